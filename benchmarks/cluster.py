@@ -20,8 +20,8 @@ from benchmarks.rows import Row, timed
 from benchmarks.units import finish, planned
 from patchyard.flows.bundles import bundles, in_turn
 from patchyard.flows.fan_out import fan_out
-from patchyard.tasks.dictionaries import plan_dictionary
-from patchyard.tasks.units import outstanding
+from patchyard.tasks.planning.units import outstanding
+from patchyard.tasks.representations.dictionaries import plan_dictionary
 
 STAND_INS, PROJECTED = 64, 1000
 # Sixty-four workers that watched themselves as often as one does would fill this process.

@@ -4,9 +4,9 @@ from benchmarks.rows import timed
 from patchyard.storage import load_study
 from patchyard.storage.locations import locate
 from patchyard.studies import Study
-from patchyard.tasks.planner import Planner, hash_files
-from patchyard.tasks.units import outstanding
-from patchyard.tasks.worker import perform
+from patchyard.tasks.planning.planner import Planner, hash_files
+from patchyard.tasks.planning.units import outstanding
+from patchyard.tasks.planning.worker import perform
 
 
 def planned(tables, folder, plan):

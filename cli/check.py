@@ -36,9 +36,9 @@ def check(
     loaded = load_study(study, overrides or ())
 
     from patchyard.storage.problems import Problems
-    from patchyard.tasks.plan import make_plan, places
-    from patchyard.tasks.planner import Planner
-    from patchyard.tasks.soundness import decode_inputs
+    from patchyard.tasks.inputs.soundness import decode_inputs
+    from patchyard.tasks.plan import make_plan
+    from patchyard.tasks.planning.planner import Planner, places
 
     results, cached = places(loaded, store, cache)
     planner = Planner(loaded, cached)
@@ -76,7 +76,7 @@ def _write_sheet(plan: "Plan", sheet: str | None) -> str:
     from patchyard.storage.listing import SHEET_SUFFIX
     from patchyard.storage.locations import locate
     from patchyard.storage.problems import writable
-    from patchyard.tasks.preview import preview
+    from patchyard.tasks.inputs.preview import preview
 
     stem = plan.store.name.removesuffix(".zarr")
     target = locate(sheet) if sheet else plan.store.parent / (stem + SHEET_SUFFIX)

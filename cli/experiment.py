@@ -23,7 +23,7 @@ def experiment(
     from patchyard.pages.experiment.export import answer_keys, check_folder, export_page, write_key
     from patchyard.pages.experiment.library import find_library
     from patchyard.storage.problems import some, writable
-    from patchyard.tasks.stimuli import experiment_stimuli
+    from patchyard.tasks.inputs.stimuli import experiment_stimuli
 
     folder, settings = output.resolve(), loaded.experiment
     check_folder(folder)

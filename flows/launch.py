@@ -20,9 +20,9 @@ from patchyard.storage.results.lease import Lease
 from patchyard.storage.study_files import load_study
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
-from patchyard.tasks.plan import Plan, make_plan, places
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.worker import patiently, warm_up
+from patchyard.tasks.plan import Plan, make_plan
+from patchyard.tasks.planning.planner import Planner, places
+from patchyard.tasks.planning.worker import patiently, warm_up
 
 Place = str | Path | None
 

@@ -8,7 +8,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
 from patchyard.storage.locations import Location
-from patchyard.tasks.worker import patiently
+from patchyard.tasks.planning.worker import patiently
 
 
 def introduce(study: str, store: Location) -> None:

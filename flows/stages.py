@@ -13,9 +13,9 @@ from patchyard.flows.bundles import bundles, in_turn
 from patchyard.flows.progress import Meter, warn
 from patchyard.flows.workers import Workers
 from patchyard.storage.cache import DamagedEntryError, Entry, slices
-from patchyard.tasks.planner import hash_files
-from patchyard.tasks.units import Stage, Work, outstanding
-from patchyard.tasks.worker import patiently, perform
+from patchyard.tasks.planning.planner import hash_files
+from patchyard.tasks.planning.units import Stage, Work, outstanding
+from patchyard.tasks.planning.worker import patiently, perform
 
 T = TypeVar("T")
 _REPAIRS = 3  # of one entry, before its storage is taken to be at fault

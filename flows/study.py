@@ -22,8 +22,8 @@ from patchyard.storage.results.lease import Lease
 from patchyard.storage.results.writing import Draft
 from patchyard.studies.model import Study
 from patchyard.tasks.plan import Plan, make_plan
-from patchyard.tasks.units import Output
-from patchyard.tasks.worker import patiently
+from patchyard.tasks.planning.units import Output
+from patchyard.tasks.planning.worker import patiently
 
 _launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
 

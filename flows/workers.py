@@ -18,7 +18,7 @@ from patchyard.storage.problems import writable
 from patchyard.storage.results.reading import work_folder
 from patchyard.studies.errors import InputError
 from patchyard.tasks.plan import Plan
-from patchyard.tasks.worker import Admission, admitted, patiently, refuse_other_release
+from patchyard.tasks.planning.worker import Admission, admitted, patiently, refuse_other_release
 
 T = TypeVar("T")
 

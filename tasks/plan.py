@@ -8,22 +8,21 @@ from importlib.metadata import version
 from typing import Any
 
 from patchyard.storage.cache import Entry, cache_contents
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.locations import Location
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.reading import root_attributes
 from patchyard.storage.results.writing import refuse_loss, reusable
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import SparseFeatures
-from patchyard.studies.model import Study
-from patchyard.tasks.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
-from patchyard.tasks.inputs import plan_dataset, plan_features
+from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
+from patchyard.tasks.encode.output import plan_encoded
 from patchyard.tasks.observers.output import plan_observers
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.recognition.encoded import plan_encoded
-from patchyard.tasks.recognition.errors import plan_recognition
-from patchyard.tasks.recognition.predictions import plan_predictions
-from patchyard.tasks.units import Output
+from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output
+from patchyard.tasks.predict.output import plan_predictions
+from patchyard.tasks.recognition.output import plan_recognition
 
 # The study's kinds of analysis, in the order in which they run.
 ANALYSES: dict[str, Callable[[Planner, str, Any], list[Output]]] = {
@@ -84,15 +83,6 @@ class Plan:
             "versions": json.dumps({name: version(name) for name in _PACKAGES.split()}),
             "input_hashes": json.dumps(dict(_hashes(self.layouts))),
         }
-
-
-def places(study: Study, store: str | None, cache: str | None) -> tuple[Location, Location]:
-    """The store and the cache, with their defaults."""
-    results = locate(store or f"runs/{study.name}.zarr")
-    cached = locate(cache) if cache else results.parent / "cache"
-    if f"{cached}/".startswith(f"{results}/") or cached.is_file():
-        raise InputError(f"{cached} cannot be the cache. Give --cache a folder outside the store.")
-    return results, cached
 
 
 def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:

@@ -14,8 +14,8 @@ from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.tasks.observers.answers import Answers, Pair
 from patchyard.tasks.observers.spaces import Validation, padded
 from patchyard.tasks.observers.trials import BLOCK, Trials
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit, per_unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit, per_unit
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from patchyard.storage.limits import check_count
 from patchyard.storage.problems import some
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
-from patchyard.tasks.faces.normals import plan_normals
-from patchyard.tasks.ingest import plan_images
+from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.observers.design import plan_design
 from patchyard.tasks.observers.layout import condition_variables, count_trials, make_layout
+from patchyard.tasks.observers.normals import plan_normals
 from patchyard.tasks.observers.pairs import Analysis, PairPlan
 from patchyard.tasks.observers.trials import CHUNK, Names, write_simulated, write_trials
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.representations import plan_encoding, sweep_coordinates
-from patchyard.tasks.units import Output, Unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output, Unit
+from patchyard.tasks.representations.plan import plan_encoding, sweep_coordinates
 
 MAX_MODELS = 200  # representations × learners, each of which is compared with every other
 _LISTED = 30

@@ -6,8 +6,7 @@ from functools import partial
 
 from patchyard.storage.cache import Array, slices
 from patchyard.studies.observers import Observers
-from patchyard.tasks.encoding import Encoding
-from patchyard.tasks.ingest import Images
+from patchyard.tasks.inputs.images import Images
 from patchyard.tasks.observers.answers import Pair
 from patchyard.tasks.observers.behaviour import write_behaviour, write_condition
 from patchyard.tasks.observers.correlations import write_correlations, write_recovery
@@ -22,8 +21,9 @@ from patchyard.tasks.observers.pictures import (
 from patchyard.tasks.observers.sources import Sources
 from patchyard.tasks.observers.spaces import Validation, plan_space, plan_truth, write_truth
 from patchyard.tasks.observers.trials import BLOCK, Trials, plan_answered, plan_simulated
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit
+from patchyard.tasks.representations.encoding import Encoding
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from patchyard.methods.behaviour.means import mean
 from patchyard.methods.learners.plane import fit_in_plane, principal_plane
 from patchyard.storage.cache import Array, CachedArray, Entry, slices
 from patchyard.storage.results.groups import Group
+from patchyard.tasks.inputs.preview import spread
 from patchyard.tasks.observers.answers import Pair
 from patchyard.tasks.observers.fits import Fitted
-from patchyard.tasks.preview import spread
 
 EXAMPLES = 3  # of each class
 POINTS = 40  # of each class in the plane

@@ -14,8 +14,8 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Simulation
 from patchyard.tasks.observers.answers import Answers, Pair
 from patchyard.tasks.observers.design import trials_each
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit
 
 BLOCK = 128  # subjects to a unit of trials, and to a chunk of the store
 CHUNK = 1 << 16  # trials to a chunk of the store

@@ -1,1 +1,1 @@
-"""Few-shot recognition, labelling new images, and keeping features."""
+"""Few-shot recognition over many splits."""

@@ -12,11 +12,11 @@ from patchyard.storage.listing import natural
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
 from patchyard.studies.recognition import Recognition
-from patchyard.tasks.encoding import Encoding
-from patchyard.tasks.ingest import Images, plan_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.representations import plan_encoding
-from patchyard.tasks.units import Stage
+from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage
+from patchyard.tasks.representations.encoding import Encoding
+from patchyard.tasks.representations.plan import plan_encoding
 
 MAX_STORED = 1 << 28  # indices of training images, or predictions of one classifier and shots
 

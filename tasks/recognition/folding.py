@@ -14,10 +14,10 @@ import numpy as np
 from patchyard.methods.recognition.classifiers import fit_classifier, inner_products
 from patchyard.methods.recognition.folding import fold, score
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
-from patchyard.tasks.encoding import Encoder, Encoding, column_blocks, keep_features
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
 from patchyard.tasks.recognition.design import Design, Fitted
-from patchyard.tasks.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
+from patchyard.tasks.representations.encoding import Encoder, Encoding, column_blocks, keep_features
 
 _HELD = 1 << 26  # features of one split that are kept in memory; more are read twice
 

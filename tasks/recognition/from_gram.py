@@ -7,12 +7,12 @@ import numpy as np
 
 from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
-from patchyard.tasks.encoding import Encoding, keep_features
-from patchyard.tasks.gram import load_gram, plan_gram
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit, per_unit
 from patchyard.tasks.recognition.design import Design, Fitted
 from patchyard.tasks.recognition.folding import fit_seconds, view_rows
-from patchyard.tasks.units import Stage, Unit, per_unit
+from patchyard.tasks.representations.encoding import Encoding, keep_features
+from patchyard.tasks.representations.gram import load_gram, plan_gram
 
 MAX_VECTORS = 4096  # beyond this, the square of the dataset costs more than folding
 

@@ -8,9 +8,8 @@ from scipy.ndimage import binary_fill_holes
 
 from patchyard.pages.views import warnings
 from patchyard.storage.study_files import load_study
-from patchyard.tasks.plan import places
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.preview import preview
+from patchyard.tasks.inputs.preview import preview
+from patchyard.tasks.planning.planner import Planner, places
 
 FACES = """
 [features.parts]

@@ -9,7 +9,7 @@ from bucket import KEY_ID, s3_server
 from patchyard.storage.locations import locate
 from patchyard.storage.s3 import StorageError
 from patchyard.studies import InputError
-from patchyard.tasks.worker import patiently
+from patchyard.tasks.planning.worker import patiently
 
 FILE = locate("s3://lab/told/file")
 

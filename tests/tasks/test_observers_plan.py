@@ -10,7 +10,7 @@ from patchyard.storage.locations import locate
 from patchyard.storage.results.definitions import conflicts
 from patchyard.studies import InputError
 from patchyard.tasks.plan import make_plan
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.planning.planner import Planner
 
 PEOPLE = """
 [observers.people]

@@ -10,7 +10,7 @@ from patchyard.storage import load_study
 from patchyard.storage.locations import locate
 from patchyard.studies import InputError
 from patchyard.tasks.plan import make_plan
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.planning.planner import Planner
 
 MANY = """
 datasets.many.images = "many.npz"

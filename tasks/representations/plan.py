@@ -15,12 +15,16 @@ from patchyard.storage.schema.variables import Variable
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed, SparseFeatures
 from patchyard.studies.model import Study
-from patchyard.tasks.dictionaries import inference_seconds, load_dictionary, plan_dictionary
-from patchyard.tasks.encoding import Encoding
-from patchyard.tasks.faces.correspondence import plan_texture_shape
-from patchyard.tasks.ingest import Images, copying_units, plan_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import GIGABYTE, Stage, per_unit
+from patchyard.tasks.inputs.images import Images, copying_units, plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
+from patchyard.tasks.representations.correspondence import plan_texture_shape
+from patchyard.tasks.representations.dictionaries import (
+    inference_seconds,
+    load_dictionary,
+    plan_dictionary,
+)
+from patchyard.tasks.representations.encoding import Encoding
 
 
 def plan_encoding(

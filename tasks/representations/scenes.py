@@ -14,9 +14,9 @@ from patchyard.storage.cache import Array, CachedArray, Summary, slices
 from patchyard.storage.images import Batch
 from patchyard.studies.datasets import Scenes
 from patchyard.studies.errors import InputError
-from patchyard.tasks.combining import narrowed
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit
+from patchyard.tasks.planning.combining import narrowed
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit
 
 _PIXEL_CHUNK = 1 << 18
 _UNIT_PIXELS = 1 << 21

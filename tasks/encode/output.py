@@ -10,11 +10,11 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.recognition import ENCODED
 from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Encode
-from patchyard.tasks.encoding import Encoder
-from patchyard.tasks.ingest import plan_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.representations import plan_encoding
-from patchyard.tasks.units import Output, Unit, per_unit
+from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output, Unit, per_unit
+from patchyard.tasks.representations.encoding import Encoder
+from patchyard.tasks.representations.plan import plan_encoding
 
 
 def plan_encoded(planner: Planner, name: str, section: Encode) -> list[Output]:

@@ -16,6 +16,15 @@ from patchyard.studies.model import Study
 T = TypeVar("T")
 
 
+def places(study: Study, store: str | None, cache: str | None) -> tuple[Location, Location]:
+    """The store and the cache, with their defaults."""
+    results = locate(store or f"runs/{study.name}.zarr")
+    cached = locate(cache) if cache else results.parent / "cache"
+    if f"{cached}/".startswith(f"{results}/") or cached.is_file():
+        raise InputError(f"{cached} cannot be the cache. Give --cache a folder outside the store.")
+    return results, cached
+
+
 def hash_files(urls: Sequence[str]) -> dict[str, str]:
     """The SHA-256 of each file."""
     hashes = {}

@@ -13,12 +13,16 @@ from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.faces import FACES
-from patchyard.tasks.faces.correspondence import load_average, plan_average, seconds_per_face
-from patchyard.tasks.faces.preparation import Faces
-from patchyard.tasks.ingest import Images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.preview import spread
-from patchyard.tasks.units import Output, Unit
+from patchyard.tasks.inputs.faces import Faces
+from patchyard.tasks.inputs.images import Images
+from patchyard.tasks.inputs.preview import spread
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output, Unit
+from patchyard.tasks.representations.correspondence import (
+    load_average,
+    plan_average,
+    seconds_per_face,
+)
 
 _WORST, _ROUND_TRIPS = 8, 4
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from patchyard.storage.cache import Array, CachedArray, fingerprint, slices
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import CHUNK_BYTES, GIGABYTE, Stage, Unit, per_unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import CHUNK_BYTES, GIGABYTE, Stage, Unit, per_unit
 
 Encoder = Callable[[Array, int], tuple[Array, Array]]
 """From rows of a dataset and a number of views, to float32 features (row, view, feature) and the

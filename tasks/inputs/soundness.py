@@ -11,8 +11,8 @@ from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import SparseFeatures
 from patchyard.studies.fields import BUILTIN
-from patchyard.tasks.ingest import decoding_seconds
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.inputs.images import decoding_seconds
+from patchyard.tasks.planning.planner import Planner
 
 SECONDS = 10  # for one collection; a larger one is left to the workers
 _FETCH_SECONDS = 0.05  # for each file that is not on a disk

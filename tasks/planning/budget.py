@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from patchyard.storage.cache import Entry
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
-from patchyard.tasks.units import Output, Unit, outstanding
+from patchyard.tasks.planning.units import Output, Unit, outstanding
 
 WORKER_BASELINE = 400_000_000  # bytes that a worker holds with its libraries loaded
 MAX_CORE_HOURS = 100_000

@@ -22,12 +22,12 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.inputs import DATASET, FEATURES
 from patchyard.studies.features import SparseFeatures
 from patchyard.studies.model import Study
-from patchyard.tasks.dictionaries import load_dictionary, plan_dictionary
-from patchyard.tasks.faces.overview import plan_faces
-from patchyard.tasks.ingest import plan_shown_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.preview import EXAMPLES, spread
-from patchyard.tasks.units import Output, Unit
+from patchyard.tasks.descriptions.faces import plan_faces
+from patchyard.tasks.inputs.images import plan_shown_images
+from patchyard.tasks.inputs.preview import EXAMPLES, spread
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output, Unit
+from patchyard.tasks.representations.dictionaries import load_dictionary, plan_dictionary
 
 _LISTED = 50
 _PICTURE = (128, 128)

@@ -20,9 +20,9 @@ from patchyard.methods.faces.preparation import (
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.storage.images import Batch, Collection
 from patchyard.studies.errors import InputError
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.scattered import Scattered
-from patchyard.tasks.units import Stage, Unit, per_unit
+from patchyard.tasks.inputs.scattered import Scattered
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit, per_unit
 
 SIDE, SMALLEST_SIDE = 256, 16
 _PASSES = 32  # over a file that can only be read from its start

@@ -7,9 +7,9 @@ import numpy as np
 
 from patchyard.methods.recognition.classifiers import inner_products
 from patchyard.storage.cache import Array, CachedArray
-from patchyard.tasks.encoding import Features, column_blocks
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import GIGABYTE, GIGAFLOP, Stage, Unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit
+from patchyard.tasks.representations.encoding import Features, column_blocks
 
 _ROWS = 512
 

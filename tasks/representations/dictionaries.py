@@ -16,10 +16,10 @@ from patchyard.methods.representations.sparse import LEARNING_KEYS
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.features import SparseFeatures
-from patchyard.tasks.combining import narrowed
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.scenes import plan_patches
-from patchyard.tasks.units import CHUNK_BYTES, Stage, Unit
+from patchyard.tasks.planning.combining import narrowed
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import CHUNK_BYTES, Stage, Unit
+from patchyard.tasks.representations.scenes import plan_patches
 
 
 @dataclass(frozen=True)

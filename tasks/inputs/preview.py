@@ -4,10 +4,10 @@ import numpy as np
 
 from patchyard.methods.faces.alignment import poorly_aligned
 from patchyard.storage.cache import Array
-from patchyard.tasks.faces.preparation import preparing
-from patchyard.tasks.ingest import Images, as_analysed, plan_shown_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.scattered import Scattered
+from patchyard.tasks.inputs.faces import preparing
+from patchyard.tasks.inputs.images import Images, as_analysed, plan_shown_images
+from patchyard.tasks.inputs.scattered import Scattered
+from patchyard.tasks.planning.planner import Planner
 
 EXAMPLES = 24
 

@@ -10,11 +10,11 @@ from patchyard.methods.faces.preparation import sample_of
 from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import Array, Entry, Summary
 from patchyard.studies.errors import InputError
-from patchyard.tasks.encoding import Encoding
-from patchyard.tasks.faces.preparation import Faces
-from patchyard.tasks.ingest import Images, plan_images
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit
+from patchyard.tasks.inputs.faces import Faces
+from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit
+from patchyard.tasks.representations.encoding import Encoding
 
 
 def plan_texture_shape(

@@ -14,15 +14,15 @@ from patchyard.storage.images import Batch, Collection
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
-from patchyard.tasks.faces.preparation import (
+from patchyard.tasks.inputs.faces import (
     SIDE,
     Alignment,
     Faces,
     plan_alignment,
     plan_preparation,
 )
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit, per_unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit, per_unit
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from patchyard.storage.cache import Array, Entry, slices
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.units import Stage, Unit
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit
 
 FAN_IN = 64
 

@@ -12,10 +12,9 @@ from patchyard.storage.trials.opaque import opaque_names
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
 from patchyard.studies.problems import suggestion
-from patchyard.tasks.ingest import Images, plan_images
-from patchyard.tasks.plan import places
-from patchyard.tasks.planner import Planner
-from patchyard.tasks.preview import analysed_now
+from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.inputs.preview import analysed_now
+from patchyard.tasks.planning.planner import Planner, places
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.recognition import RECOGNITION
 from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Recognition
-from patchyard.tasks.ingest import plan_images
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output, Stage, Unit
 from patchyard.tasks.recognition.design import Design, matched_encodings, plan_design
 from patchyard.tasks.recognition.folding import fit_by_folding
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS, fit_from_gram
-from patchyard.tasks.representations import sweep_coordinates
-from patchyard.tasks.units import Output, Stage, Unit
+from patchyard.tasks.representations.plan import sweep_coordinates
 
 
 def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[Output]:

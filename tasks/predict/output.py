@@ -13,12 +13,12 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.recognition import PREDICTIONS
 from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Predict
-from patchyard.tasks.encoding import Encoder
-from patchyard.tasks.ingest import plan_images
-from patchyard.tasks.planner import Planner
+from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output
 from patchyard.tasks.recognition.design import class_indices, matched_encodings
 from patchyard.tasks.recognition.folding import plan_weights, scoring_units
-from patchyard.tasks.units import Output
+from patchyard.tasks.representations.encoding import Encoder
 
 
 def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Output]:

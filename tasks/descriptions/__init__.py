@@ -1,0 +1,1 @@
+"""The groups that describe datasets and dictionaries, so that a store stands alone."""

@@ -1,0 +1,1 @@
+"""Keeping a dataset's features in the results store."""

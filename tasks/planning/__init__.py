@@ -1,0 +1,1 @@
+"""What a plan is made of, what it costs, and how a worker runs a unit of it."""

@@ -1,0 +1,1 @@
+"""Labelling new images with a classifier fitted to all of a dataset."""

@@ -1,0 +1,1 @@
+"""From images to features: what each representation learns, and encoding with it."""
