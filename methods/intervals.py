@@ -1,0 +1,22 @@
+"""The interval of a mean, which stays in the range of what is averaged."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from patchyard.methods.arrays import Array, Floats
+from patchyard.methods.behaviour.means import mean, standard_error
+
+FRACTION, DIFFERENCE, UNBOUNDED = (0.0, 1.0), (-1.0, 1.0), (-np.inf, np.inf)
+
+
+def mean_interval(
+    values: Array, bounds: tuple[float, float] = UNBOUNDED, axis: int = 0
+) -> tuple[Floats, Floats, Floats]:
+    """The mean of the values that are not NaN, and the ends of its 95% t interval.
+
+    The true mean lies within `bounds`, so cutting the interval there loses no coverage. One value
+    gives no interval.
+    """
+    centre, count = mean(values, axis), np.sum(~np.isnan(values), axis)
+    half = stdtrit(count - 1, 0.975) * standard_error(values, axis)
+    return centre, np.clip(centre - half, *bounds), np.clip(centre + half, *bounds)
