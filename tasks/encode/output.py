@@ -45,7 +45,7 @@ def plan_encoded(planner: Planner, name: str, section: Encode) -> list[Output]:
             attrs=attrs,
         )
         description = f"{len(images):,} images of {images.name} × {encoding.width:,} features"
-        outputs.append(Output(layout, {"store features": units}, encoding.needs, [description]))
+        outputs.append(Output(layout, {"store features": units}, [encoding.stage], [description]))
     return outputs
 
 

@@ -67,7 +67,7 @@ def plan_alignment(planner: Planner, name: str) -> Alignment:
         len(rows) * _seconds(collection),
         _memory(collection),
     )
-    stage = Stage("align faces", planner.entry("template", 1, content, landmarks), [unit])
+    stage = planner.stage("template", 1, [], content, landmarks).doing("align faces", [unit])
     return Alignment(name, _count(collection), stage)
 
 
@@ -82,9 +82,9 @@ def plan_preparation(
     rows = per_unit(seconds, 16 * shape[0] * shape[1])
     run = rows * (1 if collection.seekable else -(-count // (rows * _PASSES)))
     content = planner.content(collection.files, collection.reading)
-    entry = planner.entry(
-        "faces", 1, content, landmarks, template.key, shape, dataset.blur, rows, run
-    )
+    identity = content, landmarks, shape, dataset.blur, rows, run
+    stage = planner.stage("faces", 1, [alignment.stage], *identity)
+    entry = stage.entry
     points = None
     if landmarks is not None:
         kept = len(shapes.mean_shape([shapes.face_points(landmarks[0])]))
@@ -104,7 +104,7 @@ def plan_preparation(
         for part in slices(count, run)
     ]
     arrays = [images, scores, *([points] if points else [])]
-    return faces, Stage("prepare faces", entry, units, [alignment.stage], arrays)
+    return faces, stage.doing("prepare faces", units, arrays)
 
 
 def preparing(

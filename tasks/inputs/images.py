@@ -102,12 +102,12 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     seconds = decoding_seconds(collection)
     rows = per_unit(seconds, 16 * shape[0] * shape[1], most=2048)
     identity = definition["images"], shape, dataset.fit, dataset.blur, rows, collection.seekable
-    entry = planner.entry("images", 1, *identity)
-    array = entry.array("images", (len(collection), *shape), rows)
+    stage = planner.stage("images", 1, [], *identity)
+    array = stage.entry.array("images", (len(collection), *shape), rows)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
     memory = collection.reader_bytes + 24 * int(pixels.max())
     units = copying_units(collection, array, convert, seconds, memory)
-    stage = Stage("read images", entry, units, arrays=[array])
+    stage = stage.doing("read images", units, [array])
     return Images(name, collection, array, stage, definition)
 
 

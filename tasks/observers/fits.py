@@ -44,16 +44,15 @@ def plan_fits(
 ) -> tuple[Stage, Fitted]:
     seconds, memory = 2 * validation.cost(trials.seen)[0], validation.cost(len(pair))[1]
     size = 1 << per_unit(seconds, 64 * len(pair), most=BLOCK, aim=2.0).bit_length() - 1
-    identity = space.entry.key, trials.key, subjects, pair.strata, vars(validation), size
-    entry = planner.entry("observer-fits", 1, *identity)
+    identity = subjects, pair.strata, vars(validation), size
+    stage = planner.stage("observer-fits", 1, [space, trials.labels], *identity)
     fit = partial(_fit, space.entry, trials.stage.entry, validation, pair.strata)
     units = [
         Unit(partial(fit, part, subjects[part]), seconds * len(subjects[part]), memory)
         for part in slices(len(subjects), size)
     ]
     kept = 30 * len(subjects) * len(pair)
-    stage = Stage("fit subjects", entry, units, [space, trials.stage], (), kept)
-    return stage, Fitted(entry, len(subjects), size)
+    return stage.doing("fit subjects", units, (), kept), Fitted(stage.entry, len(subjects), size)
 
 
 def _fit(

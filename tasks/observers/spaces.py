@@ -53,20 +53,21 @@ class Validation:
 def plan_space(planner: Planner, encoding: Encoding, used: Array, pair: Pair) -> Stage:
     """`used` are the rows of all pairs, which are encoded once. The key depends on this pair's."""
     features = planner.planned(
-        ("stimuli", encoding.key, used.tobytes()), lambda: keep_features(planner, encoding, used)
+        ("stimuli", encoding.stage.key, used.tobytes()),
+        lambda: keep_features(planner, encoding, used),
     )
-    entry, n = planner.entry("spaces", 1, encoding.key, pair.rows, pair.groups), len(pair)
+    stage, n = planner.stage("spaces", 1, [features.stage.part(pair.rows)], pair.groups), len(pair)
     seconds = n * (encoding.width * (n * GIGAFLOP + 4 * GIGABYTE) + 8 * n**2 * GIGAFLOP) / 1e9
     run = partial(_space, features.array, np.searchsorted(used, pair.rows), pair.groups)
     unit = Unit(run, 0.02 + seconds, 48 * n**2 + 20 * min(n * encoding.width, 1 << 24))
-    return Stage("multiply features", entry, [unit], [features.stage], (), 8 * n**2)
+    return stage.doing("multiply features", [unit], (), 8 * n**2)
 
 
 def plan_truth(planner: Planner, space: Stage, pair: Pair, validation: Validation) -> Stage:
-    entry = planner.entry("truths", 1, space.entry.key, vars(validation), pair.classes, pair.strata)
+    stage = planner.stage("truths", 1, [space], vars(validation), pair.classes, pair.strata)
     seconds, memory = validation.cost(len(pair))
     run = partial(_fit_truth, space.entry, validation, pair.classes, pair.strata)
-    return Stage("fit true labels", entry, [Unit(run, 0.02 + seconds, memory)], [space])
+    return stage.doing("fit true labels", [Unit(run, 0.02 + seconds, memory)])
 
 
 def padded(values: Array, size: int) -> Array:

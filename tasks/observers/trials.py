@@ -8,7 +8,7 @@ import numpy as np
 
 from patchyard.methods.behaviour.diffusion import observe
 from patchyard.methods.seeding import generator
-from patchyard.storage.cache import Array, Entry, Summary, fingerprint, slices
+from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.groups import Group
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Simulation
@@ -26,8 +26,8 @@ class Trials:
     """One pair's trials in a plan."""
 
     stage: Stage
-    key: str
-    """What decides the fits: who gave which answer to what, but not times or conditions."""
+    labels: Stage
+    """The part of it that fits read: who gave which answer to what, but not times or conditions."""
     seen: float
     """About how many stimuli a subject saw."""
 
@@ -52,25 +52,25 @@ def read_answers(trials: Entry, subjects: int) -> Answers:
 
 def plan_answered(planner: Planner, answers: Answers, subjects: int, pair: Pair) -> Trials:
     own = answers.within(pair)
-    entry = planner.entry("trials", 1, vars(own), subjects, BLOCK)
+    stage = planner.stage("trials", 1, [], vars(own), subjects, BLOCK)
     units = [Unit(partial(_select, answers.of(block), pair)) for block in slices(subjects, BLOCK)]
-    stage = Stage("gather trials", entry, units, summary_bytes=48 * len(own))
+    stage = stage.doing("gather trials", units, summary_bytes=48 * len(own))
     cells = np.unique(own.subject.astype(np.int64) * len(pair) + own.stimulus)
-    key = fingerprint(own.subject, own.stimulus, own.response, own.truth)
-    return Trials(stage, key, len(cells) / subjects)
+    labels = stage.part(own.subject, own.stimulus, own.response, own.truth)
+    return Trials(stage, labels, len(cells) / subjects)
 
 
 def plan_simulated(planner: Planner, simulation: Simulation, truth: Stage, pair: Pair) -> Trials:
     settings = simulation.model_dump(exclude={"features"})
-    entry = planner.entry("trials", 1, truth.entry.key, settings, BLOCK)
+    stage = planner.stage("simulated-trials", 1, [truth], settings, BLOCK)
     run = partial(_simulate, simulation, planner.study.seed, truth.entry, pair)
     each = trials_each(simulation, pair)
     units = [
         Unit(partial(run, block), 2e-5 * each * (block.stop - block.start), 12_000 * each)
         for block in slices(simulation.subjects, BLOCK)
     ]
-    stage = Stage("simulate observers", entry, units, [truth], (), 48 * each * simulation.subjects)
-    return Trials(stage, entry.key, each / simulation.repeats)
+    stage = stage.doing("simulate observers", units, (), 48 * each * simulation.subjects)
+    return Trials(stage, stage, each / simulation.repeats)
 
 
 def _select(answers: Answers, pair: Pair) -> Summary:

@@ -34,6 +34,6 @@ def narrowed(
             Unit(partial(combine, stage.entry, part, stacked), seconds=0.5)
             for part in slices(len(stage.units), FAN_IN)
         ]
-        entry = planner.entry("totals", 1, stage.entry.key, FAN_IN)
-        stage = Stage("add up", entry, units, [stage], summary_bytes=stage.summary_bytes)
+        totals = planner.stage("totals", 1, [stage], FAN_IN)
+        stage = totals.doing("add up", units, summary_bytes=stage.summary_bytes)
     return stage, partial(combine, stage.entry, slice(0, len(stage.units)), stacked)

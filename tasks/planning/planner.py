@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from patchyard.storage.cache import Entry, cache_entry, fingerprint
+from patchyard.storage.cache import cache_entry, fingerprint
 from patchyard.storage.images import Collection, open_collection
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.results.definitions import UNHASHED
@@ -12,6 +12,7 @@ from patchyard.storage.results.groups import RELEASE
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
+from patchyard.tasks.planning.units import Stage, code_of
 
 T = TypeVar("T")
 
@@ -79,13 +80,15 @@ class Planner:
             return UNHASHED + fingerprint(files, reading)
         return fingerprint([self._hashes[url] for url in files], reading)
 
-    def entry(self, kind: str, code_version: int, *identity: Any) -> Entry:
-        """The entry for this work. Raise `code_version` with any change to what it computes.
+    def stage(self, kind: str, version: int, needs: Sequence[Stage], *identity: Any) -> Stage:
+        """A stage that reads `needs`, and so has a key that follows from theirs.
 
-        `identity` holds all that decides its bytes, its division into units included: the keys of
-        the entries that it reads, hashes of content, settings and arrays.
+        Raise `version` with any change to what it computes. `identity` holds all else that decides
+        its bytes: hashes of content, settings, arrays, and its division into units.
         """
-        return cache_entry(self.cache, kind, RELEASE, code_version, *identity)
+        keys = [need.key for need in needs]
+        entry = cache_entry(self.cache, kind, RELEASE, version, keys, *identity)
+        return Stage(entry, needs, entry.key, code_of(needs) | {kind: version})
 
 
 def _once(memory: dict[Hashable, Any], key: Hashable, make: Callable[[], Any]) -> Any:

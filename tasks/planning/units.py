@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
-from patchyard.storage.cache import CachedArray, Entry, Summary
+from patchyard.storage.cache import CachedArray, Entry, Summary, fingerprint
 from patchyard.storage.results.groups import Group, Layout
 
 GIGAFLOP = 1 / 40  # seconds for 10⁹ float64 operations in a matrix product, on one core
@@ -26,14 +27,21 @@ class Unit:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The units that fill one cache entry."""
+    """The units that fill one cache entry. `Planner.stage` makes it, and `doing` gives its units.
 
-    step: str
-    """What it does, as shown in progress and in Prefect. Like stages run side by side."""
+    A stage with no units stands for code that runs inside the units of its readers.
+    """
+
     entry: Entry
-    units: Sequence[Unit]
     needs: Sequence["Stage"] = ()
     """Every stage that its units read."""
+    key: str = ""
+    """What the keys of its readers follow from."""
+    code: Mapping[str, int] = field(default_factory=dict)
+    """The code version of this kind of stage, and of every kind before it."""
+    step: str = ""
+    """What it does, as shown in progress and in Prefect."""
+    units: Sequence[Unit] = ()
     arrays: Sequence[CachedArray] = ()
     """The arrays that the driver creates before the units start."""
     summary_bytes: int = 0
@@ -42,6 +50,26 @@ class Stage:
     @property
     def nbytes(self) -> int:
         return self.summary_bytes + sum(array.nbytes for array in self.arrays)
+
+    def doing(
+        self,
+        step: str,
+        units: Sequence[Unit],
+        arrays: Sequence[CachedArray] = (),
+        summary_bytes: int = 0,
+    ) -> "Stage":
+        return replace(self, step=step, units=units, arrays=arrays, summary_bytes=summary_bytes)
+
+    def part(self, *identity: Any) -> "Stage":
+        """This stage, for a reader of one part of it, whose key the other parts do not change.
+
+        `identity` says what that part holds. The stage's code and its needs still count.
+        """
+        return replace(self, key=fingerprint(self.code, [n.key for n in self.needs], identity))
+
+
+def code_of(stages: Iterable[Stage]) -> dict[str, int]:
+    return {kind: version for stage in stages for kind, version in stage.code.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +90,7 @@ class Output:
         for number, (step, units) in enumerate(self.writers.items()):
             bound = [replace(u, run=partial(_write, group, definition, u.run)) for u in units]
             entry = Entry(progress.location / str(number))
-            last = [Stage(step, entry, bound, needs=[*self.needs, *last])]
+            last = [Stage(entry, [*self.needs, *last]).doing(step, bound)]
         return last
 
 
@@ -97,6 +125,10 @@ def outstanding(
     depths: dict[Entry, int] = {}
 
     def visit(stage: Stage, depth: int) -> None:
+        if not stage.units:
+            for need in stage.needs:
+                visit(need, depth)
+            return
         if stage.entry not in work:
             done = finished(stage.entry)
             work[stage.entry] = Work(stage, [i for i in range(len(stage.units)) if i not in done])

@@ -45,7 +45,7 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
         f"{len(images):,} images of {images.name}, labelled from the {len(train):,} of "
         f"{train.name} by {features} and {section.classifier}"
     )
-    return [Output(layout, {"label images": units}, [weights.stage, *tested.needs], [description])]
+    return [Output(layout, {"label images": units}, [weights.stage, tested.stage], [description])]
 
 
 def _label(

@@ -64,9 +64,9 @@ def plan_weights(
     )
     seconds += vectors * encoding.width * ((vectors + 2 * outputs) * GIGAFLOP + 8 * GIGABYTE) / 1e9
     size = per_unit(seconds, 4 * outputs * encoding.width)
-    identity = features.stage.entry.key, models, list(train.values()), targets[used], size
-    entry = planner.entry("weights", 1, *identity)
-    array = entry.array("weights", (splits, len(models), count, encoding.width + 1), size)
+    identity = models, list(train.values()), targets[used], size
+    stage = planner.stage("weights", 1, [features.stage], *identity)
+    array = stage.entry.array("weights", (splits, len(models), count, encoding.width + 1), size)
     memory = 48 * vectors**2 + 12 * size * outputs * encoding.width + 6 * _HELD
     units = []
     for part in array.chunks:
@@ -77,7 +77,7 @@ def plan_weights(
         ]
         run = partial(_fold, features.array, encoding.views, fits, array, part)
         units.append(Unit(run, seconds * (part.stop - part.start), memory))
-    return Weights(array, Stage("fit classifiers", entry, units, [features.stage], [array]), models)
+    return Weights(array, stage.doing("fit classifiers", units, [array]), models)
 
 
 def scoring_units(
@@ -106,11 +106,11 @@ def fit_by_folding(
 ) -> Fitted:
     weights = plan_weights(planner, fitted, design.targets, design.train, classifiers)
     size, units = scoring_units(tested, weights, len(design.truth), _test)
-    entry = planner.entry("tests", 1, weights.stage.entry.key, tested.key, size)
+    stage = planner.stage("tests", 1, [weights.stage, tested.stage], size)
     kept = 4 * design.splits * len(weights.models) * len(design.truth)
-    stage = Stage("classify test images", entry, units, [weights.stage, *tested.needs], (), kept)
+    stage = stage.doing("classify test images", units, (), kept)
     read = {
-        model: partial(_read, entry, len(units), weights.array, index)
+        model: partial(_read, stage.entry, len(units), weights.array, index)
         for index, model in enumerate(weights.models)
     }
     return Fitted([stage, weights.stage], read)

@@ -8,7 +8,7 @@ import numpy as np
 from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import Stage, Unit, per_unit
+from patchyard.tasks.planning.units import Unit, per_unit
 from patchyard.tasks.recognition.design import Design, Fitted
 from patchyard.tasks.recognition.folding import fit_seconds, view_rows
 from patchyard.tasks.representations.encoding import Encoding, keep_features
@@ -27,16 +27,15 @@ def fit_from_gram(
         for shots, train in design.train.items():
             seconds = fit_seconds(classifier, train.shape[1] * views)
             size = per_unit(seconds, 4 * len(rows), aim=2.0)
-            identity = gram.stage.entry.key, classifier, train, design.targets, size
-            entry = planner.entry("fits", 1, *identity)
+            stage = planner.stage("fits", 1, [gram.stage], classifier, train, design.targets, size)
             fit = partial(_fit, gram.array, views, classifier, design.targets, count)
             units = [
                 Unit(partial(fit, train[part]), seconds * len(train[part]), 6 * gram.array.nbytes)
                 for part in slices(len(train), size)
             ]
             kept = 4 * len(train) * len(rows)
-            stages.append(Stage("fit classifiers", entry, units, [gram.stage], (), kept))
-            read[classifier, shots] = partial(_read, entry, len(units))
+            stages.append(stage.doing("fit classifiers", units, (), kept))
+            read[classifier, shots] = partial(_read, stage.entry, len(units))
     return Fitted(stages, read)
 
 

@@ -26,12 +26,13 @@ def plan_texture_shape(
             f"datasets.{images.name}, or leave these features out of its analyses."
         )
     average = plan_average(planner, images)
+    definition = settings.model_dump(mode="json", exclude={"sweep"})
     return Encoding(
         partial(_encode, images.faces, average.entry, settings.parts),
         settings.width(images.shape),
         seconds_per_face(images.faces),
-        [images.stage, average],
-        settings.model_dump(mode="json", exclude={"sweep"}),
+        planner.stage(settings.type, 1, [images.stage, average], definition),
+        definition,
     )
 
 
@@ -46,8 +47,7 @@ def plan_average(planner: Planner, images: Images) -> Stage:
         ROUNDS * len(rows) * seconds_per_face(reference.faces),
         48 * len(rows) * reference.shape[0] * reference.shape[1],
     )
-    entry = planner.entry("average-face", 1, reference.stage.entry.key)
-    return Stage("average faces", entry, [unit], [reference.stage])
+    return planner.stage("average-face", 1, [reference.stage]).doing("average faces", [unit])
 
 
 def seconds_per_face(faces: Faces) -> float:

@@ -49,15 +49,15 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
     learning, schedule = settings.model_dump(include=LEARNING_KEYS), SCHEDULES[settings.schedule]
     seconds, count = inference_seconds(settings.atoms), len(patches.array)
 
-    entry = planner.entry("basis", 1, projection.entry.key, learning, seed)
     cost = 0.6 * seconds * float(schedule.batches.sum()) + 7e-4 * len(schedule.rates)
     unit = Unit(partial(_learn, projection.entry, settings, seed), cost, projection.nbytes * 2)
-    basis = Stage("learn dictionaries", entry, [unit], [projection])
+    basis = planner.stage("basis", 1, [projection], learning, seed)
+    basis = basis.doing("learn dictionaries", [unit])
 
     # A unit reads one chunk of patches and writes several of codes. Both are powers of two.
     rows = min(patches.array.rows, CHUNK_BYTES // 4 >> (settings.atoms - 1).bit_length())
-    entry = planner.entry("codes", 1, basis.entry.key, rows)
-    array = entry.array("codes", (count, settings.atoms), rows)
+    codes = planner.stage("codes", 1, [patches.stage, basis], rows)
+    array = codes.entry.array("codes", (count, settings.atoms), rows)
     units = [
         Unit(
             partial(_code, patches.array, chunk, basis.entry, settings, array),
@@ -67,13 +67,11 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
         for chunk in patches.array.chunks
     ]
     histograms = 8 * len(EDGES) * settings.atoms * len(units)
-    codes = Stage("encode scenes", entry, units, [patches.stage, basis], [array], histograms)
+    codes = codes.doing("encode scenes", units, [array], histograms)
 
     last, totals = narrowed(planner, codes)
     unit = Unit(partial(_fit, basis.entry, totals, count), 3e-3 * settings.atoms)
-    stage = Stage(
-        "fit activations", planner.entry("dictionary", 1, entry.key), [unit], [basis, last]
-    )
+    stage = planner.stage("dictionary", 1, [basis, last]).doing("fit activations", [unit])
 
     scenes = planner.collection(settings.scenes)
     content = planner.content(scenes.files, [scenes.reading, settings.scenes.whitened])

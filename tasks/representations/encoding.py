@@ -1,11 +1,11 @@
 """How a dataset's images become the features of any representation, streamed or kept."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from patchyard.storage.cache import Array, CachedArray, fingerprint, slices
+from patchyard.storage.cache import Array, CachedArray, slices
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, GIGABYTE, Stage, Unit, per_unit
 
@@ -22,16 +22,12 @@ class Encoding:
     width: int
     seconds: float
     """The rough cost of one view of one image."""
-    needs: Sequence[Stage]
-    """The stages that `encode` reads."""
+    stage: Stage
+    """What every caller of `encode` needs. It has no units: its key stands for the features."""
     definition: Mapping[str, Any]
     """The representation's settings, with any input as a hash."""
     views: int = 1
     """The vectors that a training image gives. The first is the image's own."""
-
-    @property
-    def key(self) -> str:
-        return fingerprint([stage.entry.key for stage in self.needs], self.definition)
 
 
 @dataclass(frozen=True)
@@ -50,8 +46,8 @@ def keep_features(planner: Planner, encoding: Encoding, rows: Array, views: int 
     seconds = views * encoding.seconds + GIGABYTE * size / 1e9
     chunk = min(per_unit(seconds, size, most=4096), max(1, CHUNK_BYTES // size))
     count = chunk * per_unit(chunk * seconds, 0)
-    entry = planner.entry("features", 1, encoding.key, rows, views, chunk, count)
-    array = entry.array("features", (len(rows) * views, encoding.width), chunk * views)
+    stage = planner.stage("features", 1, [encoding.stage], rows, views, chunk, count)
+    array = stage.entry.array("features", (len(rows) * views, encoding.width), chunk * views)
     units = [
         Unit(
             partial(_keep, encoding.encode, rows[part], views, array, part.start * views),
@@ -60,7 +56,7 @@ def keep_features(planner: Planner, encoding: Encoding, rows: Array, views: int 
         )
         for part in slices(len(rows), count)
     ]
-    return Features(array, Stage("encode images", entry, units, encoding.needs, [array]), views)
+    return Features(array, stage.doing("encode images", units, [array]), views)
 
 
 def column_blocks(array: CachedArray, rows: Array) -> Iterator[Array]:

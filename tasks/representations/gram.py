@@ -23,8 +23,8 @@ class Gram:
 
 def plan_gram(planner: Planner, features: Features) -> Gram:
     count, width = features.array.shape
-    entry = planner.entry("gram", 1, features.stage.entry.key, _ROWS)
-    array = entry.array("gram", (count, count), _ROWS, "float64")
+    stage = planner.stage("gram", 1, [features.stage], _ROWS)
+    array = stage.entry.array("gram", (count, count), _ROWS, "float64")
     units = [
         Unit(
             partial(_fill, features.array, rows, array),
@@ -33,7 +33,7 @@ def plan_gram(planner: Planner, features: Features) -> Gram:
         )
         for rows in array.chunks
     ]
-    return Gram(array, Stage("multiply features", entry, units, [features.stage], [array]))
+    return Gram(array, stage.doing("multiply features", units, [array]))
 
 
 def load_gram(array: CachedArray) -> Array:

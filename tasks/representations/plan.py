@@ -17,7 +17,7 @@ from patchyard.studies.features import Precomputed, SparseFeatures
 from patchyard.studies.model import Study
 from patchyard.tasks.inputs.images import Images, copying_units, plan_images
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
+from patchyard.tasks.planning.units import GIGABYTE, per_unit
 from patchyard.tasks.representations.correspondence import plan_texture_shape
 from patchyard.tasks.representations.dictionaries import (
     inference_seconds,
@@ -63,7 +63,8 @@ def _fixed(planner: Planner, images: Images, name: str, settings: Fixed) -> Enco
     width = settings.width(images.shape)
     encode = partial(_encode_fixed, images.array, settings)
     definition = settings.model_dump(mode="json", exclude={"sweep"})
-    return Encoding(encode, width, 2e-5 + 3e-8 * width, [images.stage], definition)
+    stage = planner.stage(settings.type, 1, [images.stage], definition)
+    return Encoding(encode, width, 2e-5 + 3e-8 * width, stage, definition)
 
 
 def _encode_fixed(
@@ -83,8 +84,8 @@ def _sparse(planner: Planner, images: Images, name: str, settings: SparseFeature
     learned = plan_dictionary(planner, settings)
     encode = partial(_encode_sparse, images.array, settings.model_dump_json(), learned.stage.entry)
     seconds = 3e-4 + 1.2 * settings.patches(images.shape) * inference_seconds(settings.atoms)
-    needs = [images.stage, learned.stage]
-    return Encoding(encode, width, seconds, needs, learned.definition, settings.views)
+    stage = planner.stage(settings.type, 1, [images.stage, learned.stage], learned.definition)
+    return Encoding(encode, width, seconds, stage, learned.definition, settings.views)
 
 
 @lru_cache(maxsize=8)
@@ -121,12 +122,12 @@ def _precomputed(planner: Planner, images: Images, name: str, settings: Precompu
     content = planner.content(matrix.files, matrix.reading)
     seconds = 1e-5 + 4e-9 * width * GIGABYTE
     rows = per_unit(seconds, 16 * width)
-    entry = planner.entry("precomputed", 1, content, rows, matrix.seekable)
-    array = entry.array("features", (count, width), rows)
+    stage = planner.stage("precomputed", 1, [], content, rows, matrix.seekable)
+    array = stage.entry.array("features", (count, width), rows)
     units = copying_units(matrix, array, np.asarray, seconds, matrix.reader_bytes)
-    stage = Stage("read embeddings", entry, units, arrays=[array])
+    stage = stage.doing("read embeddings", units, [array])
     definition = {"type": settings.type, "array": {CONTENT: content}}
-    return Encoding(partial(_read_rows, array), width, seconds, [stage], definition)
+    return Encoding(partial(_read_rows, array), width, seconds, stage, definition)
 
 
 def _read_rows(array: CachedArray, rows: Array, views: int) -> tuple[Array, Array]:

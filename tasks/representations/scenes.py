@@ -62,19 +62,19 @@ def _plan_patches(planner: Planner, scenes: Scenes, side: int) -> ScenePatches:
             "least. Add scenes."
         )
     rows = chunk_rows(side)
-    entry = planner.entry("patches", 1, whitened.stage.entry.key, side, rows, POOL, seed)
-    array, pool = entry.array("patches", (total, pixels), rows), min(POOL, total)
+    stage = planner.stage("patches", 1, [whitened.stage], side, rows, POOL, seed)
+    array, pool = stage.entry.array("patches", (total, pixels), rows), min(POOL, total)
     units = []
     for chunk in array.chunks:
         strips = _strips(whitened, starts, chunk, side)
         run = partial(_extract, whitened.array, strips, side, array, chunk.start, seed)
         units.append(Unit(run, 0.15 * (chunk.stop - chunk.start) / rows, 20 * rows * pixels))
     size = 4 * pool * pixels
-    stage = Stage("extract patches", entry, units, [whitened.stage], [array], size)
+    stage = stage.doing("extract patches", units, [array], size)
     last, totals = narrowed(planner, stage, stacked=["sample"])
     unit = Unit(partial(_project, totals, total, scenes.images), 1.0, 4 * size)
-    entry = planner.entry("projection", 1, entry.key)
-    return ScenePatches(array, stage, Stage("fit projection", entry, [unit], [last], (), size))
+    projection = planner.stage("projection", 1, [last])
+    return ScenePatches(array, stage, projection.doing("fit projection", [unit], (), size))
 
 
 def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
@@ -87,8 +87,8 @@ def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
         offsets[run] = end + sizes[run].cumsum() - sizes[run]
         end += -(-int(sizes[run].sum()) // _PIXEL_CHUNK) * _PIXEL_CHUNK
     content = planner.content(collection.files, collection.reading)
-    entry = planner.entry("scenes", 1, content, scenes.whitened, count, _PIXEL_CHUNK)
-    array = entry.array("pixels", (end,), _PIXEL_CHUNK)
+    stage = planner.stage("scenes", 1, [], content, scenes.whitened, count, _PIXEL_CHUNK)
+    array = stage.entry.array("pixels", (end,), _PIXEL_CHUNK)
     units = [
         Unit(
             partial(
@@ -103,7 +103,7 @@ def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
         )
         for run in runs
     ]
-    return _Whitened(array, Stage("whiten scenes", entry, units, arrays=[array]), offsets, shapes)
+    return _Whitened(array, stage.doing("whiten scenes", units, [array]), offsets, shapes)
 
 
 def _strips(whitened: _Whitened, starts: Array, chunk: slice, side: int) -> Array:

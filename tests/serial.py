@@ -1,0 +1,45 @@
+"""Running a plan's units in this process, for tests that are not about Prefect or Dask."""
+
+from patchyard.storage import load_study, open_results
+from patchyard.storage.results.groups import Group
+from patchyard.storage.results.writing import Draft
+from patchyard.tasks.plan import make_plan
+from patchyard.tasks.planning.planner import Planner, hash_files, places
+from patchyard.tasks.planning.units import outstanding
+from patchyard.tasks.planning.worker import perform
+
+
+def plan_of(study, store, *overrides, overwrite=False, cache=None, planner=Planner):
+    """The plan of a study, with its inputs hashed."""
+    loaded = load_study(study, overrides)
+    results, cached = places(loaded, str(store), cache and str(cache))
+    planning = planner(loaded, cached)
+    make_plan(planning, results, overwrite=overwrite)
+    planning.use_hashes(hash_files(list(planning.files)))
+    return make_plan(planning, results, overwrite=overwrite)
+
+
+def execute(plan):
+    """Fill a plan's store, and return the stages that had work to do."""
+    draft = Draft.begin(plan.store, plan.layouts, plan.attributes(), overwrite=plan.overwrite)
+    ran = []
+    for output in plan.outputs:
+        if output.layout.path not in draft.unfinished:
+            continue
+        group = Group(draft.target, output.layout.path)
+        for works in outstanding(output.stages(group, draft.progress(group.path))):
+            for work in works:
+                ran.append(work.stage)
+                for array in work.stage.arrays:
+                    array.create()
+                for index in work.missing:
+                    perform(work.stage.units[index].run, work.stage.entry, index)
+        group.finish()
+    draft.publish()
+    return ran
+
+
+def run_serially(study, store, *overrides, **options):
+    """Run a study and open its store."""
+    execute(plan_of(study, store, *overrides, **options))
+    return open_results(store)
