@@ -12,6 +12,7 @@ from patchyard.cli.terminal import (
     StoreOption,
     StudyArgument,
     show,
+    tell,
 )
 from patchyard.studies.errors import InputError
 
@@ -36,6 +37,7 @@ def check(
     loaded = load_study(study, overrides or ())
 
     from patchyard.storage.problems import Problems
+    from patchyard.studies.recognition import ignored_groups
     from patchyard.tasks.inputs.soundness import decode_inputs
     from patchyard.tasks.plan import make_plan
     from patchyard.tasks.planning.planner import Planner, places
@@ -50,6 +52,8 @@ def check(
         show("\n  ".join([output.layout.path, *output.description]))
     for source in untried:
         show(f"{source} is too large to decode here. A run names any damaged image in it.")
+    for warning in ignored_groups(loaded.model_dump()):
+        tell(f"warning: {warning}")
     _show_cost(plan)
     plan.refuse_if_too_large(None)
     if loaded.datasets:

@@ -14,7 +14,8 @@ from patchyard.pages import (
     predictions,
     recognition,
 )
-from patchyard.pages.content import Table, View, group
+from patchyard.pages.content import Table, View, group, study_of
+from patchyard.studies.recognition import ignored_groups
 
 # By the first part of a group's path, in the order of the report.
 VIEWS: dict[str, View] = {
@@ -46,11 +47,10 @@ def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
 
 
 def warnings(results: xr.DataTree) -> list[str]:
-    return [
-        f"{path}: {warning}"
-        for path, view in groups(results)
-        for warning in view.warnings(group(results, path))
-    ] + [*datasets.scale_warnings(results), *_from_other_releases(results)]
+    found = [*ignored_groups(study_of(results))]
+    for path, view in groups(results):
+        found += [f"{path}: {warning}" for warning in view.warnings(group(results, path))]
+    return [*found, *datasets.scale_warnings(results), *_from_other_releases(results)]
 
 
 def _from_other_releases(results: xr.DataTree) -> Iterator[str]:

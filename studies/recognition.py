@@ -1,6 +1,8 @@
 """The analyses after Shan & Cottrell: few-shot error, labelling new images, keeping features."""
 
-from typing import Annotated, Literal, Self
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -49,6 +51,20 @@ class Recognition(Section):
     """A dataset to test on, in place of the images that a split leaves."""
     reference: Several[Reference] | None = None
     """Published errors."""
+
+
+def ignored_groups(study: Mapping[str, Any]) -> Iterator[str]:
+    """Warnings for a study as plain tables, which is how the stores of every release hold it."""
+    for name, section in study["recognition"].items():
+        labels = study["datasets"][section["dataset"]]["labels"]
+        if not isinstance(labels, dict) or section.get("split_by"):
+            continue
+        if labels.get("group") or "group" in re.compile(labels.get("pattern", "")).groupindex:
+            yield (
+                f'recognition/{name}: the splits ignore the "group" of {section["dataset"]}, so a '
+                "group can be in both training and test, and errors can be far too low. Set "
+                'split_by = "group", or "image" if that is meant.'
+            )
 
 
 class Predict(Section):

@@ -1,51 +1,44 @@
-"""Mean errors and paired differences, derived from the error of every split."""
+"""Mean errors and paired differences."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
 
+from patchyard.methods.recognition.errors import summarise
 from patchyard.pages.content import Table
+from patchyard.storage.schema.recognition import SUMMARIES
 
 MODEL = ["features", "classifier"]
 _MOST_COMPARED = 12
 
 
-def mean_with_interval(values: xr.DataArray, name: str) -> pd.DataFrame:
-    """The mean over splits and its 95% t interval, as a row for each model and number of shots."""
-    splits = values.count("split")
-    mean = values.sum("split") / splits.where(splits > 0)
-    variance = ((values - mean) ** 2).sum("split") / (splits - 1).where(splits > 1)
-    half = stdtrit(splits - 1, 0.975) * np.sqrt(variance / splits)
-    columns = {name: mean, "low": mean - half, "high": mean + half, "splits": splits}
-    return xr.Dataset(columns).to_dataframe(list(mean.dims)).reset_index()
+def summarised(node: xr.Dataset) -> xr.Dataset:
+    """The group with its means, derived if it is from 1.0.0, unfinished, or has lost splits."""
+    if node.attrs["complete"] and node.attrs.get("splits") == node.sizes["split"]:
+        return node
+    means = summarise(node["error"].values)
+    node = node.drop_dims("baseline", errors="ignore")
+    node = node.assign({name: (SUMMARIES[name].axes, values) for name, values in means.items()})
+    return node.assign_coords(baseline=node["features"].values)
+
+
+def estimates(node: xr.Dataset, name: str, column: str) -> pd.DataFrame:
+    """A row for each value of a figure, with `low` and `high`."""
+    columns = {column: node[name], "low": node[f"{name}_low"], "high": node[f"{name}_high"]}
+    return xr.Dataset(columns).to_dataframe(list(node[name].dims)).reset_index()
 
 
 def mean_errors(node: xr.Dataset) -> pd.DataFrame:
-    frame = mean_with_interval(node["error"].load(), "error")
-    return frame.assign(reference_error=node["reference_error"].values.ravel())
-
-
-def best_model(node: xr.Dataset) -> dict[str, Any]:
-    """The features and classifier with the lowest error over all shots."""
-    means = node["error"].mean(["shots", "split"])
-    features, classifier = np.unravel_index(np.nanargmin(means.values), means.shape)
-    return {
-        "features": str(node["features"].values[features]),
-        "classifier": str(node["classifier"].values[classifier]),
-    }
-
-
-def paired_differences(error: xr.DataArray, baseline: str) -> pd.DataFrame:
-    """Each representation's error less the baseline's, with the same classifier and splits."""
-    others = error.drop_sel(features=baseline) - error.sel(features=baseline, drop=True)
-    return mean_with_interval(others, "difference").assign(baseline=baseline)
+    return estimates(node, "mean_error", "error").assign(
+        splits=node["error"].count("split").values.ravel(),
+        reference_error=node["reference_error"].values.ravel(),
+    )
 
 
 def tables(node: xr.Dataset) -> list[Table]:
-    errors, rows = mean_errors(node), []
+    errors, rows = mean_errors(summarised(node)), []
     cited = [*node["reference_citation"].values.ravel()]
     for model, cells in errors.groupby(MODEL, sort=False):
         rows.append([*model, *_percent(cells["error"], "pending")])
@@ -59,57 +52,58 @@ def tables(node: xr.Dataset) -> list[Table]:
     caption = f"Mean error in percent over {node.sizes['split']} {kind} splits."
     if sources := " ".join(dict.fromkeys(str(each) for each in cited if each)):
         caption += f" Published values: {sources}"
-    shown = pd.DataFrame(rows, columns=[*MODEL, *_shots(node["error"])])
+    shown = pd.DataFrame(rows, columns=[*MODEL, *map(shots_text, node["shots"].values)])
     return [Table("error", caption, shown, errors)]
 
 
 def difference_tables(node: xr.Dataset) -> list[Table]:
     """Against the pixels or else the first representation, and between every two."""
-    error, names = node["error"].load(), [str(name) for name in node["features"].values]
+    names = [str(name) for name in node["features"].values]
     if len(names) < 2:
         return []
-    by_shots = _against(error, "pixels" if "pixels" in names else names[0])
-    return [by_shots, _between(error, names)] if 2 < len(names) <= _MOST_COMPARED else [by_shots]
+    by_shots = _against(node, "pixels" if "pixels" in names else names[0])
+    return [by_shots, _between(node, names)] if 2 < len(names) <= _MOST_COMPARED else [by_shots]
 
 
-def _against(error: xr.DataArray, baseline: str) -> Table:
-    differences = paired_differences(error, baseline)
-    rows = [
-        [*model, *map(_with_margin, cells["difference"], cells["high"])]
-        for model, cells in differences.groupby(MODEL, sort=False)
-    ]
+def _against(node: xr.Dataset, baseline: str) -> Table:
+    others = node.sel(baseline=baseline).drop_sel(features=baseline)
+    differences = estimates(others, "difference", "difference")
     caption = (
-        f"Error minus that of {baseline} on the same splits, in points, with the half-width of its "
-        "95% interval. Below zero is better."
+        f"Error minus that of {baseline} on the same splits, in points, with its 95% interval. "
+        "Below zero is better."
     )
-    shown = pd.DataFrame(rows, columns=[*MODEL, *_shots(error)])
-    return Table("difference", caption, shown, differences)
+    columns = [*MODEL, *map(shots_text, node["shots"].values)]
+    return Table(
+        "difference", caption, pd.DataFrame(_rows(differences), columns=columns), differences
+    )
 
 
-def _between(error: xr.DataArray, names: list[str]) -> Table:
-    overall = error.mean("shots")
-    differences = pd.concat(
-        paired_differences(overall.isel(features=slice(index, None)), name)
-        for index, name in enumerate(names[:-1])
-    )
-    rows = []
-    for model, cells in differences.groupby(MODEL, sort=False):
-        texts = [*map(_with_margin, cells["difference"], cells["high"])]
-        rows.append([*model, *texts, *[""] * (len(names) - 1 - len(texts))])
+def _between(node: xr.Dataset, names: list[str]) -> Table:
+    pairs = estimates(node, "overall_difference", "difference")
+    pairs = pairs[pairs["features"].map(names.index) > pairs["baseline"].map(names.index)]
     caption = (
         "The row's error minus the column's, with the same classifier and splits and averaged over "
-        "shots, in points, with the half-width of its 95% interval."
+        "shots, in points, with its 95% interval."
     )
-    return Table("pairs", caption, pd.DataFrame(rows, columns=[*MODEL, *names[:-1]]), differences)
+    shown = pd.DataFrame(_rows(pairs), columns=[*MODEL, *names[:-1]]).fillna("")
+    return Table("pairs", caption, shown, pairs)
 
 
-def _shots(error: xr.DataArray) -> list[str]:
-    return [f"{count} shot{'s' * int(count != 1)}" for count in error["shots"].values]
+def _rows(differences: pd.DataFrame) -> list[list[str]]:
+    return [
+        [*model, *map(_points, cells["difference"], cells["low"], cells["high"])]
+        for model, cells in differences.groupby(MODEL, sort=False)
+    ]
+
+
+def shots_text(count: int) -> str:
+    return "1 shot" if count == 1 else f"{count} shots"
 
 
 def _percent(values: Any, missing: str) -> list[str]:
     return [missing if np.isnan(value) else f"{100 * value:.2f}" for value in values]
 
 
-def _with_margin(mean: float, high: float) -> str:
-    return f"{100 * mean:+.1f}" + ("" if np.isnan(high) else f" ± {100 * (high - mean):.1f}")
+def _points(mean: float, low: float, high: float) -> str:
+    interval = "" if np.isnan(high) else f" [{100 * low:+.1f}, {100 * high:+.1f}]"
+    return f"{100 * mean:+.1f}{interval}"

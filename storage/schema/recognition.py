@@ -3,6 +3,19 @@
 from patchyard.storage.schema.variables import Schema, Variable
 
 _SPLIT = "features classifier shots split"
+_MEANS = {
+    "mean_error": ("features classifier shots", "error, averaged over splits"),
+    "overall_error": ("features classifier", "error, averaged over splits and shots"),
+    "lead": ("features classifier", "the best model's lead over this one, averaged over shots"),
+    "difference": ("features baseline classifier shots", "error less the baseline's"),
+    "overall_difference": ("features baseline classifier", "that, averaged over shots"),
+}
+_ENDS = {"": "{}", "_low": "low end of its 95% interval", "_high": "high end of its 95% interval"}
+SUMMARIES = {
+    name + end: Variable(dims, "float64", text.format(meaning), "fraction")
+    for name, (dims, meaning) in _MEANS.items()
+    for end, text in _ENDS.items()
+}
 
 RECOGNITION = Schema(
     "recognition/<name>",
@@ -23,6 +36,12 @@ RECOGNITION = Schema(
             f"{_SPLIT} test_image", "int32", "index of the predicted `class`; -1 if trained on"
         ),
         "truth": Variable("test_image", "int32", "index of the true `class`"),
+        "baseline": Variable("baseline", "str", "representation that another is compared with"),
+        **SUMMARIES,
+        "predicted": Variable("predicted", "str", "label that was given"),
+        "confusion": Variable(
+            "features classifier shots class predicted", "int32", "test images, over all splits"
+        ),
         "reference_error": Variable(
             "features classifier shots", "float64", "published error of this method", "fraction"
         ),

@@ -22,7 +22,7 @@ MAX_STORED = 1 << 28  # indices of training images, or predictions of one classi
 
 
 @dataclass(frozen=True)
-class Design:
+class Splits:
     classes: Sequence[str]
     targets: Array
     """The class index of each image that splits draw from."""
@@ -38,7 +38,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Predictions:
     """The predictions of one representation, wherever they were computed."""
 
     needs: Sequence[Stage]
@@ -83,7 +83,7 @@ def matched_encodings(
     return fitted, tested
 
 
-def plan_design(planner: Planner, place: str, section: Recognition) -> Design:
+def plan_design(planner: Planner, place: str, section: Recognition) -> Splits:
     images = plan_images(planner, section.dataset)
     classes, targets = class_indices(images, place)
     if section.test == section.dataset:
@@ -92,13 +92,14 @@ def plan_design(planner: Planner, place: str, section: Recognition) -> Design:
     truth = _indices(test, classes, place)
 
     counts, most = np.bincount(targets), max(section.shots)
-    if most > (room := counts.min() - (not section.test)):
+    room = counts.min() if section.test else counts.min() - 1
+    if most > room:
         scarce = f'class "{classes[counts.argmin()]}" of datasets.{images.name}'
+        size = "1 image" if counts.min() == 1 else f"{counts.min()} images"
         reason = "" if section.test else ", and one must be left to test on"
         remedy = f"Lower shots to {room}, or add images." if room else "Add images to it."
         raise InputError(
-            f"{place}.shots: {most} shots are too many: {scarce} has {counts.min()} "
-            f"image{'s' * int(counts.min() != 1)}{reason}. {remedy}"
+            f"{place}.shots: {most} shots are too many: {scarce} has {size}{reason}. {remedy}"
         )
     train: dict[int, Array]
     if section.splits == "published":
@@ -113,7 +114,7 @@ def plan_design(planner: Planner, place: str, section: Recognition) -> Design:
             )
         drawn = draw_splits(targets, most, section.splits, planner.study.seed)
         train = {shots: drawn[:, : shots * len(classes)] for shots in section.shots}
-    return Design(classes, targets, truth, train, fixed_test=bool(section.test))
+    return Splits(classes, targets, truth, train, fixed_test=bool(section.test))
 
 
 def _labels(images: Images, place: str) -> Sequence[str]:

@@ -16,7 +16,7 @@ from patchyard.methods.recognition.folding import fold, score
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
-from patchyard.tasks.recognition.design import Design, Fitted
+from patchyard.tasks.recognition.design import Predictions, Splits
 from patchyard.tasks.representations.encoding import Encoder, Encoding, column_blocks, keep_features
 
 _HELD = 1 << 26  # features of one split that are kept in memory; more are read twice
@@ -102,8 +102,8 @@ def scoring_units(
 
 
 def fit_by_folding(
-    planner: Planner, fitted: Encoding, tested: Encoding, design: Design, classifiers: Sequence[str]
-) -> Fitted:
+    planner: Planner, fitted: Encoding, tested: Encoding, design: Splits, classifiers: Sequence[str]
+) -> Predictions:
     weights = plan_weights(planner, fitted, design.targets, design.train, classifiers)
     size, units = scoring_units(tested, weights, len(design.truth), _test)
     stage = planner.stage("tests", 1, [weights.stage, tested.stage], size)
@@ -113,7 +113,7 @@ def fit_by_folding(
         model: partial(_read, stage.entry, len(units), weights.array, index)
         for index, model in enumerate(weights.models)
     }
-    return Fitted([stage, weights.stage], read)
+    return Predictions([stage, weights.stage], read)
 
 
 def _fold(

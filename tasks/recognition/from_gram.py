@@ -9,7 +9,7 @@ from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Unit, per_unit
-from patchyard.tasks.recognition.design import Design, Fitted
+from patchyard.tasks.recognition.design import Predictions, Splits
 from patchyard.tasks.recognition.folding import fit_seconds, view_rows
 from patchyard.tasks.representations.encoding import Encoding, keep_features
 from patchyard.tasks.representations.gram import load_gram, plan_gram
@@ -18,8 +18,8 @@ MAX_VECTORS = 4096  # beyond this, the square of the dataset costs more than fol
 
 
 def fit_from_gram(
-    planner: Planner, encoding: Encoding, design: Design, classifiers: Sequence[str]
-) -> Fitted:
+    planner: Planner, encoding: Encoding, design: Splits, classifiers: Sequence[str]
+) -> Predictions:
     rows, views, count = np.arange(len(design.targets)), encoding.views, len(design.classes)
     gram = plan_gram(planner, keep_features(planner, encoding, rows, views))
     stages, read = [], {}
@@ -36,7 +36,7 @@ def fit_from_gram(
             kept = 4 * len(train) * len(rows)
             stages.append(stage.doing("fit classifiers", units, (), kept))
             read[classifier, shots] = partial(_read, stage.entry, len(units))
-    return Fitted(stages, read)
+    return Predictions(stages, read)
 
 
 def _fit(

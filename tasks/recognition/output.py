@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from patchyard.methods.recognition.errors import count_confusions, split_errors, summarise
 from patchyard.storage.cache import Array
 from patchyard.storage.results.definitions import AT_LEAST, NOTES, members
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.schema.recognition import RECOGNITION
+from patchyard.storage.schema.recognition import RECOGNITION, SUMMARIES
 from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Recognition
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Stage, Unit
-from patchyard.tasks.recognition.design import Design, matched_encodings, plan_design
+from patchyard.tasks.recognition.design import Splits, matched_encodings, plan_design
 from patchyard.tasks.recognition.folding import fit_by_folding
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS, fit_from_gram
 from patchyard.tasks.representations.plan import sweep_coordinates
+
+_MOST_CONFUSED = 2048  # classes; with more, their square would outgrow the predictions
 
 
 def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[Output]:
@@ -41,7 +44,7 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
         needs += fitted.needs
         for column, classifier in enumerate(section.classifiers):
             reads = [fitted.read[classifier, shots] for shots in section.shots]
-            run = partial(_write, reads, design.fixed_test, index, column)
+            run = partial(_write, reads, design.fixed_test, len(design.classes), index, column)
             size = design.splits * len(test)
             writers.append(Unit(run, len(reads) * (0.02 + 3e-8 * size), 16 * size))
 
@@ -58,6 +61,7 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
     }
     known = {
         "features": names,
+        "baseline": names,
         "classifier": section.classifiers,
         "shots": section.shots,
         "split": np.arange(design.splits),
@@ -72,21 +76,24 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
     cell = {"features": 1, "classifier": 1}
     pending = dict.fromkeys(["error", "n_components", "status"], cell)
     pending["prediction"] = cell | {"shots": 1}
+    pending |= {summary: {} for summary in SUMMARIES}
+    if len(design.classes) <= _MOST_CONFUSED:
+        known["predicted"], pending["confusion"] = design.classes, pending["prediction"]
     attrs = {"dataset": images.name, "test": section.test or "", "published_splits": published}
+    attrs["splits"] = design.splits
     layout = Layout(
         f"recognition/{name}", RECOGNITION, definition, known, pending, attrs=attrs, extra=extra
     )
-    description: tuple[str, ...] = (
+    description = (
         f"{design.splits} {'published' if published else 'random'} splits of {images.name} at "
         f"{', '.join(map(str, section.shots))} shots, tested on {section.test or 'the rest'}",
         f"{', '.join(names)}; with {' and '.join(section.classifiers)}",
     )
-    if images.collection.groups and not section.test:
-        description += ('splits ignore "group"; give "test" to keep groups apart',)
-    return [Output(layout, {"store errors": writers}, needs, description)]
+    steps = {"store errors": writers, "compare models": [Unit(_summarise)]}
+    return [Output(layout, steps, needs, description)]
 
 
-def _padded(design: Design) -> Array:
+def _padded(design: Splits) -> Array:
     longest = max(rows.shape[1] for rows in design.train.values())
     train = np.full((len(design.train), design.splits, longest), -1, np.int32)
     for padded, rows in zip(train, design.train.values(), strict=True):
@@ -116,6 +123,7 @@ def _references(section: Recognition, names: Sequence[str]) -> dict[str, Any]:
 def _write(
     reads: Sequence[Callable[[], tuple[Array, Array]]],
     fixed_test: bool,
+    classes: int,
     features: int,
     classifier: int,
     group: Group,
@@ -126,10 +134,17 @@ def _write(
         predictions, kept = read()
         if not fixed_test:
             np.put_along_axis(predictions, train[:, train[0] >= 0], -1, axis=1)
-        tested = predictions >= 0
-        errors.append((tested & (predictions != truth)).sum(axis=1) / tested.sum(axis=1))
+        errors.append(split_errors(truth, predictions))
         components.append(kept)
         group.write("prediction", predictions, shots=shots, **cell)
+        if classes <= _MOST_CONFUSED:
+            counts = count_confusions(truth, predictions, classes)
+            group.write("confusion", counts, shots=shots, **cell)
     group.write("error", errors, **cell)
     group.write("n_components", components, **cell)
     group.write("status", DONE, **cell)
+
+
+def _summarise(group: Group) -> None:
+    for name, values in summarise(group.read("error")).items():
+        group.write(name, values)

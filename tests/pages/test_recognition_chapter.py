@@ -1,0 +1,77 @@
+"""What the report says of recognition, and that the store holds it."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+from serial import run_serially
+from sklearn.metrics import confusion_matrix
+from small_study import write_study
+
+from patchyard.pages.recognition.findings import finding
+from patchyard.pages.recognition.tables import summarised
+from patchyard.pages.views import warnings
+
+STUDY = """
+datasets.bars = { images = "bars.npz", labels = { path = "who.csv", group = "who" } }
+features = { pixels.type = "pixels", gabor.type = "gabor" }
+recognition.bars = { dataset = "bars", classifiers = ["ridge"], shots = [1, 3], splits = 6 }
+"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    study = write_study(tmp_path_factory.mktemp("chapter"), STUDY, noise=150)
+    rows = (f"{row},{row // 10},{row // 2}\n" for row in range(30))
+    study.with_name("who.csv").write_text("file,label,who\n" + "".join(rows))
+    return study
+
+
+@pytest.fixture(scope="module")
+def results(study):
+    return run_serially(study, study.with_name("store.zarr"))
+
+
+def test_the_store_holds_paired_differences_and_confusions(results):
+    node = results["recognition/bars"].to_dataset().sel(classifier="ridge", shots=3)
+    gabor = node.sel(features="gabor", baseline="pixels")
+    paired = stats.ttest_rel(gabor["error"], node["error"].sel(features="pixels"))
+    stored = gabor["difference_low"], gabor["difference_high"]
+    np.testing.assert_allclose(stored, paired.confidence_interval())
+    split, image = np.nonzero(gabor["prediction"].values >= 0)
+    counts = confusion_matrix(node["truth"][image], gabor["prediction"].values[split, image])
+    np.testing.assert_array_equal(gabor["confusion"], counts)
+
+
+def test_means_follow_a_selection_of_splits(results):
+    node = results["recognition/bars"].to_dataset().isel(split=[0, 1])
+    means = summarised(node)
+    np.testing.assert_allclose(means["mean_error"], node["error"].mean("split"))
+    assert means["mean_error_low"].min() == 0
+
+
+def test_a_group_that_splits_ignore_is_a_warning(study, results, cli):
+    (warning,) = warnings(results)
+    assert 'ignore the "group"' in warning
+    assert f"warning: {warning}" in cli("check", study).err
+
+
+@pytest.mark.parametrize(
+    ("errors", "told"),
+    [
+        (
+            [[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]],
+            "b is best, with 30.0% error at 1 shot: 10.0 points",
+        ),
+        ([[0.2, 0.3, 0.4], [0.2, 0.3, 0.4]], "a and b cannot be told apart"),
+        ([[0.2, 0.4, 0.3], [0.3, 0.2, 0.3], [0.9, 0.9, 0.9]], "b and a cannot be told apart"),
+        ([[0.2], [0.3]], "one split gives no interval"),
+    ],
+)
+def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
+    dims = "features", "classifier", "shots", "split"
+    labels = {"features": list("abc")[: len(errors)], "classifier": ["ridge"], "shots": [1]}
+    node = xr.Dataset(
+        {"error": (dims, np.array(errors)[:, None, None])}, labels, {"complete": True}
+    )
+    assert told in finding("bars", summarised(node))
