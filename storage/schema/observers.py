@@ -1,7 +1,6 @@
 """The group that relates observers' answers to distance from each learner's hyperplane."""
 
-from dataclasses import replace
-
+from patchyard.storage.schema.answers import TRIALS, estimated
 from patchyard.storage.schema.variables import Schema, Variable
 
 LABELS = ("truth", "subject")
@@ -11,15 +10,6 @@ OUTCOMES = ("correct", "wrong")
 _MODEL = "features learner pair"
 _FIT = "features learner labels pair subject"
 _RIVALS = "features learner other_features other_learner pair"
-
-
-def _estimate(name: str, dims: str, meaning: str, unit: str = "") -> dict[str, Variable]:
-    value = Variable(dims, "float64", meaning, unit)
-    return {
-        name: value,
-        f"{name}_low": replace(value, meaning=f"lower end of the 95% interval of `{name}`"),
-        f"{name}_high": replace(value, meaning=f"upper end of the 95% interval of `{name}`"),
-    }
 
 
 COORDINATES = {
@@ -49,19 +39,6 @@ DESIGN = {
     "in_pair": Variable("pair stimulus", "bool", "the stimulus belongs to the pair"),
     "n_dropped": Variable("reason", "int64", "rows that are in no analysis"),
     "n_outside": Variable("pair", "int64", "trials of its stimuli answered with another class"),
-}
-
-TRIALS = {
-    "trial_subject": Variable("trial", "str", "who answered"),
-    "trial_stimulus": Variable("trial", "str", "what was shown"),
-    "trial_response": Variable("trial", "str", "the class that was answered"),
-    "trial_truth": Variable(
-        "trial", "str", "true class; without one, the other subjects' majority, or empty for a tie"
-    ),
-    "trial_rt": Variable("trial", "float64", "reaction time", "s"),
-    "trial_confidence": Variable("trial", "float64", "confidence"),
-    "trial_rating": Variable("trial", "float64", "graded rating"),
-    "trial_pair": Variable("trial", "str", "the pair that a simulated trial belongs to"),
 }
 
 SPACE = {
@@ -120,7 +97,7 @@ ANSWERS = {
         "pair measure stimulus", "float64", "mean over subjects, after `control`"
     ),
     "reliability": Variable("pair measure", "float64", "split-half reliability of `stimulus_mean`"),
-    **_estimate("ceiling", "pair measure", "its square root, which bounds a model's |r|"),
+    **estimated("ceiling", "pair measure", "its square root, which bounds a model's |r|"),
 }
 
 CHOICES = {
@@ -136,7 +113,7 @@ CHOICES = {
     "level_confidence": Variable("pair level", "float64", "a level of confidence, or its mean"),
     "error_by_confidence": Variable("pair subject level", "float64", "mean error", "fraction"),
     "rt_by_confidence": Variable("pair subject level", "float64", "mean reaction time", "s"),
-    **_estimate("measure_spearman", "pair measure other_measure", "r between two measures"),
+    **estimated("measure_spearman", "pair measure other_measure", "r between two measures"),
 }
 
 CORRELATIONS = {
@@ -145,21 +122,21 @@ CORRELATIONS = {
         "float64",
         "mean |distance| over subjects, with their labels; for ratings, `truth_distance`",
     ),
-    **_estimate("spearman", f"{_MODEL} measure", "r between `mean_distance` and `stimulus_mean`"),
+    **estimated("spearman", f"{_MODEL} measure", "r between `mean_distance` and `stimulus_mean`"),
     "spearman_n": Variable(f"{_MODEL} measure", "int64", "N, the stimuli that have both"),
     "spearman_z": Variable(f"{_MODEL} measure", "float64", "r√(N - 1)"),
     "spearman_p": Variable(f"{_MODEL} measure", "float64", "two-sided P of z"),
     "spearman_status": Variable(
         f"{_MODEL} measure", "status", "pending, done, or undefined: a constant, or N below 3"
     ),
-    **_estimate("class_spearman", f"{_MODEL} measure side", "r within one class"),
-    **_estimate("spearman_difference", f"{_RIVALS} measure", "r less that of the other model"),
+    **estimated("class_spearman", f"{_MODEL} measure side", "r within one class"),
+    **estimated("spearman_difference", f"{_RIVALS} measure", "r less that of the other model"),
     "spearman_difference_p": Variable(f"{_RIVALS} measure", "float64", "its two-sided P"),
 }
 
 COMPARISONS = {
-    **_estimate("mean_error", "features learner labels pair", "`error` over subjects", "fraction"),
-    **_estimate("error_difference", _RIVALS, "less the other's, with subjects' labels", "fraction"),
+    **estimated("mean_error", "features learner labels pair", "`error` over subjects", "fraction"),
+    **estimated("error_difference", _RIVALS, "less the other's, with subjects' labels", "fraction"),
     "error_consistency": Variable(
         _FIT, "float64", "κ between the model's errors and the subject's"
     ),
@@ -180,7 +157,7 @@ CONDITIONS = {
     "condition_bias": Variable("pair condition subject", "float64", "η in the condition"),
     "condition_mean": Variable("pair condition subject measure", "float64", "mean there"),
 }
-CONDITION_CORRELATIONS = _estimate(
+CONDITION_CORRELATIONS = estimated(
     "condition_spearman", f"{_MODEL} condition measure", "`spearman` in the condition's trials"
 )
 

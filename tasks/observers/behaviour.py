@@ -9,8 +9,10 @@ from patchyard.methods.behaviour.means import cell_means, levels, mean, tally
 from patchyard.storage.cache import Array
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, EXCLUDED
-from patchyard.tasks.observers.answers import Answers
-from patchyard.tasks.observers.sources import Sources, with_interval
+from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.answers.stored import with_interval
+from patchyard.tasks.observers.pairing import controlled, label_counts, scores, tables
+from patchyard.tasks.observers.sources import Sources
 from patchyard.tasks.observers.spaces import padded
 
 LEVELS = 10  # of confidence; more distinct values are put into quantiles
@@ -18,7 +20,9 @@ LEVELS = 10  # of confidence; more distinct values are put into quantiles
 
 def write_behaviour(sources: Sources, group: Group) -> None:
     answers = sources.answers()
-    responses = answers.tables(answers.controlled(sources.measures, sources.control), sources.shape)
+    responses = tables(
+        answers, controlled(answers, sources.measures, sources.control), sources.shape
+    )
     halves = split_half(responses, *sources.drawing())
     low, high = (np.sqrt(reliability(end)) for end in halves.fisher_interval())
     trials = np.bincount(answers.subject, minlength=sources.subjects)
@@ -52,27 +56,27 @@ def write_condition(
         condition_mean=_subject_means(sources, own),
     )
     if sources.fits and len(own):
-        values = answers.controlled(sources.measures, sources.control)[:, inside]
-        shown = own.counts(own.response, sources.shape).sum(axis=-1) > 0
+        values = controlled(answers, sources.measures, sources.control)[:, inside]
+        shown = label_counts(own, own.response, sources.shape).sum(axis=-1) > 0
         subjects, stimuli = shown.any(axis=1), shown.any(axis=0)
-        tables = np.where(shown, sources.distances(), np.nan), own.tables(values, sources.shape)
-        distances, responses = (each[:, subjects][..., stimuli] for each in tables)
+        both = np.where(shown, sources.distances(), np.nan), tables(own, values, sources.shape)
+        distances, responses = (each[:, subjects][..., stimuli] for each in both)
         r = correlate(distances, responses, *sources.drawing(stimuli), per_class=False)[0][:, :, 0]
         found = with_interval("condition_spearman", r.value, r.fisher_interval())
         sources.write(group, condition, **{k: sources.by_model(v) for k, v in found.items()})
 
 
-def _subject_means(sources: Sources, answers: Answers) -> Array:
+def _subject_means(sources: Sources, answers: CodedAnswers) -> Array:
     cells, shape = (answers.subject,), (sources.subjects,)
     return np.stack([cell_means(cells, shape, getattr(answers, m)) for m in sources.measures], -1)
 
 
-def _detection(answers: Answers, subjects: int) -> Detection:
+def _detection(answers: CodedAnswers, subjects: int) -> Detection:
     cells, shape = (answers.subject, answers.truth), (subjects, 2)
     return detect(tally(cells, shape, answers.response == answers.truth), tally(cells, shape))
 
 
-def _write_choices(sources: Sources, answers: Answers, responses: Array, group: Group) -> None:
+def _write_choices(sources: Sources, answers: CodedAnswers, responses: Array, group: Group) -> None:
     subjects, error = sources.subjects, answers.error
     level, confidence = levels(answers.confidence, LEVELS)
     outcome = np.nan_to_num(error, nan=-1).astype(int)
@@ -81,8 +85,8 @@ def _write_choices(sources: Sources, answers: Answers, responses: Array, group: 
         group,
         **vars(_detection(answers, subjects)),
         n_ties=np.bincount(answers.subject[answers.truth < 0], minlength=subjects),
-        disagreement=disagreement(answers.counts(answers.response, sources.shape)),
-        subject_consistency=mutual_error_consistency(*answers.scores(sources.shape)),
+        disagreement=disagreement(label_counts(answers, answers.response, sources.shape)),
+        subject_consistency=mutual_error_consistency(*scores(answers, sources.shape)),
         rt_by_outcome=cell_means((answers.subject, outcome), (subjects, 2), answers.rt),
         level_confidence=padded(confidence, LEVELS),
         error_by_confidence=cell_means((answers.subject, level), (subjects, LEVELS), error),

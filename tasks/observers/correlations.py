@@ -9,8 +9,10 @@ from patchyard.methods.behaviour.means import cell_means, levels, mean, ratio, s
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, UNDEFINED
-from patchyard.tasks.observers.answers import Answers
-from patchyard.tasks.observers.sources import Sources, with_interval
+from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.answers.stored import with_interval
+from patchyard.tasks.observers.pairing import controlled, label_counts, scores, tables
+from patchyard.tasks.observers.sources import Sources
 from patchyard.tasks.observers.spaces import padded
 
 BINS = 8  # quantiles of |distance|
@@ -18,7 +20,9 @@ BINS = 8  # quantiles of |distance|
 
 def write_correlations(sources: Sources, group: Group) -> None:
     answers, distances = sources.answers(), sources.distances()
-    responses = answers.tables(answers.controlled(sources.measures, sources.control), sources.shape)
+    responses = tables(
+        answers, controlled(answers, sources.measures, sources.control), sources.shape
+    )
     estimate, n = correlate(distances, responses, *sources.drawing())
     r, within = estimate[:, :, 0], estimate[:, :, 1:]
     z, p = significance(r.value, n[..., 0])
@@ -73,9 +77,11 @@ def _binned(distances: Array, responses: Array) -> dict[str, Array]:
     }
 
 
-def _errors(sources: Sources, answers: Answers) -> dict[str, Array]:
-    taught = np.array([answers.counts(x, sources.shape) for x in (answers.truth, answers.response)])
-    right, shown = answers.scores(sources.shape)
+def _errors(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+    taught = np.array(
+        [label_counts(answers, x, sources.shape) for x in (answers.truth, answers.response)]
+    )
+    right, shown = scores(answers, sources.shape)
     true_class = np.where(shown > 0, taught[0].argmax(axis=-1), -1)
     rates, kappa = [], []
     for fitted in sources.fits:

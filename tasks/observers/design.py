@@ -8,60 +8,58 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from patchyard.methods.behaviour.agreement import majorities, sole
+from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.seeding import generator
-from patchyard.storage.cache import Array, fingerprint
+from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection
 from patchyard.storage.limits import TABLE_ROWS, check_count
-from patchyard.storage.listing import natural
 from patchyard.storage.problems import quoted, some
-from patchyard.storage.trials import read_ratings, read_trials
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers, Simulation
-from patchyard.tasks.observers.answers import Answers, Pair
+from patchyard.tasks.answers.reading import Observations, coded, read_observations, with_majority
+from patchyard.tasks.observers.pairing import Pair
 
 MAX_STIMULI = 4096  # of one pair, when learners are fitted: their Gram matrix is held whole
 MAX_PAIRS = 1000
 MAX_SUBJECTS = 20_000
 MAX_CONDITIONS = 100
-MAX_CELLS = 1 << 26  # pairs × subjects × stimuli, or trials × classes for a majority
+MAX_CELLS = 1 << 26  # pairs × subjects × stimuli
 
 
-@dataclass(frozen=True)
-class Design:
-    classes: Sequence[str]
-    stimuli: Array
-    """Their names."""
-    rows: Array
-    """Their rows in the dataset, rising; -1 without one."""
+@dataclass(frozen=True, kw_only=True)
+class PairedDesign(Observations):
     leaders: Array
     """(stimulus, class): its true class, or the answers that tie for the majority."""
-    by_majority: Array
-    """Which stimuli have no true class."""
     pairs: Sequence[Pair] = ()
-    subjects: Sequence[str] = ()
-    measures: Sequence[str] = ()
-    answers: Answers | None = None
-    """What people answered."""
-    conditions: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The values of each column of `by` and `control`."""
     content: str = ""
     """A hash of the answers as read, which the choice of pairs does not change."""
     condition_hashes: Mapping[str, str] = field(default_factory=dict)
-    rows_read: int = 0
-    dropped: Mapping[str, int] = field(default_factory=dict)
     outside: Sequence[int] = ()
     """For each pair, the trials of its stimuli that were answered with another class."""
 
+    @property
+    def by_majority(self) -> Array:
+        """Which stimuli have no true class."""
+        return self.true_class < 0
 
-def plan_design(place: str, section: Observers, images: Collection | None, seed: int) -> Design:
+
+def plan_design(
+    place: str, section: Observers, images: Collection | None, seed: int
+) -> PairedDesign:
     if not section.trials and images and images.labels is None:
         raise InputError(
             f"{place}: datasets.{section.dataset} has no labels, so there are no two classes to "
             'separate. Set its "labels", or give "trials" to use the majority\'s answers.'
         )
-    if section.trials or section.ratings:
-        design = _answered(place, section, images, seed)
+    if tables := section.trials or section.ratings:
+        columns = list(dict.fromkeys([*(section.by or ()), *(section.control or ())]))
+        observed, leaders = with_majority(place, read_observations(tables, images, columns, seed))
+        design = PairedDesign(
+            **vars(observed),
+            leaders=leaders,
+            content=observed.hash_answers(),
+            condition_hashes=observed.hash_conditions(),
+        )
     else:
         assert images is not None
         design = _unanswered(section.simulate, images, seed)
@@ -83,14 +81,8 @@ def trials_each(simulation: Simulation, pair: Pair) -> int:
     return simulation.repeats * max(1, round(simulation.coverage * len(pair)))
 
 
-def _coded(values: "pd.Series[str]", names: Sequence[str] = ()) -> tuple[list[str], Array]:
-    """The names, by default the distinct values in natural order, and each value's place or -1."""
-    names = list(names) or sorted(values.dropna().unique(), key=natural)
-    return names, pd.Index(names).get_indexer(pd.Index(values)).astype(np.int32)
-
-
-def _unanswered(simulation: Simulation | None, images: Collection, seed: int) -> Design:
-    classes, labels = _coded(pd.Series(images.labels))
+def _unanswered(simulation: Simulation | None, images: Collection, seed: int) -> PairedDesign:
+    classes, labels = coded(pd.Series(images.labels))
     rows = np.arange(len(labels))
     if simulation and (count := simulation.stimuli_per_class):
         drawn = [
@@ -100,79 +92,14 @@ def _unanswered(simulation: Simulation | None, images: Collection, seed: int) ->
         rows = np.sort(np.concatenate(drawn))
     names = np.array(images.names, object)[rows]
     leaders = labels[rows, None] == np.arange(len(classes))
-    design = Design(classes, names, rows, leaders, np.zeros(len(rows), bool))
+    design = PairedDesign(classes, names, rows, labels[rows], leaders=leaders)
     if not simulation:
         return design
     subjects = [f"simulated-{number + 1}" for number in range(simulation.subjects)]
     return replace(design, subjects=subjects, measures=["error", "rt", "confidence"])
 
 
-def _answered(place: str, section: Observers, images: Collection | None, seed: int) -> Design:
-    columns = list(dict.fromkeys([*(section.by or ()), *(section.control or ())]))
-    if section.ratings:
-        assert images is not None
-        ratings = read_ratings(section.ratings, images, seed=seed)
-        labels = np.array(images.labels, object)[ratings.frame["image"]]
-        frame = ratings.frame.assign(response=None, truth=labels)
-        conditions, dropped, read = ratings.conditions, ratings.dropped, ratings.rows_read
-    else:
-        assert section.trials is not None
-        trials = read_trials(section.trials, images, columns, seed=seed)
-        frame, conditions = trials.frame, trials.conditions
-        dropped, read = trials.dropped, trials.rows_read
-
-    subjects, subject = _coded(frame["subject"])
-    if images:
-        rows, stimulus = np.unique(frame["image"], return_inverse=True)
-        stimuli = [images.names[row] for row in rows]
-    else:
-        stimuli, stimulus = _coded(frame["stimulus"])
-        rows = np.full(len(stimuli), -1)
-    named = {name for column in ("truth", "response") for name in frame[column].dropna().unique()}
-    classes = sorted(named, key=natural)
-    response, given = (_coded(frame[column], classes)[1] for column in ("response", "truth"))
-    true_class = np.full(len(rows), -1, np.int32)
-    true_class[stimulus[given >= 0]] = given[given >= 0]
-    truth, by_majority = true_class[stimulus], true_class < 0
-    voters = len(frame) if by_majority.any() else len(rows)
-    remedy = 'Check that "response" names the column of classes.'
-    check_count(place, voters * len(classes), MAX_CELLS, "answers × classes", remedy)
-    leaders = true_class[:, None] == np.arange(len(classes))
-    if by_majority.any():
-        leading, others = majorities(subject, stimulus, response)
-        leaders[by_majority] = leading[by_majority, : len(classes)]
-        truth = np.where(truth < 0, others, truth).astype(np.int32)
-
-    values, codes = {}, np.empty((len(frame), len(columns)), np.int32)
-    for index, column in enumerate(columns):
-        values[column], codes[:, index] = _coded(conditions[column])
-    absent = np.broadcast_to(np.nan, len(frame))
-    numbers = {key: np.asarray(frame.get(key, absent)) for key in ("rt", "confidence", "rating")}
-    measures = ["error"] * bool(section.trials)
-    measures += [key for key, each in numbers.items() if not np.isnan(each).all()]
-    answers = Answers(
-        subject, stimulus.astype(np.int32), response, truth, conditions=codes, **numbers
-    )
-    answers = answers[np.argsort(subject, kind="stable")]
-    hashes = zip(values.items(), answers.conditions.T, strict=True)
-    return Design(
-        classes,
-        np.array(stimuli, object),
-        rows,
-        leaders,
-        by_majority,
-        subjects=subjects,
-        measures=measures,
-        answers=answers,
-        conditions=values,
-        content=fingerprint(subjects, stimuli, classes, vars(answers) | {"conditions": None}),
-        condition_hashes={column: fingerprint(names, each) for (column, names), each in hashes},
-        rows_read=read,
-        dropped={reason: count for reason, count in dropped.items() if count},
-    )
-
-
-def _chosen_pairs(place: str, section: Observers, design: Design) -> list[tuple[str, str]]:
+def _chosen_pairs(place: str, section: Observers, design: PairedDesign) -> list[tuple[str, str]]:
     shown = [design.classes[code] for code in np.unique(sole(design.leaders)) if code >= 0]
     for name in (name for pair in section.pairs or () for name in pair if name not in shown):
         raise InputError(
@@ -188,7 +115,9 @@ def _chosen_pairs(place: str, section: Observers, design: Design) -> list[tuple[
     return section.pairs or list(combinations(shown, 2))
 
 
-def _paired(place: str, section: Observers, design: Design, images: Collection | None) -> Design:
+def _paired(
+    place: str, section: Observers, design: PairedDesign, images: Collection | None
+) -> PairedDesign:
     """The design with its pairs, and without the stimuli and trials that are in none."""
     classes, ties = sole(design.leaders), design.leaders.sum(axis=1)
     groups = np.array(images.groups)[design.rows] if images and images.groups else design.stimuli
@@ -207,8 +136,9 @@ def _paired(place: str, section: Observers, design: Design, images: Collection |
     if (answers := design.answers) is not None:
         kept, outside = np.zeros(len(answers), bool), []
         for pair in pairs:
-            kept |= (belong := answers.belong(pair))
-            outside.append(int(pair.members[answers.stimulus].sum() - belong.sum()))
+            held = pair.holds(answers)
+            kept |= held
+            outside.append(int(pair.members[answers.stimulus].sum() - held.sum()))
         shown = used[answers.stimulus]
         left = {"stimulus in no pair": ~shown, "response outside the pairs": shown & ~kept}
         dropped = {**design.dropped} | {why: int(x.sum()) for why, x in left.items() if x.any()}
@@ -219,9 +149,10 @@ def _paired(place: str, section: Observers, design: Design, images: Collection |
         design = replace(design, answers=answers, dropped=dropped, outside=outside)
     return replace(
         design,
-        **{
-            key: getattr(design, key)[used] for key in ("stimuli", "rows", "leaders", "by_majority")
-        },
+        stimuli=design.stimuli[used],
+        rows=design.rows[used],
+        true_class=design.true_class[used],
+        leaders=design.leaders[used],
         pairs=[replace(pair, members=pair.members[used]) for pair in pairs],
     )
 

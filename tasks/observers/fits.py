@@ -11,15 +11,16 @@ from patchyard.methods.learners.validation import cross_validate
 from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
-from patchyard.tasks.observers.answers import Answers, Pair
+from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.observers.pairing import Pair, label_counts
 from patchyard.tasks.observers.spaces import Validation, padded
-from patchyard.tasks.observers.trials import BLOCK, Trials
+from patchyard.tasks.observers.trials import BLOCK, PairTrials
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
 
 
 @dataclass(frozen=True)
-class Fitted:
+class SubjectFits:
     """Where one model's fits to one pair are. Their arrays are (subject, labels, ...)."""
 
     entry: Entry
@@ -37,11 +38,11 @@ class Fitted:
 def plan_fits(
     planner: Planner,
     space: Stage,
-    trials: Trials,
+    trials: PairTrials,
     subjects: Sequence[str],
     pair: Pair,
     validation: Validation,
-) -> tuple[Stage, Fitted]:
+) -> tuple[Stage, SubjectFits]:
     seconds, memory = 2 * validation.cost(trials.seen)[0], validation.cost(len(pair))[1]
     size = 1 << per_unit(seconds, 64 * len(pair), most=BLOCK, aim=2.0).bit_length() - 1
     identity = subjects, pair.strata, vars(validation), size
@@ -52,7 +53,9 @@ def plan_fits(
         for part in slices(len(subjects), size)
     ]
     kept = 30 * len(subjects) * len(pair)
-    return stage.doing("fit subjects", units, (), kept), Fitted(stage.entry, len(subjects), size)
+    return stage.doing("fit subjects", units, (), kept), SubjectFits(
+        stage.entry, len(subjects), size
+    )
 
 
 def _fit(
@@ -64,11 +67,11 @@ def _fit(
     subjects: Sequence[str],
 ) -> Summary:
     gram, scale, groups = space.summary(0, "gram", "scale", "groups").values()
-    answers = Answers(**trials.summary(part.start // BLOCK)).of(part)
+    answers = CodedAnswers(**trials.summary(part.start // BLOCK)).of(part)
     answers = replace(answers, subject=answers.subject - part.start)
     learner, shape = load_learner(validation.learner), (len(subjects), len(gram))
     counts = np.stack(
-        [answers.counts(each, shape) for each in (answers.truth, answers.response)], 1
+        [label_counts(answers, each, shape) for each in (answers.truth, answers.response)], 1
     )
 
     cells, per_fold = counts.shape[:2], (*counts.shape[:2], min(validation.folds, len(gram)))
@@ -112,7 +115,12 @@ def _fit(
 
 
 def write_fits(
-    fits: Sequence[Fitted], pair: Pair, folds: int, cell: dict[str, int], block: slice, group: Group
+    fits: Sequence[SubjectFits],
+    pair: Pair,
+    folds: int,
+    cell: dict[str, int],
+    block: slice,
+    group: Group,
 ) -> None:
     """Store every learner's fits to a block of subjects, for one representation and one pair."""
     learners = [fitted.read(block=block) for fitted in fits]

@@ -1,6 +1,5 @@
 """The variables that an analysis has, and what defines them."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,26 +12,16 @@ from patchyard.storage.results.definitions import CONTENT, NOTES, members
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema import observers as schema
 from patchyard.storage.schema.variables import Variable
+from patchyard.tasks.answers.stored import CHUNK, condition_variables
 from patchyard.tasks.observers.behaviour import LEVELS
 from patchyard.tasks.observers.correlations import BINS
-from patchyard.tasks.observers.design import Design, trials_each
+from patchyard.tasks.observers.design import trials_each
 from patchyard.tasks.observers.pairs import Analysis
 from patchyard.tasks.observers.pictures import EXAMPLES, MESH, POINTS
-from patchyard.tasks.observers.trials import BLOCK, CHUNK
+from patchyard.tasks.observers.trials import BLOCK
 
 _SIZES = {"level": LEVELS, "bin": BINS, "example": EXAMPLES, "point": POINTS, "axis": 2}
 _SIZES |= {"vector": 2 * POINTS, "plane_y": MESH, "plane_x": MESH}
-
-
-def condition_variables(design: Design) -> dict[str, str]:
-    """The column of conditions that each variable holds."""
-    variables: dict[str, str] = {}
-    for column in design.conditions:
-        name = "trial_" + re.sub(r"[^A-Za-z0-9]", "_", column)[:100]
-        while name.lower() in map(str.lower, [*schema.TRIALS, *variables]):
-            name += "_"
-        variables[name] = column
-    return variables
 
 
 def count_trials(analysis: Analysis) -> int:

@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from patchyard.storage.cache import slices
 from patchyard.storage.limits import check_count
 from patchyard.storage.problems import some
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
+from patchyard.tasks.answers.stored import Names, trial_writers
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.observers.design import plan_design
-from patchyard.tasks.observers.layout import condition_variables, count_trials, make_layout
+from patchyard.tasks.observers.layout import count_trials, make_layout
 from patchyard.tasks.observers.normals import plan_normals
 from patchyard.tasks.observers.pairs import Analysis, PairPlan
-from patchyard.tasks.observers.trials import CHUNK, Names, write_simulated, write_trials
+from patchyard.tasks.observers.trials import write_simulated
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
 from patchyard.tasks.representations.plan import plan_encoding, sweep_coordinates
@@ -64,15 +64,11 @@ def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
 
 def _trial_writers(analysis: Analysis, pairs: Sequence[PairPlan]) -> Iterator[Unit]:
     design, count = analysis.design, count_trials(analysis)
-    conditions = {name: design.conditions[x] for name, x in condition_variables(design).items()}
-    numbers = [measure for measure in design.measures if measure != "error"]
-    names = Names(design.subjects, design.stimuli, design.classes, conditions, numbers)
     if design.answers is not None:
-        for rows in slices(count, CHUNK):
-            yield Unit(partial(write_trials, names, design.answers[rows], rows.start), 0.2)
+        yield from trial_writers(design)
     elif count:
         entries = [pair.trials.stage.entry for pair in pairs if pair.trials]
-        run = partial(write_simulated, names, design.pairs, entries)
+        run = partial(write_simulated, Names.of(design), design.pairs, entries)
         yield Unit(run, 0.1 + 3e-6 * count, 150 * count)
 
 
@@ -111,7 +107,7 @@ def _describe_pair(analysis: Analysis, index: int) -> str:
     text = f"{pair.label}: {np.sum(pair.classes == 0):,} and {np.sum(pair.classes == 1):,} stimuli"
     if design.answers is None or not analysis.choices:
         return text
-    own = design.answers.within(pair)
+    own = pair.select(design.answers)
     text += f", {len(own):,} trials, and {design.outside[index]:,} answered with another class"
     given = np.zeros((len(design.subjects), 2), bool)
     given[own.subject, own.response] = True

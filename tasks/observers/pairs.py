@@ -7,11 +7,11 @@ from functools import partial
 from patchyard.storage.cache import Array, slices
 from patchyard.studies.observers import Observers
 from patchyard.tasks.inputs.images import Images
-from patchyard.tasks.observers.answers import Pair
 from patchyard.tasks.observers.behaviour import write_behaviour, write_condition
 from patchyard.tasks.observers.correlations import write_correlations, write_recovery
-from patchyard.tasks.observers.design import Design
-from patchyard.tasks.observers.fits import Fitted, plan_fits, write_fits
+from patchyard.tasks.observers.design import PairedDesign
+from patchyard.tasks.observers.fits import SubjectFits, plan_fits, write_fits
+from patchyard.tasks.observers.pairing import Pair
 from patchyard.tasks.observers.pictures import (
     read_normals,
     write_decision_images,
@@ -20,7 +20,7 @@ from patchyard.tasks.observers.pictures import (
 )
 from patchyard.tasks.observers.sources import Sources
 from patchyard.tasks.observers.spaces import Validation, plan_space, plan_truth, write_truth
-from patchyard.tasks.observers.trials import BLOCK, Trials, plan_answered, plan_simulated
+from patchyard.tasks.observers.trials import BLOCK, PairTrials, plan_answered, plan_simulated
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
 from patchyard.tasks.representations.encoding import Encoding
@@ -31,7 +31,7 @@ class Analysis:
     """What all pairs share."""
 
     section: Observers
-    design: Design
+    design: PairedDesign
     images: Images | None
     encodings: Mapping[str, Encoding]
     """The representations that are compared."""
@@ -81,7 +81,7 @@ class PairPlan:
         self.needs = [*self._spaces.values(), *(t for each in self._truths.values() for t in each)]
         self._generating: Stage | None = None
         self.trials = self._plan_trials(planner, pair)
-        self._fits: dict[str, list[Fitted]] = {name: [] for name in self._spaces}
+        self._fits: dict[str, list[SubjectFits]] = {name: [] for name in self._spaces}
         if self.trials:
             self.needs.append(self.trials.stage)
         if self.trials and analysis.choices:
@@ -93,7 +93,7 @@ class PairPlan:
                     self.needs.append(stage)
                     self._fits[name].append(fitted)
 
-    def _plan_trials(self, planner: Planner, pair: Pair) -> Trials | None:
+    def _plan_trials(self, planner: Planner, pair: Pair) -> PairTrials | None:
         section, design = self._analysis.section, self._analysis.design
         if section.simulate and self._analysis.generating:
             space = plan_space(planner, self._analysis.generating[1], design.rows, pair)
@@ -140,7 +140,7 @@ class PairPlan:
             space = next(iter(self._spaces.values()))
             yield Unit(partial(write_plane, space.entry, pair.classes, self._analysis.learners))
 
-    def _statistics(self, trials: Trials) -> Iterator[Unit]:
+    def _statistics(self, trials: PairTrials) -> Iterator[Unit]:
         analysis, design, section = self._analysis, self._analysis.design, self._analysis.section
         sources = Sources(
             self._index,

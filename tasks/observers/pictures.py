@@ -9,8 +9,8 @@ from patchyard.methods.learners.plane import fit_in_plane, principal_plane
 from patchyard.storage.cache import Array, CachedArray, Entry, slices
 from patchyard.storage.results.groups import Group
 from patchyard.tasks.inputs.preview import spread
-from patchyard.tasks.observers.answers import Pair
-from patchyard.tasks.observers.fits import Fitted
+from patchyard.tasks.observers.fits import SubjectFits
+from patchyard.tasks.observers.pairing import Pair
 
 EXAMPLES = 3  # of each class
 POINTS = 40  # of each class in the plane
@@ -26,7 +26,7 @@ def write_examples(images: CachedArray, pair: Pair, index: int, group: Group) ->
     group.write("example_pixels", pixels, pair=index)
 
 
-def read_normals(truths: Sequence[Entry], fits: Sequence[Fitted]) -> Array:
+def read_normals(truths: Sequence[Entry], fits: Sequence[SubjectFits]) -> Array:
     """Weights (learner, labels, stimulus), for true labels and, with `fits`, the subjects'."""
     normals = [[truth.summary(0, "weight")["weight"] for truth in truths]]
     if fits:

@@ -8,8 +8,9 @@ import numpy as np
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
-from patchyard.tasks.observers.answers import Answers, Pair
-from patchyard.tasks.observers.fits import Fitted
+from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.observers.fits import SubjectFits
+from patchyard.tasks.observers.pairing import Pair
 from patchyard.tasks.observers.trials import read_answers
 
 
@@ -28,14 +29,14 @@ class Sources:
     """The numbers of representations and of learners."""
     truths: Sequence[Entry]
     """For each representation, each learner's fit to all true labels."""
-    fits: Sequence[Fitted]
+    fits: Sequence[SubjectFits]
     """The same for each subject. Ratings have none."""
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.subjects, len(self.pair)
 
-    def answers(self) -> Answers:
+    def answers(self) -> CodedAnswers:
         return read_answers(self.trials, self.subjects)
 
     def drawing(
@@ -63,7 +64,3 @@ class Sources:
         region = {"pair": self.index} | ({} if condition is None else {"condition": condition})
         for name, values in variables.items():
             group.write(name, values, **region)
-
-
-def with_interval(name: str, value: Array, interval: Sequence[Array]) -> dict[str, Array]:
-    return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}

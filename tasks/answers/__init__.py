@@ -1,0 +1,1 @@
+"""People's answers as arrays of numbers, for every analysis of them."""

@@ -1,0 +1,47 @@
+"""Trials and ratings as arrays of numbers, whoever gave them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from patchyard.storage.cache import Array
+
+
+@dataclass(frozen=True)
+class CodedAnswers:
+    """An entry for each trial or rating, in the order of the subjects. Missing is -1 or NaN."""
+
+    subject: Array
+    stimulus: Array
+    response: Array
+    truth: Array
+    rt: Array
+    confidence: Array
+    rating: Array
+    conditions: Array
+    """(trial, column): the value's place among those of each column of `by` and `control`."""
+
+    def __len__(self) -> int:
+        return len(self.subject)
+
+    def __getitem__(self, rows: Array | slice) -> "CodedAnswers":
+        return CodedAnswers(**{name: values[rows] for name, values in vars(self).items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence["CodedAnswers"]) -> "CodedAnswers":
+        names = vars(parts[0])
+        return cls(**{name: np.concatenate([vars(each)[name] for each in parts]) for name in names})
+
+    def of(self, subjects: slice) -> "CodedAnswers":
+        return self[slice(*np.searchsorted(self.subject, [subjects.start, subjects.stop]))]
+
+    @property
+    def error(self) -> Array:
+        return np.where(self.truth < 0, np.nan, self.response != self.truth)
+
+    def crossed(self, columns: Sequence[int]) -> Array:
+        """Each trial's combination of these columns of conditions, numbered from 0."""
+        if not columns:
+            return np.zeros(len(self), np.intp)
+        return np.unique(self.conditions[:, columns], axis=0, return_inverse=True)[1].ravel()
