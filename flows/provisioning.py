@@ -2,13 +2,13 @@
 
 import asyncio
 import importlib
+import signal
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from dask.utils import parse_bytes
 from distributed import SchedulerPlugin, Security, Status
@@ -58,15 +58,18 @@ def adapt(cluster: Any, size: Adaptive, **options: Any) -> None:
 def extra(settings: Queue | Kubernetes) -> Any:
     """The optional package that makes this kind of cluster."""
     queue = isinstance(settings, Queue)
+    # On import, dask-jobqueue sets a handler with which Ctrl-C exits with status 0. Putting ours
+    # back would not do: setting one fails outside the main thread.
+    set_handler, signal.signal = signal.signal, lambda *_: None
     try:
-        # On import, dask-jobqueue would make Ctrl-C exit with status 0.
-        with mock.patch("signal.signal"):
-            return importlib.import_module("dask_jobqueue" if queue else "dask_kubernetes.operator")
+        return importlib.import_module("dask_jobqueue" if queue else "dask_kubernetes.operator")
     except ModuleNotFoundError:
         raise InputError(
             f'kind = "{settings.kind}" needs an extra. In patchyard\'s folder, run: '
             f'pip install ".[{"jobqueue" if queue else "kubernetes"}]"'
         ) from None
+    finally:
+        signal.signal = set_handler
 
 
 def queue_options(queue: Queue) -> dict[str, Any]:

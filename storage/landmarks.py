@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.builtin import fetch_landmarks
+from patchyard.storage.builtin import fetch_listing
 from patchyard.storage.listing import Listing, is_hidden, list_files, natural, suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName
@@ -28,7 +28,7 @@ _LAYOUTS = "Give the columns file, x and y with a row a point, or file, x1, y1, 
 
 def read_landmarks(url: str, names: Sequence[str], shapes: NDArray[np.int64]) -> Points:
     """(n, points, 2): x and y for each of the named images, whose heights and widths are given."""
-    listing = fetch_landmarks(url) if url.startswith(BUILTIN) else list_files(url)
+    listing = fetch_listing(url, ".tem") if url.startswith(BUILTIN) else list_files(url)
     index = NameIndex(names)
     with Problems() as problems:
         if len(listing.names) == 1 and suffix(listing.names[0]) not in _SUFFIXES:

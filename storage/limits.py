@@ -40,7 +40,7 @@ def check_count(where: object, count: int, limit: int, what: str, remedy: str) -
 
 
 def check_bytes(where: object, size: int, limit: int, remedy: str) -> None:
-    check_count(where, -(-size // MIB), limit // MIB, "MiB of content", remedy)
+    check_count(where, (size + MIB - 1) // MIB, limit // MIB, "MiB of content", remedy)
 
 
 def check_pixels(where: object, height: int, width: int) -> None:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple
 
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.locations import Local, Location, Remote, locate
 from patchyard.studies.errors import InputError
 
 _WILD = re.compile(r"[*?\[]")
@@ -40,6 +40,11 @@ def suffix(name: str) -> str:
 def is_hidden(name: str) -> bool:
     """Whether a system or an editor left this file, as with .DS_Store, ._x.jpg or ~$x.xlsx."""
     return any(part.startswith((".", "~$", "__MACOSX", "@eaDir")) for part in name.split("/"))
+
+
+def listed(url: str) -> Location:
+    """The file whose `url` a listing gave. Unlike typed text, it is taken letter for letter."""
+    return Remote(url) if url.startswith("s3://") else Local(url)
 
 
 def list_files(url: str) -> Listing:

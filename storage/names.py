@@ -91,5 +91,5 @@ def _spellings(name: str) -> tuple[Path, Path, Path]:
     return (
         tuple(path.split("/")),
         tuple(folded.split("/")),
-        (*without_extension(folded).split("/"),),
+        tuple(without_extension(folded).split("/")),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from patchyard.storage.locations import locate
+from patchyard.storage.web import download
 from patchyard.studies.errors import InputError
 from patchyard.studies.loading import builtin_studies, parse_study, parse_toml
 from patchyard.studies.model import Study
@@ -35,8 +36,6 @@ def load_study(study: Study | str | os.PathLike[str], overrides: Sequence[str] =
 
 
 def _download(url: str) -> bytes:
-    import requests
-
     parts = urlsplit(url)
     if "@" in parts.netloc or parts.query:
         raise InputError(
@@ -44,13 +43,6 @@ def _download(url: str) -> bytes:
             "Put credentials in ~/.netrc."
         )
     try:
-        with requests.get(url, stream=True, timeout=30) as response:
-            response.raise_for_status()
-            content = b""
-            for part in response.iter_content(1 << 16):
-                if len(content := content + part) > MAX_STUDY_BYTES:
-                    raise InputError(f"{url} is over 1 MB. Give the URL of a TOML study file.")
-            return content
-    except requests.RequestException as error:
-        cause = type(error).__name__ if error.response is None else error.response.status_code
-        raise InputError(f"{url} cannot be fetched ({cause}). Check the URL.") from None
+        return download(url, MAX_STUDY_BYTES)
+    except ConnectionError as error:
+        raise InputError(f"{url} cannot be fetched, since {error}. Check the URL.") from None

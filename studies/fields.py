@@ -37,7 +37,11 @@ def absolute(path: str, folder: str = "") -> str:
         if url.scheme != "s3":
             raise ValueError(f"{url.scheme}:// cannot be read; give a path or an s3:// URL")
         return path.rstrip("/")
-    given = Path(os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111  (pathlib's raises)
+    # A backslash separates folders, as on Windows, unless a file or folder has it in its name.
+    named = re.match(r".*\\[^/]*", path)
+    if named and not os.path.lexists(Path(folder, named[0])):
+        path = path.replace("\\", "/")
+    given = Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises)
     if "://" in folder and not given.is_absolute():
         scheme, prefix = folder.split("://", 1)
         return absolute(f"{scheme}://{os.path.normpath(prefix / given)}")

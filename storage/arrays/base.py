@@ -3,7 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ class Array(ABC):
     """Its name in a file that can hold several, or else empty."""
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    chunks: tuple[int, ...]
+    """The shape of the least that can be read."""
+    _: KW_ONLY
+    from_matlab: bool = False
+    pickled: bool = False
 
     def __str__(self) -> str:
         return f'{self.file}, array "{self.variable}"' if self.variable else str(self.file)
@@ -37,39 +43,48 @@ class Array(ABC):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    @property
-    def from_matlab(self) -> bool:
-        return False
-
     def files(self) -> tuple[str, ...]:
         return (self.file.url,)
 
-    def check(self) -> None:  # noqa: B027
+    def check(self) -> None:
         """Refuse, before any value is read, an array that is truncated, unsafe or too packed."""
+        if self.pickled:
+            raise InputError(
+                f"{self} holds pickled Python objects, which are never loaded, since they can run "
+                "code. Save numbers or text, as with labels.astype(str), with the default codecs."
+            )
+        remedy = "Save it in smaller chunks (in MATLAB, with -v7.3)."
+        limits.check_bytes(self, self._bytes(math.prod(self.chunks)), limits.WHOLE_BYTES, remedy)
 
-    @abstractmethod
     def seekable(self, axis: int) -> bool:
         """Whether some items can be read without a pass over all."""
+        return self.chunks[axis] < self.shape[axis]
 
-    @abstractmethod
     def held_bytes(self, axis: int) -> int:
         """The most that is read at once."""
+        block = min(self._step(axis) * self._item_bytes(axis), self.nbytes)
+        return max(block, self._bytes(math.prod(self.chunks)))
 
     @abstractmethod
-    def _blocks(self, axis: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
-        """Consecutive slices along `axis`."""
+    def _opened(self) -> AbstractContextManager[Any]:
+        """What `_slice` reads from."""
+
+    def _slice(self, stored: Any, axis: int, start: int, stop: int) -> NDArray[Any]:
+        return np.asarray(stored[(slice(None),) * axis + (slice(start, stop),)])
 
     def items(self, axis: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
-        with decoding(self, "an array"):
-            for block in self._blocks(axis, start, stop):
+        step = self._step(axis)
+        with decoding(self, "an array"), self._opened() as stored:
+            for first in range(start - start % step, stop, step):
+                block = self._slice(stored, axis, max(first, start), min(first + step, stop))
                 yield from np.moveaxis(block, axis, 0)
 
     def whole(self) -> NDArray[Any]:
         """All of a small array, such as labels."""
         self.check()
         limits.check_bytes(self, self.nbytes, limits.LABEL_BYTES, "Name the array of labels.")
-        with decoding(self, "an array"):
-            return np.concatenate(list(self._blocks(0, 0, self.shape[0])))
+        with decoding(self, "an array"), self._opened() as stored:
+            return self._slice(stored, 0, 0, self.shape[0])
 
     def check_numeric(self, axis: int) -> None:
         """Refuse an array whose items cannot be read as numbers within the limits."""
@@ -87,12 +102,13 @@ class Array(ABC):
         )
         limits.check_bytes(self, self.held_bytes(axis), limits.WHOLE_BYTES, remedy)
 
+    def _bytes(self, values: int) -> int:
+        return self.nbytes * values // max(1, math.prod(self.shape))
+
     def _item_bytes(self, axis: int) -> int:
         return max(1, self.nbytes // max(1, self.shape[axis]))
 
     def _step(self, axis: int) -> int:
-        return max(1, BLOCK_BYTES // self._item_bytes(axis))
-
-
-def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
+        """The items in a block: whole chunks, so that none is unpacked twice."""
+        chunk = self.chunks[axis]
+        return max(1, BLOCK_BYTES // (chunk * self._item_bytes(axis))) * chunk

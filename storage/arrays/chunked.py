@@ -2,9 +2,8 @@
 
 import logging
 import math
-from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array, along
+from patchyard.storage.arrays.base import Array
 from patchyard.storage.listing import natural
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
@@ -21,46 +20,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ChunkedArray(Array):
-    chunks: tuple[int, ...]
-
-    def seekable(self, axis: int) -> bool:
-        return self.chunks[axis] < self.shape[axis]
-
-    def _step(self, axis: int) -> int:
-        """Whole chunks, so that none is unpacked twice."""
-        return max(1, super()._step(axis) // self.chunks[axis]) * self.chunks[axis]
-
-    def held_bytes(self, axis: int) -> int:
-        block = min(self._step(axis), self.shape[axis]) * self._item_bytes(axis)
-        return max(block, math.prod(self.chunks) * self.dtype.itemsize)
-
-    @abstractmethod
-    def _opened(self) -> AbstractContextManager[Any]: ...
-
-    def _slice(self, stored: Any, axis: int, start: int, stop: int) -> NDArray[Any]:
-        return np.asarray(stored[along(axis, start, stop)])
-
-    def _blocks(self, axis: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
-        step = self._step(axis)
-        with self._opened() as stored:
-            for first in range(start - start % step, stop, step):
-                yield self._slice(stored, axis, max(first, start), min(first + step, stop))
-
-
-@dataclass(frozen=True)
-class Hdf5Array(ChunkedArray):
+class Hdf5Array(Array):
     matlab_class: str
     """Empty for plain HDF5. MATLAB stores axes in reverse; `shape` is the one that it shows."""
 
-    @property
-    def from_matlab(self) -> bool:
-        return bool(self.matlab_class)
-
     def check(self) -> None:
         limits.check_unpacked(self, self.nbytes, self.file.size())
-        chunk = math.prod(self.chunks) * self.dtype.itemsize
-        limits.check_bytes(self, chunk, limits.WHOLE_BYTES, "Save it in smaller chunks.")
+        super().check()
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -103,11 +69,12 @@ def open_hdf5(file: Location) -> list[Array]:
         if node.external or node.is_virtual:
             raise InputError(f'{file}: array "{name}" lies in other files. Save it in this one.')
         kind = np.bytes_(node.attrs.get("MATLAB_class", b"")).decode()
-        order = slice(None, None, -1 if kind else 1)
-        chunks = node.chunks or (1,) * node.ndim
+        shape, chunks = node.shape, node.chunks or (1,) * node.ndim
+        if kind:
+            shape, chunks = shape[::-1], chunks[::-1]
         # MATLAB's strings, categoricals and tables are integers that point to private data.
         dtype = np.dtype("V1" if "MATLAB_object_decode" in node.attrs else node.dtype.str)
-        arrays.append(Hdf5Array(file, name, node.shape[order], dtype, chunks[order], kind))
+        arrays.append(Hdf5Array(file, name, shape, dtype, chunks, kind, from_matlab=bool(kind)))
 
     with file.open() as stream, h5py.File(stream) as root:
         root.visititems(note)
@@ -115,8 +82,7 @@ def open_hdf5(file: Location) -> list[Array]:
 
 
 @dataclass(frozen=True)
-class ZarrArray(ChunkedArray):
-    pickled: bool
+class ZarrArray(Array):
     objects: int
     """How many chunks, or shards, it has when all are stored."""
 
@@ -131,15 +97,6 @@ class ZarrArray(ChunkedArray):
             )
         return tuple((folder / name).url for name in names)
 
-    def check(self) -> None:
-        if self.pickled:
-            raise InputError(
-                f"{self} is pickled, and is never loaded, since that can run code. "
-                "Save it with Zarr's default codecs."
-            )
-        chunk = math.prod(self.chunks) * self.dtype.itemsize
-        limits.check_bytes(self, chunk, limits.WHOLE_BYTES, "Save it in smaller chunks.")
-
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         import zarr
@@ -152,14 +109,12 @@ def open_zarr(folder: Location) -> list[Array]:
 
     store = folder.zarr(read_only=True)
     root = zarr.open(store, mode="r")
-    if isinstance(
-        root, zarr.Group
-    ):  # consolidated metadata may not describe the arrays as they are
-        root = zarr.open_group(store, mode="r", use_consolidated=False)
-    nodes = root.members(max_depth=None) if isinstance(root, zarr.Group) else (("", root),)
+    nodes: dict[str, Any] = {"": root}
+    if isinstance(root, zarr.Group):  # consolidated metadata may be out of date
+        nodes = dict(zarr.open_group(store, mode="r", use_consolidated=False).members(None))
     return [
         _describe(folder, name, node)
-        for name, node in sorted(nodes, key=lambda member: member[0])
+        for name, node in sorted(nodes.items())
         if isinstance(node, zarr.Array) and node.shape
     ]
 
@@ -168,6 +123,6 @@ def _describe(folder: Location, name: str, node: Any) -> ZarrArray:
     metadata = node.metadata.to_dict()
     codecs = [metadata.get(key) for key in ("codecs", "filters", "compressor")]
     grid = zip(node.shape, node.shards or node.chunks, strict=True)
-    objects = math.prod(-(-side // step) for side, step in grid)
+    objects = math.prod(math.ceil(side / step) for side, step in grid)
     pickled = "pickle" in repr(codecs).lower()
-    return ZarrArray(folder, name, node.shape, np.dtype(node.dtype), node.chunks, pickled, objects)
+    return ZarrArray(folder, name, node.shape, node.dtype, node.chunks, objects, pickled=pickled)

@@ -5,8 +5,8 @@ import io
 import struct
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import IO, Any, Literal, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array, along
+from patchyard.storage.arrays.base import Array
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
 
@@ -29,55 +29,33 @@ class FlatArray(Array):
     packing: Packing
     offset: int
     """Where the values start, in the unpacked stream."""
-    available: int | None
-    """The bytes that follow `offset`, if the file says."""
 
     def check(self) -> None:
-        if self.dtype.hasobject:
-            raise InputError(
-                f"{self} holds pickled Python objects, which are never loaded, since they can run "
-                "code. Save numbers or text, as with labels.astype(str), or a folder of images."
-            )
+        super().check()
         if self.packing != "none":
             limits.check_unpacked(self, self.nbytes, self.file.size())
-        if self.available is not None and self.available < self.nbytes:
+        elif (available := self.file.size() - self.offset) < self.nbytes:
             raise InputError(
                 f"{self} is truncated: shape {self.shape} needs {self.nbytes:,} bytes, and it has "
-                f"{self.available:,}. Copy or save it again."
+                f"{available:,}. Copy or save it again."
             )
 
-    def _contiguous(self, axis: int) -> bool:
-        return axis == (len(self.shape) - 1 if self.fortran else 0)
-
     def seekable(self, axis: int) -> bool:
-        return self.packing == "none" and self._contiguous(axis)
+        return self.packing == "none" and super().seekable(axis)
 
-    def held_bytes(self, axis: int) -> int:
-        block = self._step(axis) * self._item_bytes(axis)
-        return min(block, self.nbytes) if self._contiguous(axis) else self.nbytes
+    def _opened(self) -> AbstractContextManager[IO[bytes]]:
+        return _stream(self.file, self.packing, self.variable)
 
-    def _blocks(self, axis: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
-        with _stream(self.file, self.packing, self.variable) as stream:
-            if not self._contiguous(axis):
-                stream.seek(self.offset)
-                yield self._read(stream, self.shape)[along(axis, start, stop)]
-            else:
-                stream.seek(self.offset + start * self._item_bytes(axis))
-                for first in range(start, stop, self._step(axis)):
-                    count = min(self._step(axis), stop - first)
-                    yield self._read(stream, (*self.shape[:axis], count, *self.shape[axis + 1 :]))
-            if stop == self.shape[axis]:
-                stream.read(1)  # a compressed stream tests its checksum at the end
-
-    def _read(self, stream: IO[bytes], shape: tuple[int, ...]) -> NDArray[Any]:
-        values = np.empty(shape, self.dtype, order="F" if self.fortran else "C")
-        space = values.reshape(-1, order="A").view(np.uint8)
-        for start in range(0, len(space), limits.MIB):
-            part = space[start : start + limits.MIB]
-            if len(content := stream.read(len(part))) < len(part):
-                raise EOFError("it ends before its last value")
-            part[:] = np.frombuffer(content, np.uint8)
-        return values
+    def _slice(self, stored: IO[bytes], axis: int, start: int, stop: int) -> NDArray[Any]:
+        # Along the axis that changes slowest the items are a run of bytes. Any other needs all.
+        first, last = (start, stop) if self.chunks[axis] == 1 else (0, self.shape[axis])
+        stored.seek(self.offset + first * self._item_bytes(axis))
+        content = stored.read((last - first) * self._item_bytes(axis))
+        if last == self.shape[axis]:
+            stored.read(1)  # a compressed stream tests its checksum at the end
+        shape = (*self.shape[:axis], last - first, *self.shape[axis + 1 :])
+        values = np.ndarray(shape, self.dtype, content, order="F" if self.fortran else "C")
+        return super()._slice(values, axis, start - first, stop - first)
 
 
 @contextmanager
@@ -92,29 +70,29 @@ def _stream(file: Location, packing: Packing, variable: str = "") -> Iterator[IO
         yield stream
 
 
-def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any], bool, int]:
-    """Shape, type, whether the order is Fortran's, and the header's length."""
+def _describe(file: Location, name: str, packing: Packing, stream: IO[bytes]) -> FlatArray:
     start = io.BytesIO(stream.read(1 << 14))  # NumPy would read as much as the header claims
-    old = npy.read_magic(start) == (1, 0)
-    shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(start)
+    zeros, kind, rank = struct.unpack(">HBB", start.read(4))
+    if zeros == 0 and kind in IDX_TYPES:
+        shape = struct.unpack(f">{rank}I", start.read(4 * rank))
+        fortran, dtype = False, np.dtype(IDX_TYPES[kind])
+    else:
+        start.seek(0)
+        old = npy.read_magic(start) == (1, 0)
+        read = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        shape, fortran, dtype = read(start)
     if min(shape, default=0) < 0:
         raise ValueError(f"its shape is {shape}")
-    return shape, dtype, fortran, start.tell()
+    chunks = (*shape[:-1], 1) if fortran else (1, *shape[1:])
+    return FlatArray(
+        file, name, shape, dtype, chunks, fortran, packing, start.tell(), pickled=dtype.hasobject
+    )
 
 
-def open_flat(file: Location, *, gzipped: bool) -> list[Array]:
+def open_flat(file: Location, packing: Packing) -> list[Array]:
     """The array of a .npy or IDX file."""
-    packing: Packing = "gzip" if gzipped else "none"
     with _stream(file, packing) as stream:
-        zeros, kind, rank = struct.unpack(">HBB", stream.read(4))
-        if zeros == 0 and kind in IDX_TYPES:
-            shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
-            dtype, fortran, offset = np.dtype(IDX_TYPES[kind]), False, stream.tell()
-        else:
-            stream.seek(0)
-            shape, dtype, fortran, offset = _npy_header(stream)
-    available = None if gzipped else file.size() - offset
-    return [FlatArray(file, "", shape, dtype, fortran, packing, offset, available)]
+        return [_describe(file, "", packing, stream)]
 
 
 def open_npz(file: Location) -> list[Array]:
@@ -124,16 +102,14 @@ def open_npz(file: Location) -> list[Array]:
             if not member.filename.endswith(".npy"):
                 continue
             with archive.open(member) as stream:
-                shape, dtype, fortran, offset = _npy_header(stream)
-            available = member.file_size - offset
-            packing: Packing = "zip"
+                array = _describe(file, member.filename.removesuffix(".npy"), "zip", stream)
             if member.compress_type == zipfile.ZIP_STORED:
                 # zipfile seeks by reading. A stored member is plain bytes after its local header.
                 raw.seek(member.header_offset + 26)
-                offset += member.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4)))
-                packing = "none"
-            name = member.filename.removesuffix(".npy")
-            arrays.append(FlatArray(file, name, shape, dtype, fortran, packing, offset, available))
+                start = member.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4)))
+                if array.offset + array.nbytes <= member.file_size:
+                    array = replace(array, packing="none", offset=start + array.offset)
+            arrays.append(array)
     if not arrays:
         raise InputError(
             f"{file} is an archive with no NumPy array. Unpack it and give the folder, "

@@ -3,15 +3,14 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 import scipy.io
-from numpy.typing import NDArray
 
-from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array, along
+from patchyard.storage.arrays.base import Array
 from patchyard.storage.locations import Location
 
 _COMPRESSED = 15
@@ -26,28 +25,16 @@ class MatArray(Array):
     """Its unpacked size. MATLAB stores doubles that are small integers as single bytes."""
 
     @property
-    def from_matlab(self) -> bool:
-        return True
-
-    @property
     def nbytes(self) -> int:
         return self.stored
 
-    def check(self) -> None:
-        limits.check_bytes(self, self.stored, limits.WHOLE_BYTES, "Save it with -v7.3.")
-
-    def seekable(self, axis: int) -> bool:
-        return False
-
-    def held_bytes(self, axis: int) -> int:
-        return self.stored
-
-    def _blocks(self, axis: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         with self.file.open() as stream:
             values = scipy.io.loadmat(stream, variable_names=[self.variable])[self.variable]
         if values.dtype.kind == "c":
             raise ValueError("its numbers are complex")
-        yield values[along(axis, start, stop)]
+        yield values
 
 
 def open_mat(file: Location) -> list[Array]:
@@ -56,7 +43,7 @@ def open_mat(file: Location) -> list[Array]:
         stream.seek(0)
         variables = scipy.io.whosmat(stream)
     return [
-        MatArray(file, name, shape, np.dtype(_TYPES.get(kind, "V1")), size)
+        MatArray(file, name, shape, np.dtype(_TYPES.get(kind, "V1")), shape, size, from_matlab=True)
         for (name, shape, kind), size in zip(variables, sizes, strict=True)
     ]
 

@@ -34,7 +34,7 @@ def open_arrays(file: Location) -> list[Array] | None:
         if gzipped and file.name.lower().endswith((".tar.gz", ".tgz", ".csv.gz", ".pkl.gz")):
             raise InputError(f"{file} is compressed. Unpack it first.")
         if idx or gzipped or start.startswith(b"\x93NUMPY"):
-            return open_flat(file, gzipped=gzipped)
+            return open_flat(file, "gzip" if gzipped else "none")
         if start[:1] == b"\x80":
             raise InputError(
                 f"{file} is a pickle, which is never loaded, since it can run code. "

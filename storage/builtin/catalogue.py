@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
+from platformdirs import user_cache_path
+
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import BUILTIN
 
@@ -53,11 +55,8 @@ class Builtin:
 
 def data_folder() -> Path:
     """The folder that PATCHYARD_DATA names, or else one in the user's cache folder."""
-    if named := os.environ.get("PATCHYARD_DATA"):
-        return Path(named).expanduser().absolute()
-    import pooch
-
-    return Path(pooch.os_cache("patchyard"))
+    named = os.environ.get("PATCHYARD_DATA")
+    return Path(named).expanduser().absolute() if named else user_cache_path("patchyard")
 
 
 @cache

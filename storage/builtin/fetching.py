@@ -5,13 +5,12 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from patchyard.storage import limits
 from patchyard.storage.builtin.catalogue import Builtin, File, find_builtin
 from patchyard.storage.listing import Listing
 from patchyard.storage.locations import locate
+from patchyard.storage.web import download
 from patchyard.studies.errors import InputError
-
-TIMEOUT = (5, 60)
-"""Seconds to connect, and between two parts of an answer."""
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +33,10 @@ def fetch_builtin(
     return [folder / file.name for file in files]
 
 
-def fetch_landmarks(name: str) -> Listing:
-    paths = fetch_builtin(name, ".tem")
-    if not paths:
-        raise InputError(f"{name} has no landmarks. Of the built-in data, builtin:london has.")
-    return as_listing(paths)
-
-
-def as_listing(paths: list[Path]) -> Listing:
+def fetch_listing(name: str, ending: str = "") -> Listing:
+    """The same, for files that share a folder."""
+    if not (paths := fetch_builtin(name, ending)):
+        raise InputError(f"{name} has no {ending} files. `patchyard data list` says what it has.")
     return Listing(locate(paths[0].parent), [path.name for path in paths], whole=False)
 
 
@@ -54,28 +49,18 @@ def _is_whole(path: Path, file: File) -> bool:
 
 
 def _download(entry: Builtin, file: File, path: Path) -> None:
-    import pooch
-    import requests
-
-    pooch.get_logger().setLevel(logging.WARNING)
     state = "does not match its checksum" if path.is_file() else "is missing"
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
-        pooch.retrieve(file.address, file.sha256, path.name, path.parent, downloader=downloader)
-    except requests.HTTPError as error:
-        cause = f"the server answers {str(error).partition(' for url')[0]}"
-    except requests.RequestException:
-        cause = "the server cannot be reached"
+        content = download(file.address, limits.WHOLE_BYTES)
+        if hashlib.sha256(content).hexdigest() == file.sha256:
+            return locate(path).write(content)
+        cause = "what the server sends has another checksum"
+    except ConnectionError as error:
+        cause = str(error)
     except OSError:
         cause = "the folder cannot be written"
-    except ValueError:
-        cause = "what the server sends has another checksum"
-    else:
-        return
-    absent = sum(
-        not (entry.folder / other.name).is_file() for other in entry.files if other != file
-    )
-    others = f" {absent} more of its files are missing." if absent else ""
+    absent = [each for each in entry.files if not (entry.folder / each.name).is_file()]
+    others = f" It lacks {len(absent)} files in all." if len(absent) > 1 else ""
     raise InputError(
         f"builtin:{entry.name}: {file.name} {state}, and cannot be downloaded, since {cause}. "
         f"Save {file.address} as {path}, or run `patchyard data fetch {entry.name}` where there "

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.storage.arrays import Array
+from patchyard.storage.arrays import Array, open_arrays
 from patchyard.storage.arrays.opening import describe
 from patchyard.storage.images.collection import Collection, Skipped
 from patchyard.storage.images.folders import only
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName, row_number
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, Table, read_table
+from patchyard.storage.tables import Need, read_table
 from patchyard.storage.tables.cells import as_text, lookalikes, plain, tidy
-from patchyard.studies.datasets import LabelTable
+from patchyard.studies.datasets import Dataset, LabelTable
 from patchyard.studies.errors import InputError
 
 USUAL = ("labels", "label", "gnd", "y", "targets", "target")
@@ -67,16 +67,24 @@ def from_pattern(pictures: Collection, pattern: str) -> Collection:
     return replace(pictures, labels=labels, groups=groups[0] if groups else None)
 
 
-def find_label_array(file: Location, arrays: Sequence[Array], name: str | None) -> Array | None:
-    """The array that the study names, or the one with a usual name."""
+def find_label_array(dataset: Dataset, beside: Sequence[Array] = ()) -> Array | None:
+    """The labels' array: in the file that "labels" names, or else `beside` the images."""
+    arrays, name = beside, dataset.label_variable
+    if isinstance(dataset.labels, str):
+        arrays = open_arrays(locate(dataset.labels)) or ()
+    elif dataset.labels is not None:
+        return None
     if name is None:
-        found = [array for array in arrays if array.variable.lower() in USUAL]
-        found = [array for array in found if array.variable == "labels"] or found
+        found = [array for array in arrays if array.variable == "labels"]
+        found = found or [array for array in arrays if array.variable.lower() in USUAL]
+        found = found or ([*arrays] if dataset.labels else [])
     else:
         found = [array for array in arrays if array.variable == name]
-    if len(found) > 1 or (name is not None and not found):
+    if len(found) > 1 or (name and arrays and not found):
         fault = f"has no array {quoted(name)}" if name else "has several arrays of labels"
-        raise InputError(f'{file} {fault}. Set "label_variable" to one of: {describe(arrays)}.')
+        raise InputError(
+            f'{arrays[0].file} {fault}. Set "label_variable" to one of: {describe(arrays)}.'
+        )
     return found[0] if found else None
 
 
@@ -105,22 +113,19 @@ def _scalar(value: Any) -> Any:
     return value
 
 
-def read_label_table(section: LabelTable, *, numbered: bool) -> Table:
-    """An array's table may lack the column of names: its rows are then in the images' order."""
+def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Collection:
+    """Label every image. With a `whole` folder, a row whose image is missing is an error too."""
+    # An array's table may lack the column of names: its rows are then in the images' order.
     needs = [
-        Need("labels.file", [section.file], required=not numbered or section.file != "file"),
+        Need("labels.file", [section.file], required=not images.numbered or section.file != "file"),
         Need("labels.label", [section.label]),
         *([Need("labels.group", [section.group])] if section.group else []),
     ]
-    return read_table(locate(section.path), needs, section)
-
-
-def from_table(images: Collection, table: Table, section: LabelTable, *, whole: bool) -> Collection:
-    """Label every image. With a `whole` folder, a row whose image is missing is an error too."""
+    table = read_table(locate(section.path), needs, section)
     columns = [table.columns[name] for name in (section.label, section.group) if name]
     names = table.columns.get(section.file)
     if names is None:
-        check_label_count(table.file, len(table.rows), len(images))
+        in_order(images, columns[0], table.file)
     index = NameIndex(images.names)
     found: dict[int, int] = {}
     skipped = []
@@ -164,13 +169,14 @@ def from_table(images: Collection, table: Table, section: LabelTable, *, whole: 
             f"{table.file}: the labels {some(alike)} are spelt almost alike. Spell them the same, "
             "or rename one if they are two classes."
         )
-    skipped = [*images.skipped, *skipped]
-    return replace(images, labels=labels, groups=groups[0] if groups else None, skipped=(*skipped,))
+    images = replace(images, skipped=(*images.skipped, *skipped))
+    return replace(images, labels=labels, groups=groups[0] if groups else None)
 
 
-def check_label_count(where: object, labels: int, images: int) -> None:
-    if labels != images:
+def in_order(images: Collection, labels: Sequence[str], where: object) -> Collection:
+    if len(labels) != len(images):
         raise InputError(
-            f"{where} has {labels:,} labels for {images:,} images. Give one for each image, "
-            'or check "image_axis".'
+            f"{where} has {len(labels):,} labels for {len(images):,} images. Give one for each "
+            'image, or check "image_axis".'
         )
+    return replace(images, labels=tuple(labels))

@@ -15,34 +15,41 @@ from patchyard.storage.locations import locate
 from patchyard.studies.errors import InputError
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Some consecutive rows, to be read in a worker."""
-
-    array: Array
-    start: int
-    stop: int
-
-    def read(self) -> Iterator[NDArray[np.float32]]:
-        for row, values in enumerate(self.array.items(0, self.start, self.stop), self.start):
-            yield finite(values, f"{self.array}, row {row}").ravel()
-
-
 @dataclass(frozen=True, eq=False)
 class Matrix:
+    """Some consecutive rows. It holds no values, and can be sent to a worker."""
+
     array: Array
-    shape: tuple[int, int]
-    """Images and features. Further axes, such as a network's channels, are flattened."""
-    files: tuple[str, ...]
-    reading: dict[str, Any]
-    seekable: bool
-    reader_bytes: int
+    rows: range
+    files: tuple[str, ...] = ()
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return len(self.rows)
 
-    def batch(self, start: int, stop: int) -> Rows:
-        return Rows(self.array, start, min(stop, len(self)))
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Images and features. Further axes, such as a network's channels, are flattened."""
+        return len(self), math.prod(self.array.shape[1:])
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {"kind": "matrix", "variable": self.array.variable}
+
+    @property
+    def seekable(self) -> bool:
+        return self.array.seekable(0)
+
+    @property
+    def reader_bytes(self) -> int:
+        return 2 * self.array.held_bytes(0) + 8 * self.shape[1]
+
+    def batch(self, start: int, stop: int) -> "Matrix":
+        return Matrix(self.array, self.rows[start:stop])
+
+    def read(self) -> Iterator[NDArray[np.float32]]:
+        items = self.array.items(0, self.rows.start, self.rows.stop)
+        for row, values in zip(self.rows, items, strict=True):
+            yield finite(values, f"{self.array}, row {row}").ravel()
 
 
 def open_matrix(url: str, variable: str | None = None) -> Matrix:
@@ -57,11 +64,4 @@ def open_matrix(url: str, variable: str | None = None) -> Matrix:
     width = math.prod(array.shape[1:])
     limits.check_count(array, width, limits.IMAGE_PIXELS, "features", "Keep fewer of them.")
     array.check_numeric(0)
-    return Matrix(
-        array,
-        shape=(array.shape[0], width),
-        files=array.files(),
-        reading={"kind": "matrix", "variable": array.variable},
-        seekable=array.seekable(0),
-        reader_bytes=2 * array.held_bytes(0) + 8 * width,
-    )
+    return Matrix(array, range(array.shape[0]), array.files())

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from patchyard.storage import limits
 from patchyard.storage.images.grey import to_grey
@@ -67,10 +67,8 @@ def read_header(file: Location) -> Header | None:
         tags = getattr(image, "tag_v2", {})
         if tags.get(_PLANAR) == 2 and len(bits := tags.get(_BITS, ())) > 1 and bits[0] > 8:
             raise InputError(f"{file} has 16-bit colour in separate planes. Save it interleaved.")
-        height, width = image.size if _orientation(image) > 4 else image.size[::-1]
-        deep = any(
-            "16" in str(_args(tile)[0]) or tile.codec_name == "ppm" for tile in image.tile[:1]
-        )
+        height, width = image.size if _orientation(image) in (5, 6, 7, 8) else image.size[::-1]
+        deep = any("16" in str(_args(t)[0]) or t.codec_name == "ppm" for t in image.tile[:1])
         floats = deep or image.has_transparency_data or image.mode in ("I", "F")
         return Header(height, width, height * width * (36 if floats else 10))
 
@@ -79,23 +77,18 @@ def read_picture(file: Location) -> NDArray[Any]:
     with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
         content = file.read()
         image = _open(file, io.BytesIO(content))
-        orientation = _orientation(image)
         if (deep := _deep_colour(image, file, content)) is not None:
-            grey = to_grey(deep, str(file), 65535) / np.float32(257)
-        elif image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
+            return np.asarray(to_grey(deep, str(file), 65535) / np.float32(257))
+        _turn_upright(image)
+        if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
             grey = np.asarray(image, np.float32) / np.float32(257)
-            if getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0:  # Pillow inverts 8 bits only
-                grey = 255 - grey
-        elif image.mode in ("I", "F"):
-            grey = to_grey(np.asarray(image), str(file))
-        elif image.has_transparency_data:
-            grey = to_grey(np.asarray(image.convert("RGBA").convert("LA")), str(file))
-        else:
-            grey = np.asarray(image.convert("L"))
-    if orientation > 4:
-        grey = grey.T
-    rows, columns = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
-    return np.array(grey[:: -1 if rows else 1, :: -1 if columns else 1], order="C")
+            inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+            return 255 - grey if inverted else grey  # Pillow inverts 8 bits only
+        if image.mode in ("I", "F"):
+            return to_grey(np.asarray(image), str(file))
+        if image.has_transparency_data:
+            return to_grey(np.asarray(image.convert("RGBA").convert("LA")), str(file))
+        return np.array(image.convert("L"))
 
 
 def _open(file: Location, stream: IO[bytes]) -> ImageFile.ImageFile:
@@ -109,12 +102,16 @@ def _open(file: Location, stream: IO[bytes]) -> ImageFile.ImageFile:
     return image
 
 
-def _orientation(image: Image.Image) -> int:
+def _orientation(image: Image.Image) -> Any:
     """The EXIF turn that is left to do. Pillow turns TIFF files itself."""
-    if image.format == "TIFF" or "exif" not in image.info:
-        return 1
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    return int(orientation) if orientation in range(1, 9) else 1
+    tagged = image.format != "TIFF" and "exif" in image.info
+    return image.getexif().get(ExifTags.Base.Orientation) if tagged else None
+
+
+def _turn_upright(image: Image.Image) -> None:
+    if _orientation(image):
+        image.info.pop("exif")  # or Pillow would write the tags anew, which fails on odd ones
+        ImageOps.exif_transpose(image, in_place=True)
 
 
 def _deep_colour(image: ImageFile.ImageFile, file: Location, content: bytes) -> NDArray[Any] | None:
@@ -138,6 +135,7 @@ def _deep_colour(image: ImageFile.ImageFile, file: Location, content: bytes) -> 
             tile._replace(args=layout if isinstance(tile.args, str) else (layout, *_args(tile)[1:]))
             for tile in again.tile
         ]
+        _turn_upright(again)
         return np.asarray(again)
 
     if deep[1] == "LA":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,40 +17,35 @@ from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 
 CHANNELS = (1, 3, 4)
+_LAYOUT = ("axis", "height", "width", "column_major", "channels_first")
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayImages:
+    """A batch of an array's images."""
+
+    array: Array
     axis: int
     height: int
     width: int
     column_major: bool
     channels_first: bool
-
-    def image(self, item: NDArray[Any]) -> NDArray[Any]:
-        """(height, width) or (height, width, channel), from one item along `axis`."""
-        if item.ndim == 1:
-            return item.reshape((self.height, self.width), order="F" if self.column_major else "C")
-        item = np.moveaxis(item, 0, -1) if self.channels_first else item
-        return item.swapaxes(0, 1) if self.column_major else item
-
-
-@dataclass(frozen=True)
-class Stack:
-    """A batch of an array's images."""
-
-    array: Array
-    layout: Layout
     start: int = 0
     stop: int = 0
 
-    def batch(self, start: int, stop: int) -> "Stack":
+    def batch(self, start: int, stop: int) -> "ArrayImages":
         return replace(self, start=start, stop=stop)
 
     def read(self) -> Iterator[NDArray[Any]]:
-        where = f"{self.array}, image"
-        for row, item in enumerate(self.array.items(self.layout.axis, self.start, self.stop)):
-            yield to_grey(self.layout.image(item), f"{where} {self.start + row}")
+        for row, item in enumerate(self.array.items(self.axis, self.start, self.stop), self.start):
+            if item.ndim == 1:
+                image = item.reshape(
+                    self.height, self.width, order="F" if self.column_major else "C"
+                )
+            else:
+                image = np.moveaxis(item, 0, -1) if self.channels_first else item
+                image = image.swapaxes(0, 1) if self.column_major else image
+            yield to_grey(image, f"{self.array}, image {row}")
 
 
 def open_stack(array: Array, source: ImageSource, count: int | None) -> Collection:
@@ -65,12 +60,13 @@ def open_stack(array: Array, source: ImageSource, count: int | None) -> Collecti
     limits.check_pixels(array, layout.height, layout.width)
     array.check_numeric(layout.axis)
     images = array.shape[layout.axis]
+    reading = {"kind": "array", "variable": array.variable}
     return Collection(
         names=tuple(map(str, range(images))),
         shapes=np.broadcast_to(np.array([layout.height, layout.width], np.int64), (images, 2)),
         files=array.files(),
-        reading={"kind": "array", "variable": array.variable, **asdict(layout)},
-        reader=Stack(array, layout),
+        reading=reading | {key: getattr(layout, key) for key in _LAYOUT},
+        reader=layout,
         reader_bytes=2 * array.held_bytes(layout.axis) + 16 * layout.height * layout.width,
         seekable=array.seekable(layout.axis),
         numbered=True,
@@ -86,12 +82,14 @@ def _image_axis(array: Array, source: ImageSource, count: int | None) -> int:
     if len(counted) == 1:
         return counted[0]
     if source.shape:
-        fitting = [axis for axis, rest in rests.items() if _fits(rest, source.shape)]
+        pixels = math.prod(source.shape)
+        fitting = [axis for axis, rest in rests.items() if math.prod(_sides(rest)) == pixels]
     else:
         fitting = [axis for axis, rest in rests.items() if _is_square(rest)]
     if len(shape) > 2 and not array.from_matlab:
         # NumPy's custom is images first. It holds unless the shape speaks against it.
-        if counted or (fitting != [last] and (len(shape) == 4 or shape[2] not in (3, 4))):
+        one_colour_image = len(shape) == 3 and shape[2] in (3, 4)
+        if counted or not (fitting == [last] or one_colour_image):
             return 0
     elif len(fitting) == 1:
         return fitting[0]
@@ -105,19 +103,19 @@ def _sides(item: tuple[int, ...]) -> tuple[int, ...]:
     """The shape of one image without its channels."""
     if len(item) < 3:
         return item
-    return item[:2] if item[2] in CHANNELS else item[1:] if item[0] in CHANNELS else ()
+    if item[2] in CHANNELS:
+        return item[:2]
+    return item[1:] if item[0] in CHANNELS else ()
 
 
 def _is_square(item: tuple[int, ...]) -> bool:
     sides = _sides(item)
-    return math.isqrt(sides[0]) ** 2 == sides[0] > 1 if len(sides) == 1 else len(set(sides)) == 1
+    if len(sides) == 1:
+        return sides[0] > 1 and math.sqrt(sides[0]).is_integer()
+    return len(set(sides)) == 1
 
 
-def _fits(item: tuple[int, ...], shape: tuple[int, int]) -> bool:
-    return math.prod(_sides(item)) == math.prod(shape)
-
-
-def _layout(array: Array, axis: int, source: ImageSource) -> Layout:
+def _layout(array: Array, axis: int, source: ImageSource) -> ArrayImages:
     item = array.shape[:axis] + array.shape[axis + 1 :]
     column_major = source.order == "column-major"
     if len(item) == 1:
@@ -134,7 +132,7 @@ def _layout(array: Array, axis: int, source: ImageSource) -> Layout:
                     '"column-major" (as MATLAB flattens) or "row-major" (as NumPy does), and see '
                     "on the contact sheet of `patchyard check` that they are upright."
                 )
-        return Layout(axis, height, width, column_major, channels_first=False)
+        return ArrayImages(array, axis, height, width, column_major, channels_first=False)
     if not (sides := _sides(item)):
         raise InputError(
             f"{array}: an image has shape {item}, with no axis of 1, 3 or 4 colour channels. "
@@ -146,4 +144,6 @@ def _layout(array: Array, axis: int, source: ImageSource) -> Layout:
             f'{array} holds images of {height}×{width}, not {source.shape}. Remove "shape"; '
             'to resize them, set "size".'
         )
-    return Layout(axis, height, width, column_major, len(item) == 3 and item[2] not in CHANNELS)
+    return ArrayImages(
+        array, axis, height, width, column_major, len(item) == 3 and item[2] not in CHANNELS
+    )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bs4.dammit import UnicodeDammit
+from charset_normalizer import from_bytes
 
 from patchyard.storage import limits
 from patchyard.storage.listing import suffix
@@ -72,10 +72,7 @@ def open_grids(file: Location, form: TableFormat) -> list[Grid]:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{file} is an Excel 97 or a protected workbook. {_RESAVE}")
 
-    # A byte-order mark, else UTF-8 if it is valid, else what Excel writes in the West.
-    encoding = form.encoding or str(
-        UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).original_encoding
-    )
+    encoding = form.encoding or _encoding(content)
     with _text(content, encoding) as text:
         start = text.read(200).lstrip()
     if start.startswith("*** Header Start ***"):
@@ -96,6 +93,15 @@ def open_grids(file: Location, form: TableFormat) -> list[Grid]:
         Grid(partial(rows, separator), None, encoding, separator, open_ended)
         for separator in form.separator or ",\t;| "
     ]
+
+
+def _encoding(content: bytes) -> str:
+    """A byte-order mark, else UTF-8 if it is valid, else what Excel writes in the West."""
+    # A table is no prose: judged on a sample of one byte, the first that decodes it all wins.
+    usual = ["utf_8", "utf_16", "utf_32", "cp1252"]
+    found = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=usual).best()
+    found = found or from_bytes(content).best()
+    return found.encoding if found else "utf_8"
 
 
 def _text(content: bytes, encoding: str) -> io.TextIOWrapper:

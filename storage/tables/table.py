@@ -153,7 +153,7 @@ def _best_row(
 
 
 def _width(row: list[str]) -> int:
-    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+    return max((place for place, cell in enumerate(row, 1) if cell), default=0)
 
 
 def _places(

@@ -1,7 +1,8 @@
 """People's answers, from the files that experiment software writes."""
 
-from patchyard.storage.trials.choices import TrialTable, read_trials
+from patchyard.storage.trials.choices import read_trials
 from patchyard.storage.trials.opaque import opaque_names
-from patchyard.storage.trials.ratings import RatingTable, read_ratings
+from patchyard.storage.trials.ratings import read_ratings
+from patchyard.storage.trials.sheet import TrialTable
 
-__all__ = ["RatingTable", "TrialTable", "opaque_names", "read_ratings", "read_trials"]
+__all__ = ["TrialTable", "opaque_names", "read_ratings", "read_trials"]

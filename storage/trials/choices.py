@@ -1,7 +1,6 @@
 """Trials in which people choose a class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,18 +8,16 @@ from numpy.typing import NDArray
 
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, read_table
+from patchyard.storage.tables import Need
 from patchyard.storage.tables.cells import choose, plain
-from patchyard.storage.trials.files import list_tables
 from patchyard.storage.trials.sheet import (
     Sheet,
-    Tally,
-    check_total,
+    TrialTable,
     optional,
-    shared_needs,
+    read_sheets,
     warn_of_lookalikes,
 )
-from patchyard.storage.trials.stimuli import Stimuli
+from patchyard.storage.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Trials
 
@@ -31,57 +28,26 @@ that hardly any times are plausible in both units."""
 _REMEDY = 'Mend the name, or leave out instructions and practice with "keep".'
 
 
-@dataclass(frozen=True, eq=False)
-class TrialTable:
-    frame: pd.DataFrame
-    """A row a kept trial: subject, stimulus, image, response, truth, rt and confidence."""
-    conditions: pd.DataFrame
-    """The same rows, with a column of text for each condition."""
-    dropped: dict[str, int]
-    """How many rows were left out, by reason."""
-    rows_read: int
-    files: tuple[str, ...] = ()
-
-
 def read_trials(
     section: Trials, collection: Collection | None, conditions: Sequence[str] = (), *, seed: int = 0
 ) -> TrialTable:
     """Read all of a section's files. `seed` is the one that the experiment page was made with."""
-    reader = _Reader(section, collection, seed)
-    needs = [*reader.needs.values(), *shared_needs(section, conditions)]
-    tally = Tally()
-    frames, condition_frames = [], []
-    with Problems() as problems:
-        files = list_tables(section.files, problems)
-        for file, subject in files.items():
-            check_total(section, tally)
-            with problems.gather():
-                sheet = Sheet(read_table(file, needs, section), section, tally)
-                if (frame := reader.read(sheet, subject, problems)) is not None:
-                    frames.append(frame)
-                    condition_frames.append(pd.DataFrame(sheet.conditions(conditions), frame.index))
-    tally.check(section, needs, sum(map(len, frames)))
-    frame = pd.concat(frames, ignore_index=True)
+    reader = _ChoiceReader(section, collection, seed)
+    table = read_sheets(section, reader.needs.values(), conditions, reader.read)
     if reader.labels is None:
-        _check_truth(section, frame)
+        _check_truth(section, table.frame)
     reader.stimuli.warn_if_base_is_unsure()
-    levels = pd.concat(condition_frames, ignore_index=True)
-    warn_of_lookalikes(section, [*frame[["subject", "response"]].items(), *levels.items()])
-    return TrialTable(
-        frame,
-        levels,
-        dict(tally.dropped),
-        tally.rows_read,
-        tuple(file.url for file in files),
-    )
+    people = table.frame[["subject", "response"]]
+    warn_of_lookalikes(section, [*people.items(), *table.conditions.items()])
+    return table
 
 
-class _Reader:
+class _ChoiceReader:
     """Reads one file after another, sharing what the study and the images say."""
 
     def __init__(self, section: Trials, collection: Collection | None, seed: int) -> None:
         self.section = section
-        self.stimuli = Stimuli(section, collection, seed)
+        self.stimuli = StimulusIndex(section, collection, seed)
         self.labels = collection.labels if collection and section.truth is None else None
         self.classes = dict.fromkeys(self.labels or ())
         self.meanings = {
@@ -98,9 +64,7 @@ class _Reader:
             "truth": optional("truth", [truth] if truth else False),
         }
         if section.rt_limits:
-            self.needs["rt"] = self.needs["rt"]._replace(
-                columns=section.rt or ["rt"], required=True
-            )
+            self.needs["rt"] = Need("rt", section.rt or ["rt"])
         for answer, name in section.responses.items():
             if self.classes and name and name not in self.classes:
                 raise InputError(
@@ -109,7 +73,7 @@ class _Reader:
                     'out, or set "truth".'
                 )
 
-    def read(self, sheet: Sheet, subject: str, problems: Problems) -> pd.DataFrame | None:
+    def read(self, sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
         """The kept trials of one file, or None if it has none or has problems."""
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
@@ -124,7 +88,7 @@ class _Reader:
         with problems.gather():
             cells = sheet.cells(self.needs["confidence"], listed=True)
             numbers["confidence"] = sheet.table.numbers("confidence", cells)
-        subjects = sheet.subjects(self.needs["subject"], subject, problems)
+        subjects = sheet.subjects(self.needs["subject"], problems)
         found = sheet.convert(shown, lambda cell: self.stimuli.find(cell, _REMEDY), problems)
         responses = sheet.convert(answers, self._response, problems)
         if not (subjects and found and responses and len(numbers) == 2):
@@ -141,9 +105,10 @@ class _Reader:
                 "stimulus": names,
                 "image": np.array(images, np.int64),
                 "response": responses,
-                "truth": pd.Series(truths, dtype=object),
+                "truth": pd.Series(truths, sheet.kept, dtype=object),
                 **numbers,
-            }
+            },
+            sheet.kept,
         )
 
     def _meaning(self, cell: str) -> str | None:

@@ -4,9 +4,10 @@ import hashlib
 import itertools
 import json
 import re
+from typing import Any, cast
 
 from patchyard.storage.images import Collection
-from patchyard.storage.locations import locate
+from patchyard.storage.listing import listed
 from patchyard.storage.problems import decoding
 
 OPAQUE = re.compile(r"(?:.*[\\/])?([0-9a-f]{8}\.png)")
@@ -34,8 +35,5 @@ def _hash(parts: object) -> str:
 
 
 def _digest(url: str) -> str:
-    digest = hashlib.sha256()
-    with decoding(url, "an image"), locate(url).open() as stream:
-        while block := stream.read(1 << 23):
-            digest.update(block)
-    return digest.hexdigest()
+    with decoding(url, "an image"), listed(url).open() as stream:
+        return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()

@@ -7,12 +7,16 @@ from collections.abc import Collection as Values
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+import pandas as pd
+
 from patchyard.storage import limits
+from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, Table
+from patchyard.storage.tables import Need, Table, read_table
 from patchyard.storage.tables.cells import choose, first_item, is_missing, lookalikes, plain
+from patchyard.storage.trials.files import list_tables
 from patchyard.studies.errors import InputError
-from patchyard.studies.trials import Answers
+from patchyard.studies.trials import Answers, Ratings
 
 T = TypeVar("T")
 Cells = dict[int, str]
@@ -26,17 +30,26 @@ def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
     return Need(key, [key] if given is None else given or [], required=bool(given))
 
 
-def shared_needs(section: Answers, conditions: Sequence[str]) -> list[Need]:
-    return [
-        *(Need("keep", [column]) for column in section.keep),
-        *(Need('by" or "control', [column]) for column in conditions),
-    ]
+@dataclass(frozen=True, eq=False)
+class TrialTable:
+    frame: pd.DataFrame
+    """A row an answer: subject, stimulus and image, then response, truth, rt and confidence, or
+    rating."""
+    conditions: pd.DataFrame
+    """The same rows, with a column of text for each condition."""
+    dropped: dict[str, int]
+    """How many answers were left out, by reason."""
+    rows_read: int
+    """Rows of a long table, or cells of a wide one."""
+    files: tuple[str, ...] = ()
 
 
 @dataclass
 class Tally:
     """What all the files of one section came to."""
 
+    files: dict[Location, str] = field(default_factory=dict)
+    """Each table, with the name of its subject should it have no column for that."""
     rows_read: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     columns: set[str] = field(default_factory=set)
@@ -70,11 +83,15 @@ class Tally:
 
 
 class Sheet:
-    def __init__(self, table: Table, section: Answers, tally: Tally, weight: int = 1) -> None:
-        """`weight` is how many answers a row holds."""
-        self.table, self._section, self._tally, self._weight = table, section, tally, weight
+    def __init__(self, table: Table, section: Answers, tally: Tally) -> None:
+        self.table, self._section, self.tally = table, section, tally
+        self.name = tally.files[table.file]
+        prefix = section.prefix if isinstance(section, Ratings) else ""
+        # The answers in a row of a wide table. A column with no name holds row numbers.
+        self.wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
+        self._weight = len(self.wide) or 1
         self.kept = list(range(len(table.rows)))
-        tally.rows_read += weight * len(table.rows)
+        tally.rows_read += self._weight * len(table.rows)
         tally.columns.update(table.columns)
         for column, wanted in section.keep.items():
             cells = table.columns[column]
@@ -85,7 +102,7 @@ class Sheet:
 
     def drop(self, reason: str, rows: Iterable[int]) -> None:
         if dropped := set(rows):
-            self._tally.dropped[reason] += self._weight * len(dropped)
+            self.tally.dropped[reason] += self._weight * len(dropped)
             self.kept = [row for row in self.kept if row not in dropped]
 
     def require(self, reason: str, cells: Cells) -> None:
@@ -119,13 +136,13 @@ class Sheet:
                 problems.add_first(str(error), self.table.where(row))
         return [values[cells[row]] for row in self.kept] if len(values) == len(firsts) else []
 
-    def subjects(self, need: Need, default: str, problems: Problems) -> list[str]:
+    def subjects(self, need: Need, problems: Problems) -> list[str]:
         """A file that names one subject, if only in one row, is that subject's throughout."""
         columns = [self.table.columns[name] for name in need.columns if name in self.table.columns]
         cells = [next(filter(None, row), "") for row in zip(*columns, strict=True)]
         named = set(cells) - {""}
         if len(named) < 2:
-            return [plain(named.pop()) if named else default] * len(self.kept)
+            return [plain(named.pop()) if named else self.name] * len(self.kept)
 
         def subject(cell: str) -> str:
             if not cell:
@@ -133,10 +150,6 @@ class Sheet:
             return plain(cell)
 
         return self.convert(dict(enumerate(cells)), subject, problems)
-
-    def conditions(self, names: Sequence[str]) -> dict[str, list[str]]:
-        columns = self.table.columns
-        return {name: [plain(columns[name][row]) for row in self.kept] for name in names}
 
 
 def warn_of_lookalikes(section: Answers, columns: Iterable[tuple[str, Iterable[str]]]) -> None:
@@ -148,7 +161,36 @@ def warn_of_lookalikes(section: Answers, columns: Iterable[tuple[str, Iterable[s
             )
 
 
-def check_total(section: Answers, tally: Tally) -> None:
-    """Stop before another file, once the kept answers are past the limit."""
-    kept = tally.rows_read - tally.dropped.total()
-    limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split the analysis.")
+def read_sheets(
+    section: Answers,
+    needs: Iterable[Need],
+    conditions: Sequence[str],
+    read: Callable[[Sheet, Problems], pd.DataFrame | None],
+    *,
+    wide: bool = False,
+) -> TrialTable:
+    """All of a section's files. `read` gives the answers of one, indexed by their rows in it."""
+    needs = [*needs, *(Need("keep", [column]) for column in section.keep)]
+    needs += [Need('by" or "control', [column]) for column in conditions]
+    tally = Tally()
+    frames: list[pd.DataFrame] = []
+    levels = []
+    with Problems() as problems:
+        tally.files = list_tables(section.files, problems)
+        for file in tally.files:
+            kept, remedy = sum(map(len, frames)), "Split the analysis."
+            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", remedy)
+            with problems.gather():
+                table = read_table(file, needs, section, others=wide)
+                if (frame := read(Sheet(table, section, tally), problems)) is not None:
+                    own = {c: [plain(table.columns[c][r]) for r in frame.index] for c in conditions}
+                    frames.append(frame)
+                    levels.append(pd.DataFrame(own, frame.index))
+    tally.check(section, needs, sum(map(len, frames)))
+    return TrialTable(
+        pd.concat(frames, ignore_index=True),
+        pd.concat(levels, ignore_index=True),
+        dict(tally.dropped),
+        tally.rows_read,
+        tuple(file.url for file in tally.files),
+    )

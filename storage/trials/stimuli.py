@@ -14,7 +14,7 @@ from patchyard.studies.trials import Answers
 log = logging.getLogger(__name__)
 
 
-class Stimuli:
+class StimulusIndex:
     """Finds the image of each stimulus, once for all files."""
 
     def __init__(self, section: Answers, collection: Collection | None, seed: int) -> None:

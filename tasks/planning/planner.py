@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from patchyard.storage.cache import cache_entry, fingerprint
 from patchyard.storage.images import Collection, open_collection
+from patchyard.storage.listing import listed
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.results.definitions import UNHASHED
 from patchyard.storage.results.groups import RELEASE
@@ -31,7 +32,7 @@ def hash_files(urls: Sequence[str]) -> dict[str, str]:
     hashes = {}
     for url in urls:
         try:
-            with locate(url).open() as file:
+            with listed(url).open() as file:
                 hashes[url] = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
         except FileNotFoundError:
             raise InputError(

@@ -9,8 +9,10 @@ import tifffile
 from PIL import Image, ImageOps
 
 from patchyard.storage.images import open_collection
+from patchyard.storage.trials import opaque_names
 from patchyard.studies.datasets import Dataset, Scenes
 from patchyard.studies.errors import InputError
+from patchyard.tasks.planning.planner import hash_files
 
 RGB = np.random.default_rng(0).integers(0, 256, (5, 7, 3), dtype=np.uint8)
 GREY = RGB[..., 0].copy()
@@ -175,3 +177,14 @@ def test_a_missing_folder_an_empty_glob_and_a_loose_image_are_explained(tmp_path
     with pytest.raises(InputError, match=r'no class folder around "montage\.png"'):
         opened(tmp_path)
     assert len(opened(tmp_path, labels=False)) == 2
+
+
+def test_a_backslash_is_a_separator_unless_a_real_name_has_it(tmp_path):
+    root = tmp_path / "lab\\2024"
+    save(root / "faces/cats/a\\b.png")
+    for typed in ["faces", "faces\\cats", ".\\faces\\*\\*.png", "faces/cats/a\\b.png"]:
+        dataset = Dataset.model_validate({"images": typed}, context={"folder": str(root)})
+        images = open_collection(dataset)
+        assert list(hash_files(images.files)) == [f"{root}/faces/cats/a\\b.png"]
+        assert len(opaque_names(images, 0)) == 1
+        np.testing.assert_array_equal(next(images.batch(0, 1).read()), GREY)

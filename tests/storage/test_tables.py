@@ -170,3 +170,10 @@ def test_a_number_that_reads_two_ways_is_settled_or_refused():
 )  # fmt: skip
 def test_a_listed_cell_gives_its_first_item(cell, first):
     assert first_item(cell) == first
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("start", ["Größe", "€±µ", "Ä", "\xa0", "\x01", "×"])
+def test_the_look_of_a_text_does_not_decide_its_encoding(tmp_path, encoding, start):
+    content = f"{start},file,label\n±Ä€×,007,Müller\n,b,1\n".encode(encoding)
+    assert read(tmp_path / "a.csv", content) == EXPECTED
