@@ -11,7 +11,7 @@ from patchyard.storage.cache import Array, fingerprint
 from patchyard.storage.images import Collection
 from patchyard.storage.limits import check_count
 from patchyard.storage.listing import natural
-from patchyard.storage.trials import RatingTable, TrialTable, read_ratings, read_trials
+from patchyard.storage.trials import TrialTable, read_ratings, read_trials
 from patchyard.studies.trials import Ratings, Trials
 from patchyard.tasks.answers.coded import CodedAnswers
 
@@ -67,7 +67,7 @@ def read_observations(
     return code_table(replace(ratings, frame=frame), images)
 
 
-def code_table(table: TrialTable | RatingTable, images: Collection | None) -> Observations:
+def code_table(table: TrialTable, images: Collection | None) -> Observations:
     frame = table.frame
     subjects, subject = coded(frame["subject"])
     if images:
@@ -87,7 +87,7 @@ def code_table(table: TrialTable | RatingTable, images: Collection | None) -> Ob
         values[column], codes[:, index] = coded(table.conditions[column])
     absent = np.broadcast_to(np.nan, len(frame))
     numbers = {key: np.asarray(frame.get(key, absent)) for key in ("rt", "confidence", "rating")}
-    measures = ["error"] if isinstance(table, TrialTable) else []
+    measures = [] if "rating" in frame else ["error"]
     measures += [key for key, each in numbers.items() if not np.isnan(each).all()]
     stimulus, truth = stimulus.astype(np.int32), true_class[stimulus]
     answers = CodedAnswers(subject, stimulus, response, truth, conditions=codes, **numbers)
