@@ -1,3 +1,7 @@
+from .behaviour.tables import error_consistency as error_consistency
+from .behaviour.tables import noise_ceiling as noise_ceiling
+from .behaviour.tables import stimulus_correlation as stimulus_correlation
+from .behaviour.tables import stimulus_means as stimulus_means
 from .coding.inference import infer_codes as infer_codes
 from .learners.estimators import KMeansClassifier as KMeansClassifier
 from .learners.estimators import LogisticClassifier as LogisticClassifier

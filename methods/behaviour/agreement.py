@@ -60,31 +60,39 @@ def majorities(
     return _leaders(total), sole(_leaders(total[cells % stimuli] - own))[cell]
 
 
-def _kappa(both_right: Array, first_right: Array, second_right: Array, n: Array) -> Floats:
+def kappa(both_right: Array, first_right: Array, second_right: Array, n: Array) -> Floats:
+    """Error consistency, from counts among n trials of two observers on the same stimuli."""
     both, first, second = (ratio(count, n) for count in (both_right, first_right, second_right))
     observed = 1 - first - second + 2 * both
     expected = first * second + (1 - first) * (1 - second)
     return ratio(observed - expected, 1 - expected)
 
 
-def error_consistency(right: Array, shown: Array, model_right: Floats) -> Floats:
+def model_consistency(right: Array, shown: Array, model_right: Floats) -> Floats:
     """κ between each subject and a model, on being right or wrong (Geirhos et al. 2020).
 
     `right` and `shown` are (subjects, stimuli) counts of trials. `model_right` is (..., subjects,
     stimuli) of 1, 0 or NaN. κ is NaN when neither of the two ever errs.
     """
     known, model = ~np.isnan(model_right), np.nan_to_num(model_right)
-    return _kappa(
-        *(np.sum(x, axis=-1) for x in (right * model, right * known, shown * model, shown * known))
-    )
+    counts = right * model, right * known, shown * model, shown * known
+    return kappa(*(np.sum(each, axis=-1) for each in counts))
+
+
+def mispredicted(predicted: Array, answers: Array) -> tuple[Array, Array]:
+    """For each stimulus with a predicted 0 or 1: its trials with the other label, and all."""
+    known = predicted >= 0
+    wrong = np.where(predicted == 1, answers[..., 0], answers[..., 1])
+    return known * wrong, known * answers.sum(axis=-1)
 
 
 def mutual_error_consistency(right: Array, shown: Array) -> Floats:
+    """Error consistency, from counts among n trials of two observers on the same stimuli."""
     """Each subject's mean κ with the others, over all pairs of their trials of one stimulus."""
 
     def between(rows: slice) -> Floats:
         own_right, own_shown = right[rows], shown[rows]
-        return _kappa(
+        return kappa(
             own_right @ right.T, own_right @ shown.T, own_shown @ right.T, own_shown @ shown.T
         )
 

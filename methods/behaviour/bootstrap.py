@@ -5,16 +5,17 @@ weaker than the sample's. Percentiles would inherit that bias. The intervals the
 their width from the resamples, and are centred on the estimate.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.behaviour.correlation import spearman, spearman_table
-from patchyard.methods.behaviour.means import mean, ratio, standard_error
+from patchyard.methods.behaviour.means import ratio, standard_error
+from patchyard.methods.intervals import UNBOUNDED
+from patchyard.methods.seeding import generator
 
 Z95 = float(ndtri(0.975))
 BLOCK = 20_000  # resamples × stimuli held at once
@@ -40,8 +41,10 @@ class Estimate:
         p: Floats = 2 * ndtr(-ratio(np.abs(self.value), self.deviation))
         return p
 
-    def interval(self) -> tuple[Floats, Floats]:
-        return self.value - Z95 * self.deviation, self.value + Z95 * self.deviation
+    def interval(self, bounds: tuple[float, float] = UNBOUNDED) -> tuple[Floats, Floats]:
+        """Cut to the range of the statistic, as in `mean_interval`."""
+        half = Z95 * self.deviation
+        return np.clip(self.value - half, *bounds), np.clip(self.value + half, *bounds)
 
     def fisher_interval(self) -> tuple[Floats, Floats]:
         """The interval of a correlation, which is symmetric in Fisher's z."""
@@ -58,133 +61,81 @@ class Estimate:
         return Estimate(self.value - other.value, self.resampled - other.resampled)
 
 
-def _whole_groups(classes: Integers, groups: Integers, rng: np.random.Generator) -> Integers:
-    """The stimuli of groups drawn with replacement, cut or repeated to fill each class."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    chosen = rng.integers(groups.max() + 1, size=groups.max() + 1)
-    members = np.nonzero(chosen[:, None] == groups)[1]
-    drawn = np.arange(len(classes))
-    for label in np.unique(classes[members]):
-        own = classes == label
-        drawn[own] = np.resize(members[own[members]], own.sum())
-    return drawn
+def pairwise(estimate: Estimate, bounds: tuple[float, float]) -> Floats:
+    """(value, low, high or P; first, second, ...): each row of an estimate less each other."""
+    rows = (estimate[row] - estimate for row in range(len(estimate.value)))
+    return np.stack([[row.value, *row.interval(bounds), row.p] for row in rows], axis=1)
 
 
-def _draws(
-    subjects: int,
-    classes: Integers,
-    resamples: int,
-    rng: np.random.Generator,
-    groups: Integers | None,
-) -> Iterator[tuple[Floats, Integers]]:
-    """Blocks of how often each subject is drawn, and of stimuli drawn within their classes.
+@dataclass(frozen=True)
+class Resampling:
+    """Resamples of subjects, and of stimuli within their classes, the same on every pass."""
 
-    Stimuli of one group, such as pictures of one person, are alike and so are drawn together.
-    """
-    size = max(1, BLOCK // max(len(classes), subjects))
-    for start in range(0, resamples, size):
-        rows = min(size, resamples - start)
-        copies = rng.multinomial(subjects, np.full(subjects, 1 / subjects), rows)
-        drawn = np.empty((rows, len(classes)), np.intp)
-        if groups is not None and len(np.unique(groups)) < len(groups):
-            drawn[:] = [_whole_groups(classes, groups, rng) for _ in drawn]
-        else:
-            for label in np.unique(classes):
-                own = np.flatnonzero(classes == label)
-                drawn[:, own] = rng.choice(own, (rows, len(own)))
-        yield copies.astype(np.float64), drawn
+    subjects: int
+    classes: Integers
+    resamples: int
+    identity: tuple[Any, ...]
+    """The seed, and what else decides the draws."""
+    groups: Array | None = None
+    """Stimuli of one group, such as pictures of one person, are alike and so are drawn together."""
 
+    def generator(self) -> np.random.Generator:
+        return generator(*self.identity)
 
-def _pooling(tables: Floats) -> Callable[[Array, Integers], Floats]:
-    """A call that gives (tables, rows, stimuli): means over each row's subjects, at its stimuli."""
-    values, known = np.nan_to_num(tables), 1.0 - np.isnan(tables)
+    def among(self, stimuli: Array) -> "Resampling":
+        groups = None if self.groups is None else self.groups[stimuli]
+        return replace(self, classes=self.classes[stimuli], groups=groups)
 
-    def pool(copies: Array, drawn: Integers) -> Floats:
-        copies = copies if tables.shape[1] == copies.shape[1] else np.ones((len(copies), 1))
-        return np.take_along_axis(ratio(copies @ values, copies @ known), drawn[None], axis=-1)
+    def draws(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Integers]]:
+        """Blocks of how often each subject is drawn (rows, subjects), and of (rows, stimuli)."""
+        count = len(self.classes)
+        places = [np.flatnonzero(self.classes == label) for label in np.unique(self.classes)]
+        groups = np.arange(count) if self.groups is None else self.groups
+        order, sizes = np.argsort(groups, kind="stable"), np.unique(groups, return_counts=True)[1]
+        size, chances = max(1, BLOCK // max(count, self.subjects)), np.ones(self.subjects)
+        for start in range(0, self.resamples, size):
+            rows = min(size, self.resamples - start)
+            copies = rng.multinomial(self.subjects, chances / self.subjects, rows)
+            drawn = np.tile(np.arange(count), (rows, 1))
+            if len(sizes) == count:
+                for own in places:
+                    drawn[:, own] = rng.choice(own, (rows, len(own)))
+            else:
+                for row in drawn:
+                    self._fill(row, order[_whole_groups(sizes, rng)], places)
+            yield copies.astype(np.float64), drawn
 
-    return pool
+    def _fill(self, row: Integers, members: Integers, places: Sequence[Integers]) -> None:
+        """Cut or repeat the members of the drawn groups to fill each class's places."""
+        classes = self.classes[members]
+        for own in places:
+            found = members[classes == self.classes[own[0]]]
+            if len(found):
+                row[own] = np.resize(found, len(own))
 
+    def __iter__(self) -> Iterator[tuple[Floats, Integers]]:
+        return self.draws(self.generator())
 
-def correlate(
-    models: Floats,
-    responses: Floats,
-    classes: Integers,
-    resamples: int,
-    rng: np.random.Generator,
-    groups: Integers | None = None,
-    *,
-    per_class: bool = True,
-) -> tuple[Estimate, Integers]:
-    """Spearman's r over stimuli between means over subjects, and the number of those stimuli.
-
-    `models` and `responses` are (models or measures, subjects, stimuli). The results are (models,
-    measures, scopes): for all stimuli and then, `per_class`, for those of class 0 and of class 1.
-    A model that is the same for all subjects may have one row.
-    """
-    pool_models, pool_responses = _pooling(models), _pooling(responses)
-    scopes = [slice(None), *(classes == side for side in (0, 1) if per_class)]
-
-    def table(copies: Array, drawn: Integers) -> Floats:
-        xs, ys = pool_models(copies, drawn), pool_responses(copies, drawn)
-        return np.stack([spearman_table(xs[..., s], ys[..., s]) for s in scopes], axis=2)
-
-    subjects = responses.shape[1]
-    value = table(np.ones((1, subjects)), np.arange(len(classes))[None])[..., 0]
-    blocks = [table(*draw) for draw in _draws(subjects, classes, resamples, rng, groups)]
-    known = ~np.isnan(mean(models, axis=1))[:, None] & ~np.isnan(mean(responses, axis=1))
-    n = np.stack([known[..., scope].sum(axis=-1) for scope in scopes], axis=2)
-    return Estimate(value, np.concatenate(blocks, axis=-1)), n
+    def estimate(self, statistic: Callable[[Floats, Integers], Floats]) -> Estimate:
+        """`statistic` takes a block of draws, and gives its rows along a last axis."""
+        value = statistic(np.ones((1, self.subjects)), np.arange(len(self.classes))[None])[..., 0]
+        return Estimate(value, np.concatenate([statistic(*draw) for draw in self], axis=-1))
 
 
-def split_half(
-    responses: Floats,
-    classes: Integers,
-    resamples: int,
-    rng: np.random.Generator,
-    groups: Integers | None = None,
-) -> Estimate:
-    """(measures,): the correlation between random halves of the subjects, averaged over splits.
-
-    Copies of a resampled subject stay in one half, or the halves would agree by sharing them.
-    """
-    pool = _pooling(responses)
-
-    def between(half: Array, copies: Array, drawn: Integers) -> Floats:
-        first, second = (pool(copies * side, drawn) for side in (half, ~half))
-        return spearman(first, second)
-
-    subjects, splits, blocks = responses.shape[1], [], []
-    for copies, drawn in _draws(subjects, classes, resamples, rng, groups):
-        half = rng.permuted(np.tile(np.arange(subjects) % 2 == 0, (len(copies), 1)), axis=1)
-        everything = np.broadcast_to(np.arange(len(classes)), drawn.shape)
-        splits.append(between(half, np.ones(copies.shape), everything))
-        blocks.append(between(half, copies, drawn))
-    return Estimate(mean(np.concatenate(splits, axis=-1), -1), np.concatenate(blocks, axis=-1))
+def _whole_groups(sizes: Integers, rng: np.random.Generator) -> Integers:
+    """The members of groups drawn with replacement, as places in a list sorted by group."""
+    chosen = rng.integers(len(sizes), size=len(sizes))
+    ends_before, ends_after = np.cumsum(sizes)[chosen], np.cumsum(sizes[chosen])
+    members: Integers = np.arange(ends_after[-1]) + (ends_before - ends_after).repeat(sizes[chosen])
+    return members
 
 
-def reliability(split_half_r: Floats) -> Floats:
-    """Spearman and Brown's 2r/(1 + r), at least 0. Its square root bounds a model's correlation."""
-    r: Floats = split_half_r.clip(0)
-    return 2 * r / (1 + r)
-
-
-def mean_rate(
-    events: Floats,
-    trials: Floats,
-    classes: Integers,
-    resamples: int,
-    rng: np.random.Generator,
-    groups: Integers | None = None,
-) -> Estimate:
+def mean_rate(events: Floats, trials: Floats, resampling: Resampling) -> Estimate:
     """The mean over subjects of events per trial, from (models, subjects, stimuli) counts."""
 
     def rate(copies: Array, drawn: Integers) -> Floats:
-        times = np.array([np.bincount(row, minlength=len(classes)) for row in drawn]).T
+        times = np.array([np.bincount(row, minlength=len(row)) for row in drawn]).T
         rates = ratio(events @ times, trials @ times)
         return ratio(np.nansum(rates * copies.T, 1), np.sum(~np.isnan(rates) * copies.T, 1))
 
-    subjects = events.shape[1]
-    value = rate(np.ones((1, subjects)), np.arange(len(classes))[None])[..., 0]
-    blocks = [rate(*draw) for draw in _draws(subjects, classes, resamples, rng, groups)]
-    return Estimate(value, np.concatenate(blocks, axis=-1))
+    return resampling.estimate(rate)

@@ -39,18 +39,11 @@ def cell_means(cells: tuple[Array, ...], shape: tuple[int, ...], values: Array) 
     return ratio(tally(cells, shape, np.where(known, values, 0)), tally(cells, shape, known))
 
 
-def remove_condition_means(values: Floats, condition: Integers) -> Floats:
-    """Move every condition's mean to the grand mean. Conditions are numbered from 0."""
-    means = cell_means((condition,), (int(condition.max(initial=0)) + 1,), values)
-    centred: Floats = values - means[condition] + mean(values)
-    return centred
-
-
-def levels(values: Floats, most: int) -> tuple[Integers, Floats]:
-    """Each value's level, or -1, and each level's mean. Many distinct values go into quantiles."""
+def binned(values: Floats, most: int) -> tuple[Integers, Floats]:
+    """Each value's bin, or -1, and `most` bins' means. Many distinct values go into quantiles."""
     known = ~np.isnan(values)
     edges = np.unique(values[known])
     if len(edges) > most:
         edges = np.unique(np.quantile(values[known], np.arange(1, most + 1) / most, method="lower"))
-    level = np.where(known, np.searchsorted(edges, values), -1)
-    return level, cell_means((level,), (len(edges),), values)
+    which = np.where(known, np.searchsorted(edges, values), -1)
+    return which, cell_means((which,), (most,), values)

@@ -11,6 +11,7 @@ energy, but large codes move slowly. So c is two thirds of that, and each entry 
 near that of Newton's method on its own, with momentum.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -172,11 +173,22 @@ def infer_codes(x: ArrayLike, basis: ArrayLike, beta: float = 0.4, sigma: float 
     """Minimise ½‖x - As‖² + β Σ log(1 + (s/σ)²) for each row of x, to max|gradient| ≤ 1e-3.
 
     x is (n, components), the basis A is (components, atoms), and the codes are float32 (n, atoms).
-    A patch that has not converged after 1,000 passes keeps its last code.
+    A patch that has not converged after 1,000 passes keeps its last code, and gives a
+    `sklearn.exceptions.ConvergenceWarning`.
     """
     x, basis = np.asarray_chkfinite(x, np.float32), np.asarray_chkfinite(basis, np.float64)
     if x.ndim != 2 or basis.ndim != 2 or x.shape[1] != basis.shape[0]:
         raise ValueError(f"x must be (n, d) and basis (d, atoms), not {x.shape} and {basis.shape}")
     if not (beta > 0 and sigma > 0):
         raise ValueError(f"beta and sigma must be positive, not {beta} and {sigma}")
-    return Coder.of(basis, beta, sigma).infer(x)[0]
+    codes, unconverged = Coder.of(basis, beta, sigma).infer(x)
+    if unconverged:
+        from sklearn.exceptions import ConvergenceWarning  # slow to import, and no run needs it
+
+        warnings.warn(
+            f"{unconverged:,} of {len(x):,} codes did not converge in {MAX_PASSES:,} passes. "
+            "Scale x to about unit variance, and the basis to atoms of about unit length.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return codes

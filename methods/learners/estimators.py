@@ -61,8 +61,6 @@ class _Hyperplanes(_Classifier):
     """One hyperplane for two classes, or one for each class against the rest."""
 
     _learner: str
-    # Moving the origin to the mean avoids cancellation, for learners that it leaves unchanged.
-    _centred = True
 
     def _learn(self, X: Floats, labels: Integers) -> None:
         values = []
@@ -71,7 +69,8 @@ class _Hyperplanes(_Classifier):
             if not np.isfinite(self.C):
                 raise ValueError(f"C is {self.C}; give a finite number above 0")
             values = [self.C]
-        origin = X.mean(axis=0) * self._centred
+        # Far from the origin, sums cancel and the RVM's columns are all nearly parallel.
+        origin = X.mean(axis=0)
         X = X - origin
         gram, learner, n = X @ X.T, load_learner(self._learner), len(self.classes_)
         fits = [
@@ -100,7 +99,6 @@ class RelevanceVectorClassifier(_Hyperplanes):
     """A linear relevance vector machine. `support_` indexes the relevance vectors."""
 
     _learner = "rvm"
-    _centred = False
 
 
 class LogisticClassifier(_Hyperplanes):

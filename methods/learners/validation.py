@@ -33,6 +33,8 @@ class HeldOut:
     """(folds,): the number of support vectors, relevance vectors or centres."""
     normal: Floats
     """(stimuli,): the mean of the folds' unit normals, as weights over the stimuli."""
+    error: float
+    """The share of trials whose label was mispredicted."""
 
 
 def assign_folds(
@@ -48,9 +50,8 @@ def assign_folds(
     def deal(among: Integers, hands: int) -> Integers:
         shuffled = rng.permutation(among)
         fold = np.full(len(first), -1)
-        fold[shuffled[np.argsort(strata[first[shuffled]], kind="stable")]] = (
-            np.arange(len(among)) % hands
-        )
+        by_stratum = shuffled[np.argsort(strata[first[shuffled]], kind="stable")]
+        fold[by_stratum] = np.arange(len(among)) % hands
         return fold
 
     outer = deal(np.arange(len(first)), folds)
@@ -99,7 +100,8 @@ def _fit(learner: Learner, gram: Floats, signs: Floats, train: Floats, value: fl
     return fits
 
 
-def _unit_normal(weights: Floats, gram: Floats) -> Floats:
+def unit_normal(weights: Floats, gram: Floats) -> Floats:
+    """Weights over the stimuli, scaled so that their sum has unit length. NaN if it has none."""
     squared = np.sum(weights @ gram * weights, axis=-1, keepdims=True)
     unit: Floats = weights / np.sqrt(np.where(squared > 0, squared, np.nan))
     return unit
@@ -127,11 +129,12 @@ def cross_validate(
         positive[stimulus[example]] = fits.decision[fit, 0, example] > 0
         size[which] = fits.size[:, 0]
         normals[which] = np.where(fits.length.any(axis=-1), fits.weights[:, 0], np.nan)
-    normals = _unit_normal(normals, gram)
+    normals = unit_normal(normals, gram)
     normals = normals[~np.isnan(normals[:, 0])]
     mean = normals.mean(axis=0) if len(normals) else np.full(len(signs), np.nan)
     normal = np.bincount(stimulus, mean, len(answers)).astype(np.float64)
-    return HeldOut(distance, positive, chosen, size, normal)
+    error = np.average(positive[stimulus] != (signs > 0), weights=counts)
+    return HeldOut(distance, positive, chosen, size, normal, float(error))
 
 
 def fit_all(
@@ -146,5 +149,5 @@ def fit_all(
     fits = _fit(learner, gram, signs, counts[None], value[0])
     distance = np.full(len(answers), np.nan)
     distance[stimulus] = fits.distance[0, 0]
-    normal = _unit_normal(fits.weights[0, 0] * fits.length.any(), gram)
+    normal = unit_normal(fits.weights[0, 0] * fits.length.any(), gram)
     return np.bincount(stimulus, normal, len(answers)).astype(np.float64), distance

@@ -8,12 +8,17 @@ from matplotlib.axes import Axes
 from scipy.stats import rankdata
 
 from patchyard.pages.content import Figure
-from patchyard.pages.observers.wording import AXES, SCALE, labels, number, over_subjects, word
+from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, number, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
 
 def learner_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 4, "linewidth": 1.1}
+
+
+def _bars(ax: Axes, x: Any, estimates: Any, **style: Any) -> None:
+    mean, low, high = estimates
+    ax.errorbar(x, mean, [mean - low, high - mean], **style)
 
 
 def behaviour(own: xr.Dataset) -> Figure:
@@ -26,8 +31,7 @@ def behaviour(own: xr.Dataset) -> Figure:
     relations = [each for each in relations if each[1] <= set(measures)]
     figure, (axes,) = panels(1, len(relations) + 1, 2.4)
     for ax, (variable, _, x, name, measure) in zip(axes, relations, strict=False):
-        mean, half = (SCALE.get(measure, 1) * each.values for each in over_subjects(own[variable]))
-        ax.errorbar(x, mean, half, capsize=2, **learner_style(0))
+        _bars(ax, x, SCALE.get(measure, 1) * ends(own, f"group_{variable}"), **learner_style(0))
         ax.set(xlabel=name, ylabel=AXES[measure], xmargin=0.2 if name == "answer" else 0.08)
     axes[-1].axhline(0, color="0.8", linewidth=0.8)
     axes[-1].plot(own["d_prime"].values, own["bias"].values, ".", markersize=4)
@@ -49,8 +53,10 @@ def performance(own: xr.Dataset) -> Figure:
     distances, means, errors = (own[f"bin_{key}"].values for key in ("distance", "mean", "sem"))
     for column, (ax, measure) in enumerate(zip(axes[1:], measures, strict=True)):
         for row, distance in enumerate(distances):
-            mean, error = (SCALE.get(measure, 1) * each[row, column] for each in (means, errors))
-            ax.errorbar(distance, mean, error, **learner_style(row))
+            bars = means[row, column] + np.outer([0, -1, 1], np.nan_to_num(errors[row, column]))
+            if measure == "error":
+                bars = 100 * bars.clip(0, 1)
+            _bars(ax, distance, bars, **learner_style(row))
         ax.set(xlabel="|distance|", ylabel=AXES.get(measure, measure))
     figure.legend(loc="outside lower center", ncols=6)
     caption = (
@@ -65,14 +71,13 @@ def performance(own: xr.Dataset) -> Figure:
 def _errors(ax: Axes, own: xr.Dataset) -> None:
     learners = labels(own, "learner")
     places = np.arange(2) + np.linspace(-0.3, 0.3, len(learners) + 1)[:, None]
-    human = own["subject_mean"].sel(measure="error"), own["disagreement"]
-    mean, half = 100 * np.array([[float(x) for x in over_subjects(each)] for each in human]).T
-    ax.errorbar(places[0], mean, half, fmt="*", color="black", linewidth=1.1, label="subjects")
-    mean, low, high = (100 * own[f"mean_error{end}"].values for end in ("", "_low", "_high"))
+    human = ends(own.sel(measure="error"), "group_subject_mean"), ends(own, "group_disagreement")
+    style = {"fmt": "*", "color": "black", "linewidth": 1.1}
+    _bars(ax, places[0], 100 * np.transpose(human), label="subjects", **style)
+    errors = 100 * ends(own, "mean_error")
     for row, learner in enumerate(learners):
-        margins = [mean[row] - low[row], high[row] - mean[row]]
-        style = learner_style(row)
-        ax.errorbar(places[row + 1], mean[row], margins, linestyle="none", label=learner, **style)
+        style = learner_style(row) | {"linestyle": "none"}
+        _bars(ax, places[row + 1], errors[:, row], label=learner, **style)
     ax.set_xticks([0, 1], ["true", "subject's"])
     ax.set(xlabel="labels", ylabel="error (%)", ylim=(0, None))
 
@@ -92,8 +97,8 @@ def scatter(own: xr.Dataset) -> Figure:
         for side, colour, marker in zip((False, True), COLOURS, "o^", strict=False):
             own_class = positive[both] == side
             ax.plot(x[own_class], y[own_class], marker, color=colour, markersize=2)
-        ends = [1, max(len(x), 2)]
-        ax.set(xticks=ends * (row == len(measures) - 1), yticks=ends * (column == 0))
+        ticks, last = [1, max(len(x), 2)], row == len(measures) - 1
+        ax.set(xticks=ticks if last else [], yticks=[] if column else ticks)
         ax.set_title(f"{learners[column]}: r = {number(float(r[column, row]), '+.2f')}", y=1)
     for ax, measure in zip(axes[:, 0], measures, strict=True):
         ax.set(ylabel=f"{word(measure)} (rank)")

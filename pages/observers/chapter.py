@@ -8,17 +8,20 @@ import xarray as xr
 
 from patchyard.pages.content import Chapter, Figure, group, study_of
 from patchyard.pages.observers import behaviour_figures, ranking, stimulus_figures
-from patchyard.pages.observers.comparisons import best_model, difference_rows, further_tables
+from patchyard.pages.observers.comparisons import difference_rows, further_tables
 from patchyard.pages.observers.exclusions import exclusions
 from patchyard.pages.observers.methods import methods
 from patchyard.pages.observers.wording import (
     MODEL,
     bracketed,
+    ends,
     labels,
+    leaders,
     marked_figure,
     marked_table,
+    named,
     number,
-    over_subjects,
+    summarised,
     word,
 )
 
@@ -26,15 +29,15 @@ _DRAWN = 3  # pairs, and representations, that get figures of their own
 
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
-    node, name = group(results, path), path.partition("/")[2]
-    named = f"{name} (simulated observers)" if node.attrs["simulated"] else name
+    node, name = summarised(group(results, path)), path.partition("/")[2]
+    title = f"{name} (simulated observers)" if node.attrs["simulated"] else name
     text, citations = methods(name, node, study_of(results)["observers"][name])
     return Chapter(
-        f"Observers: {named}",
-        findings=[f"In {named}, {finding}" for finding in _findings(node)],
+        f"Observers: {title}",
+        findings=[f"In {title}, {finding}" for finding in _findings(node)],
         figures=[marked_figure(node, figure) for figure in _figures(node)],
         tables=[marked_table(node, table) for table in further_tables(node)],
-        exclusions=exclusions(named, node),
+        exclusions=exclusions(title, node),
         methods=text,
         citations=citations,
     )
@@ -47,12 +50,15 @@ def _titled(figure: Figure, *parts: str) -> Figure:
 
 
 def _figures(node: xr.Dataset) -> Iterator[Figure]:
-    pairs, best = labels(node, "pair"), best_model(node) if "spearman" in node else None
+    pairs, best = (
+        labels(node, "pair"),
+        leaders(node["overall_agreement"]) if "spearman" in node else [],
+    )
     features = labels(node, "features") if "features" in node.coords else []
     if best and len(features) > _DRAWN:
-        features = [best["features"]]
+        features = [best[0]["features"]]
     if best and len(pairs) > 1:
-        yield ranking.across_pairs(node, best["features"])
+        yield ranking.across_pairs(node, best[0]["features"])
     for index, pair in enumerate(pairs if len(pairs) <= _DRAWN else pairs[:1]):
         own = node.isel(pair=index)
         if features:
@@ -76,39 +82,33 @@ def _findings(node: xr.Dataset) -> Iterator[str]:
     scope = f"on {pairs[0]}" if len(pairs) == 1 else f"on average over {len(pairs)} pairs"
     if "d_prime" in node:
         subjects = node.sizes["subject"]
-        per_subject = node["d_prime"], node["subject_mean"].sel(measure="error")
-        d_prime, error = (float(over_subjects(each)[0].mean()) for each in per_subject)
+        d_prime = float(node["overall_group_d_prime"])
+        error = float(node["overall_group_subject_mean"].sel(measure="error"))
         yield (
             f"{node.sizes['trial']:,} trials of {subjects:,} subject{'s' * (subjects != 1)} give, "
             f"{scope}, a mean d′ of {number(d_prime, '.3f')} and an error of "
             f"{number(error, '.2%')}."
         )
-    if "truth_error" in node and len(
-        errors := node["truth_error"].mean("pair").to_series().dropna()
-    ):
-        features, learner = errors.index[errors.argmin()]
-        yield (
-            f"the lowest error with true labels {scope} is that of {learner} on {features}: "
-            f"{errors.min():.1%}."
-        )
-    if "spearman" in node and (best := best_model(node)):
+    if "truth_error" in node and (best := leaders(-node["overall_truth_error"])):
+        error = float(node["overall_truth_error"].sel(best[0]))
+        whose = "shared by" if len(best) > 1 else "that of"
+        yield f"the lowest error with true labels {scope} is {whose} {named(best)}: {error:.1%}."
+    if "spearman" in node and (best := leaders(node["overall_agreement"])):
         yield _best(node, best, scope)
 
 
-def _best(node: xr.Dataset, best: dict[str, str], scope: str) -> str:
-    own, parts = node.sel(best), []
+def _best(node: xr.Dataset, best: list[dict[str, str]], scope: str) -> str:
+    parts = []
     for measure in labels(node, "measure"):
-        r, low, high, ceiling = (
-            float(own[name].sel(measure=measure).mean())
-            for name in ("spearman", "spearman_low", "spearman_high", "ceiling")
-        )
-        interval = (low, high) if node.sizes["pair"] == 1 else (np.nan, np.nan)
+        own = node.sel(best[0]).sel(measure=measure)
+        r, ceiling = float(own["overall_spearman"]), float(own["overall_ceiling"])
+        interval = ends(own, "spearman")[1:, 0] if node.sizes["pair"] == 1 else (np.nan, np.nan)
         parts.append(f"{bracketed(r, *interval)} with {word(measure)} (ceiling {number(ceiling)})")
     text = (
-        f"distance from the hyperplane of {best['learner']} on {best['features']} follows the "
-        f"responses best {scope}: r is {'; '.join(parts)}."
+        f"distance from the hyperplane of {named(best)} follows the responses "
+        f"{'equally well, and ' if len(best) > 1 else ''}best {scope}: r is {'; '.join(parts)}."
     )
-    if node.sizes["pair"] == 1 and len(differences := difference_rows(node, best)):
+    if node.sizes["pair"] == 1 and len(differences := difference_rows(node, best[0])):
         clear = differences.assign(clear=differences["p"] < 0.05).groupby(MODEL)["clear"].any()
         text += (
             f" Of the other models, {clear.sum()} of {len(clear)} differ from it in some measure "

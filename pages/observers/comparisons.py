@@ -10,38 +10,19 @@ from patchyard.pages.observers.wording import (
     MODEL,
     bracketed,
     estimate,
-    expected_sign,
-    labels,
+    leaders,
+    named,
     number,
-    over_subjects,
     pivoted,
     rows,
     word,
 )
 
 
-def agreement(node: xr.Dataset) -> xr.DataArray:
-    """r with its sign turned so that more is better. Ratings may run either way."""
-    if node.attrs["answers"] == "ratings":
-        return abs(node["spearman"])
-    signs = [expected_sign(measure) for measure in labels(node, "measure")]
-    return node["spearman"] * xr.DataArray(signs, dims="measure")
-
-
-def best_model(node: xr.Dataset) -> dict[str, str] | None:
-    """The model that agrees best over all pairs and measures; an undefined r counts as 0."""
-    scores = agreement(node)
-    if scores.isnull().all():
-        return None
-    totals = scores.sum(["pair", "measure"], min_count=1).transpose(*MODEL).values
-    best = np.unravel_index(np.nanargmax(totals), totals.shape)
-    return {name: labels(node, name)[index] for name, index in zip(MODEL, best, strict=True)}
-
-
 def further_tables(node: xr.Dataset) -> list[Table]:
     made = []
     if "spearman" in node:
-        best = best_model(node)
+        best = leaders(node["overall_agreement"])
         if best and node.sizes["features"] * node.sizes["learner"] > 1:
             made.append(_differences(node, best))
         caption = "Spearman's r within the negative and the positive class of each pair."
@@ -62,11 +43,12 @@ def difference_rows(node: xr.Dataset, best: dict[str, str]) -> pd.DataFrame:
     return tidy[(tidy[MODEL] != pd.Series(best)).any(axis=1)]
 
 
-def _differences(node: xr.Dataset, best: dict[str, str]) -> Table:
-    tidy = difference_rows(node, best)
+def _differences(node: xr.Dataset, best: list[dict[str, str]]) -> Table:
+    tidy = difference_rows(node, best[0])
+    standing = "ties for the best" if len(best) > 1 else "agrees best"
     cells = (bracketed(*each) for each in tidy[["difference", "low", "high"]].to_numpy())
     caption = (
-        f"Each model's r less that of {best['learner']} on {best['features']}, which agrees best, "
+        f"Each model's r less that of {named(best[:1])}, which {standing}, "
         "with 95% intervals from the same resamples. They are not corrected for their number, nor "
         "for the choice of the best."
     )
@@ -84,9 +66,8 @@ def _significance(node: xr.Dataset) -> Table:
 
 
 def _consistency(node: xr.Dataset) -> Table:
-    mean, half = over_subjects(node["error_consistency"])
-    columns = {"kappa": mean, "low": mean - half, "high": mean + half}
-    columns["between_subjects"] = over_subjects(node["subject_consistency"])[0]
+    columns = estimate(node, "group_error_consistency", "kappa")
+    columns["between_subjects"] = node["group_subject_consistency"]
     tidy = rows(columns, "pair", *MODEL, "labels")
     cells = (bracketed(*each) for each in tidy[["kappa", "low", "high"]].to_numpy())
     shown = pivoted(tidy, ["pair", *MODEL], "labels", cells)

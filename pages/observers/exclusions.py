@@ -11,7 +11,7 @@ from patchyard.storage.problems import some
 from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
 
 _COLUMNS = ["pair", "count", "of", "reason", "which"]
-_FLAGS = ["n_outside", "n_ties", "n_undefined", "n_identical", "extreme"]
+_FLAGS = ["n_outside", "n_ties", "n_undefined", "n_identical", "extreme", "consistency_status"]
 _FLAGS += ["status", "subject_status", "truth_status", "spearman_status"]
 _FLAGS += ["truth_distance", "truth_test_fold"]
 Row = tuple[str, int, str, str, str]
@@ -99,6 +99,9 @@ def _of_pair(own: xr.Dataset, *, alone: bool) -> Iterator[tuple[int, str, str, s
     if "spearman_status" in own:
         count, which = models(own["spearman_status"] == UNDEFINED)
         yield count, "correlations undefined", "a constant, or fewer than 3 stimuli", which
+    if own.get("consistency_status") == UNDEFINED:
+        reason = "the stimuli have no identity: there are no images, and one name for each class"
+        yield own.sizes["subject"], "error consistencies κ undefined", reason, ""
     if "extreme" in own:
         ties = int(own["n_ties"].clip(min=0).sum())
         yield ties, "trials not scored", "no true class and no majority of the others", ""

@@ -73,6 +73,8 @@ def _models(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
     )
     if "error" in node:
         yield "Each subject's trials were fitted with the true labels and with their own answers."
+    if "spearman" in node and "subjects" in node.attrs:  # release 1.0.0 took plain means
+        yield "Each subject's own level and scale were removed before averaging over subjects."
     if "spearman" in node:
         yield (
             f"Spearman's r was taken over stimuli between {correlated(node)}. Its 95% intervals "

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
+from patchyard.methods.behaviour.summary import expected_sign
 from patchyard.pages.content import Figure
-from patchyard.pages.observers.comparisons import agreement
-from patchyard.pages.observers.wording import MODEL, expected_sign, labels, word
+from patchyard.pages.observers.wording import MODEL, ends, labels, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
 _MOST = 40  # rows of a figure
@@ -13,12 +13,10 @@ _MOST = 40  # rows of a figure
 
 def ranking(own: xr.Dataset) -> Figure:
     names = [f"{m} on {f}" for f in labels(own, "features") for m in labels(own, "learner")]
-    scores = agreement(own).sum("measure", min_count=1).transpose(*MODEL).values.ravel()
+    scores = own["agreement"].transpose(*MODEL).values.ravel()
     order, measures = np.argsort(-scores, kind="stable")[:_MOST], labels(own, "measure")
-    r, low, high = (
-        own[f"spearman{end}"].values.reshape(len(names), -1)[order] for end in ("", "_low", "_high")
-    )
-    ceilings = np.array([own[f"ceiling{end}"].values for end in ("", "_low", "_high")]).T
+    r, low, high = ends(own, "spearman").reshape(3, len(names), -1)[:, order]
+    ceilings = ends(own, "ceiling").T
     figure, (axes,) = panels(1, len(measures), 1.2 + 0.24 * len(order), sharey=True)
     for column, (ax, measure) in enumerate(zip(axes, measures, strict=True)):
         value, sign = r[:, column], expected_sign(measure)
@@ -30,9 +28,7 @@ def ranking(own: xr.Dataset) -> Figure:
             ax.axvline(ceiling[0], color="0.4", linestyle="--", linewidth=1)
         margins = [value - low[:, column], high[:, column] - value]
         ax.errorbar(value, range(len(order)), xerr=margins, fmt="o", markersize=4, linewidth=1.1)
-        worst = min(
-            0, np.nan_to_num(sign * np.array([value, low[:, column], high[:, column]])).min()
-        )
+        worst = np.nanmin(sign * np.array([value, low[:, column], high[:, column]]), initial=0)
         ax.set(xlabel=f"r with {word(measure)}", xlim=(sign * (worst - 0.05), sign))
     axes[0].set_yticks(range(len(order)), [names[model] for model in order])
     axes[0].set(ylim=(len(order) - 0.5, -0.5))

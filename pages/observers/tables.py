@@ -12,13 +12,15 @@ from patchyard.pages.observers.wording import (
     labels,
     marked_table,
     number,
-    over_subjects,
     pivoted,
     rows,
+    summarised,
 )
 
 _HEADINGS = {"d_prime": "d′", "bias": "η", "error": "error (%)", "rt": "reaction time (s)"}
 _HEADINGS |= {"disagreement": "disagreement (%)", "subject_consistency": "κ"}
+Statistics = dict[str, dict[str, xr.DataArray]]
+"""By name, a mean and the ends of its interval."""
 
 
 def tables(node: xr.Dataset) -> list[Table]:
@@ -31,48 +33,49 @@ def tables(node: xr.Dataset) -> list[Table]:
         "condition_mean": _condition_behaviour,
         "condition_spearman": _condition_correlations,
     }
+    node = summarised(node)
     made = [make(node) for variable, make in makers.items() if variable in node]
     return [marked_table(node, table) for table in (*made, *exclusion_table(node))]
 
 
 def _summary(
-    trials: xr.DataArray, statistics: dict[str, xr.DataArray], keys: list[str]
+    trials: xr.DataArray, statistics: Statistics, keys: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The shown and the tidy table of means over subjects."""
     trials = trials.load().where(trials >= 0)
     counts = {"subjects": (trials > 0).sum("subject"), "trials": trials.sum("subject").astype(int)}
     tidy = rows(counts, *keys)
     shown = tidy[keys].join(tidy[list(counts)].map("{:,}".format))
-    for name, values in statistics.items():
-        mean, half = (each.transpose(*keys).values.ravel() for each in over_subjects(values))
-        tidy = tidy.assign(**{name: mean, f"{name}_low": mean - half, f"{name}_high": mean + half})
+    for name, columns in statistics.items():
+        found = rows(columns, *keys)[list(columns)].to_numpy()
+        tidy[[name, f"{name}_low", f"{name}_high"]] = found
         heading = _HEADINGS.get(name, name)
         scale, form = (100, ".2f") if "%" in heading else (1, ".3f")
-        shown[heading] = [
-            number(scale * m, form) + (f" ± {scale * h:{form}}" if h >= 0 else "")
-            for m, h in zip(mean, half, strict=True)
-        ]
+        shown[heading] = [bracketed(*each, form=form) for each in scale * found]
     return shown, tidy
 
 
-def _by_measure(means: xr.DataArray) -> dict[str, xr.DataArray]:
-    means = means.load()
-    return {str(name): means.sel(measure=name, drop=True) for name in means["measure"].values}
+def _means(node: xr.Dataset, prefix: str, *names: str) -> Statistics:
+    return {name: estimate(node, prefix + name, name) for name in names if prefix + name in node}
+
+
+def _by_measure(node: xr.Dataset, variable: str) -> Statistics:
+    measures = labels(node, "measure")
+    return {name: estimate(node.sel(measure=name), variable, name) for name in measures}
 
 
 def _behaviour(node: xr.Dataset) -> Table:
-    statistics = {name: node[name] for name in ("d_prime", "bias") if name in node}
-    statistics |= _by_measure(node["subject_mean"])
-    caption = "Behaviour: means over subjects, with the half-width of their 95% intervals."
+    statistics = _means(node, "group_", "d_prime", "bias") | _by_measure(node, "group_subject_mean")
+    statistics |= _means(node, "group_", "disagreement", "subject_consistency")
+    caption = "Behaviour: means over subjects, with 95% intervals."
     if "disagreement" in node:
-        statistics |= {name: node[name] for name in ("disagreement", "subject_consistency")}
         caption += " Disagreement and κ, the consistency of errors, are with the other subjects."
     return Table("behaviour", caption, *_summary(node["n_trials"], statistics, ["pair"]))
 
 
 def _condition_behaviour(node: xr.Dataset) -> Table:
-    statistics = {"d_prime": node["condition_d_prime"], "bias": node["condition_bias"]}
-    statistics |= _by_measure(node["condition_mean"])
+    statistics = _means(node, "group_condition_", "d_prime", "bias")
+    statistics |= _by_measure(node, "group_condition_mean")
     summary = _summary(node["condition_n_trials"], statistics, ["pair", "condition"])
     return Table("condition_behaviour", "Behaviour in each condition.", *summary)
 
@@ -87,10 +90,7 @@ def _truth(node: xr.Dataset) -> Table:
 
 
 def _errors(node: xr.Dataset) -> Table:
-    vectors = [node["n_vectors"].isel(pair=[pair]).load() for pair in range(node.sizes["pair"])]
-    per_subject = (each.where(each >= 0).mean("fold") for each in vectors)
-    columns = estimate(node, "mean_error", "error")
-    columns["n_vectors"] = xr.concat([over_subjects(each)[0] for each in per_subject], "pair")
+    columns = estimate(node, "mean_error", "error") | {"n_vectors": node["group_n_vectors"]}
     tidy = rows(columns, "pair", *MODEL, "labels")
     percent = 100 * tidy[["error", "low", "high"]].to_numpy()
     shown = pivoted(tidy, ["pair", *MODEL], "labels", (bracketed(*x, form=".1f") for x in percent))

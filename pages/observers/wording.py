@@ -1,19 +1,23 @@
 """Names and numbers as they are shown, and the mark on all that comes from simulated observers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
+from numpy.typing import NDArray
 
+from patchyard.methods.behaviour.summary import summarise
 from patchyard.pages.content import Figure, Table
+from patchyard.storage.schema.observers import AVERAGED, OVERALL
 
 MODEL = ["features", "learner"]
 AXES = {"error": "error (%)", "rt": "reaction time (s)"}
 SCALE = {"error": 100}
 _WORDS = {"rt": "reaction time"}
+_NAMED = 5  # models in one sentence
 _SIMULATED = "Simulated observers"
 
 
@@ -25,23 +29,35 @@ def labels(node: xr.Dataset, dimension: str) -> list[str]:
     return [str(label) for label in node[dimension].values]
 
 
-def expected_sign(measure: str) -> int:
-    """Far from the hyperplane, errors and times should fall, and confidence rise."""
-    return -1 if measure in ("error", "rt") else 1
-
-
 def estimate(node: xr.Dataset, name: str, column: str) -> dict[str, xr.DataArray]:
     """A stored estimate and its interval, as columns."""
     return {column: node[name], "low": node[f"{name}_low"], "high": node[f"{name}_high"]}
 
 
-def over_subjects(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """The mean over subjects, and the half-width of its 95% t interval."""
-    values = values.load()
-    n = values.count("subject")
-    mean = values.sum("subject") / n.where(n > 0)
-    variance = ((values - mean) ** 2).sum("subject") / (n - 1).where(n > 1)
-    return mean, stdtrit(n - 1, 0.975) * np.sqrt(variance / n)
+def summarised(node: xr.Dataset) -> xr.Dataset:
+    """The group with its means. They are derived if it is of 1.0.0, unfinished or narrowed."""
+    if node.attrs["complete"] and node.attrs.get("subjects") == node.sizes.get("subject", 0):
+        return node
+    return node.assign(summarise(node, AVERAGED, OVERALL))
+
+
+def ends(node: xr.Dataset, name: str) -> NDArray[Any]:
+    """(value, low or high; ...): a stored estimate and its interval."""
+    return np.array([node[name + end].values for end in ("", "_low", "_high")])
+
+
+def leaders(scores: xr.DataArray) -> list[dict[str, str]]:
+    """The models that tie for the highest score, of those that have one."""
+    known = scores.transpose(*MODEL).to_series().dropna()
+    best = known[np.isclose(known, known.max(), rtol=0, atol=1e-9)]
+    return [dict(zip(MODEL, model, strict=True)) for model in best.index]
+
+
+def named(models: Sequence[dict[str, str]]) -> str:
+    names = [f"{model['learner']} on {model['features']}" for model in models]
+    if len(names) > _NAMED:
+        names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1} other models"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def rows(columns: dict[str, xr.DataArray], *order: str) -> pd.DataFrame:

@@ -94,7 +94,7 @@ ANSWERS = {
     "subject_mean": Variable("pair subject measure", "float64", "mean over the subject's trials"),
     "subject_status": Variable("pair subject", "status", "pending, done, or excluded: no trials"),
     "stimulus_mean": Variable(
-        "pair measure stimulus", "float64", "mean over subjects, after `control`"
+        "pair measure stimulus", "float64", "mean over subjects, less their levels and `control`"
     ),
     "reliability": Variable("pair measure", "float64", "split-half reliability of `stimulus_mean`"),
     **estimated("ceiling", "pair measure", "its square root, which bounds a model's |r|"),
@@ -109,6 +109,9 @@ CHOICES = {
         "pair subject", "float64", "the other subjects' answers that differ", "fraction"
     ),
     "subject_consistency": Variable("pair subject", "float64", "mean κ with the other subjects"),
+    "consistency_status": Variable(
+        "pair", "status", "pending, done, or undefined: no images, and one stimulus for each class"
+    ),
     "rt_by_outcome": Variable("pair subject outcome", "float64", "mean reaction time", "s"),
     "level_confidence": Variable("pair level", "float64", "a level of confidence, or its mean"),
     "error_by_confidence": Variable("pair subject level", "float64", "mean error", "fraction"),
@@ -120,7 +123,8 @@ CORRELATIONS = {
     "mean_distance": Variable(
         f"{_MODEL} stimulus",
         "float64",
-        "mean |distance| over subjects, with their labels; for ratings, `truth_distance`",
+        "mean |distance| over subjects, with their labels and less their levels; for ratings, "
+        "`truth_distance`",
     ),
     **estimated("spearman", f"{_MODEL} measure", "r between `mean_distance` and `stimulus_mean`"),
     "spearman_n": Variable(f"{_MODEL} measure", "int64", "N, the stimuli that have both"),
@@ -141,7 +145,9 @@ COMPARISONS = {
         _FIT, "float64", "κ between the model's errors and the subject's"
     ),
     "bin_distance": Variable(f"{_MODEL} bin", "float64", "mean of a quantile of |distance|"),
-    "bin_mean": Variable(f"{_MODEL} measure bin", "float64", "mean of the subjects' means there"),
+    "bin_mean": Variable(
+        f"{_MODEL} measure bin", "float64", "mean over subjects, less their levels"
+    ),
     "bin_sem": Variable(f"{_MODEL} measure bin", "float64", "its standard error over subjects"),
 }
 
@@ -181,11 +187,42 @@ PLANE = {
     "plane_vector": Variable("learner vector axis", "float64", "its vectors or centres"),
 }
 
+_SOURCES = TRUTH | FITS | ANSWERS | CHOICES | CORRELATIONS | COMPARISONS | CONDITIONS
+AVERAGED = ["d_prime", "bias", "subject_mean", "disagreement", "subject_consistency"]
+AVERAGED += ["rt_by_outcome", "error_by_confidence", "rt_by_confidence", "error_consistency"]
+AVERAGED += ["condition_d_prime", "condition_bias", "condition_mean"]
+OVERALL = ["group_d_prime", "group_subject_mean", "truth_error", "spearman", "ceiling"]
+
+
+def _summaries() -> tuple[dict[str, Variable], dict[str, str]]:
+    """The means over subjects and over pairs, and for each the variable that it is made from."""
+    made = {
+        "group_n_vectors": Variable("features learner labels pair", "float64", "mean `n_vectors`"),
+        "agreement": Variable(_MODEL, "float64", "mean `spearman`, signed so that more is better"),
+        "overall_agreement": Variable("features learner", "float64", "its mean over pairs"),
+    }
+    sources = dict(zip(made, ("n_vectors", "spearman", "spearman"), strict=True))
+    for name in AVERAGED:
+        dims, unit = _SOURCES[name].dims.replace(" subject", ""), _SOURCES[name].unit
+        ends = estimated(f"group_{name}", dims, f"mean `{name}` over subjects", unit)
+        made |= ends
+        sources |= dict.fromkeys(ends, name)
+    for name in OVERALL:
+        each = (_SOURCES | made)[name]
+        dims = " ".join(axis for axis in each.axes if axis != "pair")
+        made[f"overall_{name}"] = Variable(dims, "float64", f"mean `{name}` over pairs", each.unit)
+        sources[f"overall_{name}"] = sources.get(name, name)
+    return made, sources
+
+
+SUMMARIES, SUMMARISED = _summaries()
+
 OBSERVERS = Schema(
     "observers/<name>",
     "Observers and the learners fitted to them. A group holds the variables that its inputs allow. "
     "Each column of `by` and `control` is `trial_<column>`. Attributes: `simulated`, `answers` "
-    "(choices, ratings or none), `dataset`, `rows_read`, `majority`, `control` and `generator`.",
+    "(choices, ratings or none), `dataset`, `subjects`, `rows_read`, `majority`, `control` and "
+    "`generator`.",
     COORDINATES
     | DESIGN
     | TRIALS
@@ -201,5 +238,6 @@ OBSERVERS = Schema(
     | CONDITION_CORRELATIONS
     | EXAMPLES
     | DECISION_IMAGES
-    | PLANE,
+    | PLANE
+    | SUMMARIES,
 )

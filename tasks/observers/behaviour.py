@@ -1,30 +1,34 @@
 """What the answers to one pair show without any model (sections 2 and 4.1)."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+import xarray as xr
 
 from patchyard.methods.behaviour.agreement import disagreement, mutual_error_consistency
-from patchyard.methods.behaviour.bootstrap import correlate, reliability, split_half
 from patchyard.methods.behaviour.detection import Detection, detect
-from patchyard.methods.behaviour.means import cell_means, levels, mean, tally
+from patchyard.methods.behaviour.levels import Panel
+from patchyard.methods.behaviour.means import binned, cell_means, tally
+from patchyard.methods.behaviour.stimuli import ceiling, correlate, reliability, split_half
+from patchyard.methods.behaviour.summary import summarise
 from patchyard.storage.cache import Array
 from patchyard.storage.results.groups import Group
-from patchyard.storage.schema.variables import DONE, EXCLUDED
+from patchyard.storage.schema.observers import AVERAGED, OVERALL
+from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.stored import with_interval
-from patchyard.tasks.observers.pairing import controlled, label_counts, scores, tables
+from patchyard.tasks.observers.pairing import label_counts, scores
 from patchyard.tasks.observers.sources import Sources
-from patchyard.tasks.observers.spaces import padded
 
 LEVELS = 10  # of confidence; more distinct values are put into quantiles
 
 
 def write_behaviour(sources: Sources, group: Group) -> None:
     answers = sources.answers()
-    responses = tables(
-        answers, controlled(answers, sources.measures, sources.control), sources.shape
-    )
-    halves = split_half(responses, *sources.drawing())
-    low, high = (np.sqrt(reliability(end)) for end in halves.fisher_interval())
+    responses = sources.responses(answers)
+    halves = split_half(responses, sources.resampling)
+    highest, *ends = ceiling(halves)
     trials = np.bincount(answers.subject, minlength=sources.subjects)
     if "error" in sources.measures:
         _write_choices(sources, answers, responses, group)
@@ -32,9 +36,9 @@ def write_behaviour(sources: Sources, group: Group) -> None:
         group,
         n_trials=trials,
         subject_mean=_subject_means(sources, answers),
-        stimulus_mean=sources.pair.widen(mean(responses, axis=1)),
+        stimulus_mean=sources.pair.widen(np.array([each.means() for each in responses])),
         reliability=reliability(halves.value),
-        **with_interval("ceiling", np.sqrt(reliability(halves.value)), (low, high)),
+        **with_interval("ceiling", highest, ends),
         subject_status=np.where(trials > 0, DONE, EXCLUDED),
     )
 
@@ -56,14 +60,25 @@ def write_condition(
         condition_mean=_subject_means(sources, own),
     )
     if sources.fits and len(own):
-        values = controlled(answers, sources.measures, sources.control)[:, inside]
-        shown = label_counts(own, own.response, sources.shape).sum(axis=-1) > 0
-        subjects, stimuli = shown.any(axis=1), shown.any(axis=0)
-        both = np.where(shown, sources.distances(), np.nan), tables(own, values, sources.shape)
-        distances, responses = (each[:, subjects][..., stimuli] for each in both)
-        r = correlate(distances, responses, *sources.drawing(stimuli), per_class=False)[0][:, :, 0]
+        shown = tally((own.subject, own.stimulus), sources.shape) > 0
+        subjects, stimuli = np.unique(own.subject), np.unique(own.stimulus)
+        r = correlate(
+            [each.among(subjects, stimuli) for each in sources.predictors(shown)],
+            [each.among(subjects, stimuli) for each in sources.responses(answers, inside)],
+            replace(sources.resampling.among(stimuli), subjects=len(subjects)),
+        )
         found = with_interval("condition_spearman", r.value, r.fisher_interval())
         sources.write(group, condition, **{k: sources.by_model(v) for k, v in found.items()})
+
+
+def write_summary(group: Group) -> None:
+    """Store the means over subjects and over pairs of what the other writers stored."""
+    source: Any = group.store.zarr(read_only=True)
+    found = xr.open_dataset(
+        source, engine="zarr", group=group.path, consolidated=False, decode_timedelta=False
+    )
+    for name, values in summarise(found, AVERAGED, OVERALL).items():
+        group.write(str(name), values.transpose(*found[name].dims).values)
 
 
 def _subject_means(sources: Sources, answers: CodedAnswers) -> Array:
@@ -76,19 +91,25 @@ def _detection(answers: CodedAnswers, subjects: int) -> Detection:
     return detect(tally(cells, shape, answers.response == answers.truth), tally(cells, shape))
 
 
-def _write_choices(sources: Sources, answers: CodedAnswers, responses: Array, group: Group) -> None:
+def _write_choices(
+    sources: Sources, answers: CodedAnswers, responses: list[Panel], group: Group
+) -> None:
     subjects, error = sources.subjects, answers.error
-    level, confidence = levels(answers.confidence, LEVELS)
+    level, confidence = binned(answers.confidence, LEVELS)
     outcome = np.nan_to_num(error, nan=-1).astype(int)
-    among = correlate(responses, responses, *sources.drawing(), per_class=False)[0][:, :, 0]
+    among = correlate(responses, responses, sources.resampling)
+    kappa = np.full(subjects, np.nan)
+    if sources.identified:
+        kappa = mutual_error_consistency(*scores(answers, sources.shape))
     sources.write(
         group,
         **vars(_detection(answers, subjects)),
         n_ties=np.bincount(answers.subject[answers.truth < 0], minlength=subjects),
         disagreement=disagreement(label_counts(answers, answers.response, sources.shape)),
-        subject_consistency=mutual_error_consistency(*scores(answers, sources.shape)),
+        subject_consistency=kappa,
+        consistency_status=np.array(DONE if sources.identified else UNDEFINED),
         rt_by_outcome=cell_means((answers.subject, outcome), (subjects, 2), answers.rt),
-        level_confidence=padded(confidence, LEVELS),
+        level_confidence=confidence,
         error_by_confidence=cell_means((answers.subject, level), (subjects, LEVELS), error),
         rt_by_confidence=cell_means((answers.subject, level), (subjects, LEVELS), answers.rt),
         **with_interval("measure_spearman", among.value, among.fisher_interval()),

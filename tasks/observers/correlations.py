@@ -2,44 +2,45 @@
 
 import numpy as np
 
-from patchyard.methods.behaviour.agreement import error_consistency
-from patchyard.methods.behaviour.bootstrap import Estimate, correlate, mean_rate
+from patchyard.methods.behaviour.agreement import mispredicted, model_consistency
+from patchyard.methods.behaviour.bootstrap import Estimate, mean_rate, pairwise
 from patchyard.methods.behaviour.correlation import significance
-from patchyard.methods.behaviour.means import cell_means, levels, mean, ratio, standard_error
+from patchyard.methods.behaviour.means import cell_means, mean
+from patchyard.methods.behaviour.stimuli import binned_responses, correlate
+from patchyard.methods.intervals import DIFFERENCE, FRACTION
+from patchyard.methods.learners.normals import recovery
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.stored import with_interval
-from patchyard.tasks.observers.pairing import controlled, label_counts, scores, tables
+from patchyard.tasks.observers.pairing import label_counts, scores
 from patchyard.tasks.observers.sources import Sources
-from patchyard.tasks.observers.spaces import padded
 
 BINS = 8  # quantiles of |distance|
 
 
 def write_correlations(sources: Sources, group: Group) -> None:
-    answers, distances = sources.answers(), sources.distances()
-    responses = tables(
-        answers, controlled(answers, sources.measures, sources.control), sources.shape
-    )
-    estimate, n = correlate(distances, responses, *sources.drawing())
-    r, within = estimate[:, :, 0], estimate[:, :, 1:]
-    z, p = significance(r.value, n[..., 0])
-    difference, low, high, different = _differences(sources, r)
+    answers = sources.answers()
+    models, responses = sources.predictors(), sources.responses(answers)
+    r = correlate(models, responses, sources.resampling)
+    distances, means = (np.array([x.means() for x in each]) for each in (models, responses))
+    n = np.sum(~np.isnan(distances[:, None] + means), axis=-1)
+    z, p = significance(r.value, n)
+    difference, low, high, different = _differences(sources, r, (-2, 2))
     found = {
-        "mean_distance": sources.pair.widen(mean(distances, axis=1)),
+        "mean_distance": sources.pair.widen(distances),
         **with_interval("spearman", r.value, r.fisher_interval()),
-        **with_interval("class_spearman", within.value, within.fisher_interval()),
+        **_within_classes(sources, answers),
         **with_interval("spearman_difference", difference, (low, high)),
         "spearman_difference_p": different,
-        "spearman_n": n[..., 0],
+        "spearman_n": n,
         "spearman_z": z,
         "spearman_p": p,
+        "spearman_status": np.where(np.isnan(r.value), UNDEFINED, DONE),
     }
     if sources.fits:
-        found |= _binned(distances, responses) | _errors(sources, answers)
-    found["spearman_status"] = np.where(np.isnan(r.value), UNDEFINED, DONE)
+        found |= _binned(sources, answers) | _errors(sources, answers)
     sources.write(group, **{name: sources.by_model(values) for name, values in found.items()})
 
 
@@ -51,51 +52,50 @@ def write_recovery(
     true, learners = generating.summary(0, "normal")["normal"], sources.models[1]
     fits = sources.fits[features * learners : (features + 1) * learners]
     weights = np.array([mean(fitted.read("weight")["weight"][:, 1]) for fitted in fits])
-    normals = weights / np.where(scale > 0, scale, np.inf)
-    lengths = np.sqrt(np.abs(np.sum(normals @ gram * normals, axis=-1)))
-    sources.write(group, recovery=ratio(normals @ gram @ true, lengths))
+    sources.write(group, recovery=recovery(weights, true, gram, scale))
 
 
-def _differences(sources: Sources, estimate: Estimate) -> Array:
+def _within_classes(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+    """A subject who favours one class has another level in each, so levels are fitted again."""
+    sides = []
+    for own in (sources.pair.classes == 0, sources.pair.classes == 1):
+        responses = sources.responses(answers, own[answers.stimulus])
+        r = correlate(sources.predictors(own), responses, sources.resampling)
+        sides.append([r.value, *r.fisher_interval()])
+    value, *ends = np.stack(sides, axis=-1)
+    return with_interval("class_spearman", value, ends)
+
+
+def _differences(sources: Sources, estimate: Estimate, bounds: tuple[float, float]) -> Array:
     """Each model less each other: (value, low, high or P; model, features, learner, ...)."""
-    rows = (estimate[model] - estimate for model in range(len(estimate.value)))
-    table = np.stack([[row.value, *row.interval(), row.p] for row in rows], axis=1)
+    table = pairwise(estimate, bounds)
     return table.reshape(*table.shape[:2], *sources.models, *table.shape[3:])
 
 
-def _binned(distances: Array, responses: Array) -> dict[str, Array]:
-    subjects = np.indices(distances.shape[1:])[0].ravel()
-    shape, centres, means = (distances.shape[1], BINS), [], []
-    for model in distances:
-        level, centre = levels(model.ravel(), BINS)
-        centres.append(padded(centre, BINS))
-        means.append([cell_means((subjects, level), shape, each.ravel()) for each in responses])
-    return {
-        "bin_distance": np.array(centres),
-        "bin_mean": mean(np.array(means), axis=2),
-        "bin_sem": standard_error(np.array(means), axis=2),
-    }
+def _binned(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+    cells = answers.subject, answers.stimulus
+    tables = np.array([cell_means(cells, sources.shape, x) for x in sources.controlled(answers)])
+    found = [binned_responses(model, tables, BINS) for model in sources.distances()]
+    centres, means, errors = (np.array(each) for each in zip(*found, strict=True))
+    means[:, 0] = means[:, 0].clip(*FRACTION)  # the first measure of choices is the error
+    return {"bin_distance": centres, "bin_mean": means, "bin_sem": errors}
 
 
 def _errors(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
-    taught = np.array(
-        [label_counts(answers, x, sources.shape) for x in (answers.truth, answers.response)]
-    )
+    labels = answers.truth, answers.response
+    taught = np.array([label_counts(answers, each, sources.shape) for each in labels])
     right, shown = scores(answers, sources.shape)
     true_class = np.where(shown > 0, taught[0].argmax(axis=-1), -1)
     rates, kappa = [], []
     for fitted in sources.fits:
         predicted = fitted.read("prediction")["prediction"].swapaxes(0, 1)
-        known: Array = predicted >= 0
-        wrong = known * np.where(predicted == 1, taught[..., 0], taught[..., 1])
-        rates.append(mean_rate(wrong, known * taught.sum(axis=-1), *sources.drawing()))
-        kappa.append(
-            error_consistency(right, shown, np.where(known, predicted == true_class, np.nan))
-        )
+        rates.append(mean_rate(*mispredicted(predicted, taught), sources.resampling))
+        model_right = np.where(predicted >= 0, predicted == true_class, np.nan)
+        kappa.append(model_consistency(right, shown, model_right))
     rate = Estimate(np.array([r.value for r in rates]), np.array([r.resampled for r in rates]))
-    difference, low, high, _ = _differences(sources, rate[:, 1])
+    difference, low, high, _ = _differences(sources, rate[:, 1], DIFFERENCE)
     return {
-        **with_interval("mean_error", rate.value, [end.clip(0, 1) for end in rate.interval()]),
+        **with_interval("mean_error", rate.value, rate.interval(FRACTION)),
         **with_interval("error_difference", difference, (low, high)),
         "error_consistency": np.array(kappa),
     }

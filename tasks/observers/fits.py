@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class SubjectFits:
 
     def read(self, *names: str, block: slice | None = None) -> dict[str, Array]:
         start, stop = (block.start, block.stop) if block else (0, self.subjects)
-        units = range(start // self.size, -(-stop // self.size))
+        units = range(start // self.size, ceil(stop / self.size))
         parts = [self.entry.summary(unit, *names) for unit in units]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -44,7 +45,8 @@ def plan_fits(
     validation: Validation,
 ) -> tuple[Stage, SubjectFits]:
     seconds, memory = 2 * validation.cost(trials.seen)[0], validation.cost(len(pair))[1]
-    size = 1 << per_unit(seconds, 64 * len(pair), most=BLOCK, aim=2.0).bit_length() - 1
+    most = per_unit(seconds, 64 * len(pair), most=BLOCK, aim=2.0)
+    size = 2 ** int(np.log2(most))  # a power of two divides BLOCK
     identity = subjects, pair.strata, vars(validation), size
     stage = planner.stage("observer-fits", 1, [space, trials.labels], *identity)
     fit = partial(_fit, space.entry, trials.stage.entry, validation, pair.strata)
@@ -77,11 +79,8 @@ def _fit(
     cells, per_fold = counts.shape[:2], (*counts.shape[:2], min(validation.folds, len(gram)))
     distance, weight = np.full((2, *cells, len(gram)), np.nan)
     prediction, test_fold = np.full(distance.shape, -1, np.int8), np.full(shape, -1, np.int32)
-    error, chosen, vectors = (
-        np.full(cells, np.nan),
-        np.full(per_fold, np.nan),
-        np.full(per_fold, -1),
-    )
+    error = np.full(cells, np.nan)
+    chosen, vectors = np.full(per_fold, np.nan), np.full(per_fold, -1)
     for subject, name in enumerate(subjects):
         seen = np.flatnonzero(counts[subject, 1].any(axis=-1))
         if len(np.unique(groups[seen])) < 2:
@@ -91,16 +90,14 @@ def _fit(
         for labels, taught in enumerate(counts[subject][:, seen]):
             if not taught.any(axis=0).all():
                 continue
-            held, cell = (
-                cross_validate(learner, own, taught, folds, validation.grid),
-                (subject, labels),
-            )
+            held = cross_validate(learner, own, taught, folds, validation.grid)
+            cell = subject, labels
             distance[cell][seen] = held.distance
             prediction[cell][seen] = np.nan_to_num(held.positive, nan=-1)
             if not np.isnan(held.normal).any():
                 weight[cell] = 0
                 weight[cell][seen] = held.normal * scale[seen]
-            error[cell] = np.where(held.positive == 1, *taught.T).sum() / taught.sum()
+            error[cell] = held.error
             chosen[cell][: len(held.chosen)] = held.chosen
             vectors[cell][: len(held.size)] = held.size
     return {

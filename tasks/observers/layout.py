@@ -50,6 +50,7 @@ def make_layout(
         "generator": generator,
         "answers": "choices" if analysis.choices else "ratings" if design.measures else "none",
         "dataset": section.dataset or "",
+        "subjects": len(design.subjects),
         "rows_read": design.rows_read,
         "majority": int(design.by_majority.sum()),
         "control": ", ".join(section.control or ()),
@@ -127,13 +128,8 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
     images, answered, choices = analysis.images is not None, bool(design.subjects), analysis.choices
     pair, conditions = {"pair": 1}, bool(analysis.conditions)
     subjects = pair | {"features": 1, "subject": BLOCK}
-    columns = [
-        "subject",
-        "stimulus",
-        "truth",
-        *["response"] * choices,
-        *["pair"] * bool(generating),
-    ]
+    columns = ["subject", "stimulus", "truth"]
+    columns += [name for name, present in (("response", choices), ("pair", generating)) if present]
     columns += [measure for measure in design.measures if measure != "error"]
     families: list[tuple[Any, Any, dict[str, int]]] = [
         (answered, [f"trial_{column}" for column in columns], {"trial": CHUNK}),
@@ -151,4 +147,6 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
         (analysis.pixels, schema.DECISION_IMAGES, pair),
         (images, schema.PLANE, {}),
     ]
-    return {name: region for present, names, region in families if present for name in names}
+    pending = {name: region for present, names, region in families if present for name in names}
+    summaries = [name for name, source in schema.SUMMARISED.items() if source in pending]
+    return {**pending, **{name: {} for name in summaries}}

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from patchyard.methods.faces.correspondence import rebuild
+from patchyard.methods.learners.normals import strides
 from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import Array, CachedArray, Entry
 from patchyard.storage.results.groups import Group, Layout
@@ -71,18 +72,11 @@ def _write(
     group: Group,
 ) -> None:
     average, weights = load_average(entry), read_weights()
-    means, normals, projections = [], [], np.zeros(weights.shape)
-    for block in column_blocks(features, rows):
-        means.append(block.mean(axis=0, dtype=np.float64))
-        centred = block - means[-1]
-        normals.append(weights @ centred)
-        projections += normals[-1] @ centred.T
-    mean, normal = np.concatenate(means), np.concatenate(normals, axis=-1)
+    mean, stride = strides(weights, column_blocks(features, rows))
     if parts == "shape":  # a shape needs some texture to be seen
         mean[: average.texture.size] = average.texture.ravel()
     faces = np.full((*weights.shape[:2], len(STEPS), *average.texture.shape), np.nan, np.float32)
     for model in np.ndindex(weights.shape[:2]):
-        if (square := normal[model] @ normal[model]) > 0:  # NaN for a learner with no hyperplane
-            stride = normal[model] * projections[model].std() / square
-            faces[model] = [rebuild(mean + step * stride, average) for step in STEPS]
+        if not np.isnan(stride[model]).any():
+            faces[model] = [rebuild(mean + step * stride[model], average) for step in STEPS]
     group.write("moved_face", faces, pair=pair)

@@ -11,6 +11,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
 from patchyard.tasks.answers.stored import Names, trial_writers
 from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.observers.behaviour import write_summary
 from patchyard.tasks.observers.design import plan_design
 from patchyard.tasks.observers.layout import count_trials, make_layout
 from patchyard.tasks.observers.normals import plan_normals
@@ -34,7 +35,8 @@ def plan_observers(planner: Planner, name: str, section: Observers) -> list[Outp
     writers = [*_trial_writers(analysis, pairs), *(u for pair in pairs for u in pair.writers())]
     swept = sweep_coordinates(study, list(analysis.encodings))
     layout = make_layout(f"observers/{name}", analysis, study.seed, swept)
-    output = Output(layout, {"relate to behaviour": writers}, needs, list(_describe(analysis)))
+    steps = {"relate to behaviour": writers, "summarise": [Unit(write_summary, 0.3)]}
+    output = Output(layout, steps, needs, list(_describe(analysis)))
     return [output, *plan_normals(planner, analysis, pairs, layout)]
 
 

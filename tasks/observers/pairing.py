@@ -1,11 +1,10 @@
 """Two classes, and the trials that belong to them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from patchyard.methods.behaviour.means import cell_means, remove_condition_means, tally
+from patchyard.methods.behaviour.means import tally
 from patchyard.storage.cache import Array
 from patchyard.tasks.answers.coded import CodedAnswers
 
@@ -68,17 +67,3 @@ def scores(answers: CodedAnswers, shape: tuple[int, int]) -> tuple[Array, Array]
     """(subject, stimulus): correct trials, and trials that have a true class."""
     cells = answers.subject, answers.stimulus
     return tally(cells, shape, answers.error == 0), tally(cells, shape, answers.truth >= 0)
-
-
-def controlled(answers: CodedAnswers, measures: Sequence[str], control: Sequence[int]) -> Array:
-    """(measure, trial), less the means of each combination of these columns of conditions."""
-    values = np.array([getattr(answers, measure) for measure in measures])
-    if not control:
-        return values
-    return np.array([remove_condition_means(each, answers.crossed(control)) for each in values])
-
-
-def tables(answers: CodedAnswers, values: Array, shape: tuple[int, int]) -> Array:
-    """(measure, subject, stimulus): the means of values (measure, trial)."""
-    cells = answers.subject, answers.stimulus
-    return np.array([cell_means(cells, shape, each) for each in values])

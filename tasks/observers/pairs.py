@@ -154,6 +154,7 @@ class PairPlan:
             (len(self._spaces), len(analysis.learners)),
             [truth.entry for each in self._truths.values() for truth in each],
             [fitted for each in self._fits.values() for fitted in each],
+            identified=analysis.images is not None or len(self._pair) > 2,
         )
         subjects, stimuli = sources.shape
         one_table = section.resamples * stimuli * (2e-7 + 2e-10 * subjects)

@@ -1,10 +1,12 @@
 """What the report draws of the stimuli: examples, decision images, and the learners in a plane."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 
 import numpy as np
 
 from patchyard.methods.behaviour.means import mean
+from patchyard.methods.learners.normals import decision_images
 from patchyard.methods.learners.plane import fit_in_plane, principal_plane
 from patchyard.storage.cache import Array, CachedArray, Entry, slices
 from patchyard.storage.results.groups import Group
@@ -38,13 +40,9 @@ def write_decision_images(
     images: CachedArray, rows: Array, normals: Callable[[], Array], index: int, group: Group
 ) -> None:
     """Store each learner's normal on pixels."""
-    weights = normals()
-    weights -= weights.mean(axis=-1, keepdims=True)  # the same as centring the images
-    pictures = np.zeros((*weights.shape[:2], *images.shape[1:]))
-    for part in slices(len(rows), max(1, (1 << 22) // pictures[0, 0].size)):
-        pictures += np.tensordot(weights[..., part], images.take(rows[part]), 1)
-    lengths = np.sqrt(np.sum(pictures**2, axis=(2, 3), keepdims=True))
-    group.write("decision_image", pictures / np.where(lengths > 0, lengths, np.nan), pair=index)
+    parts = slices(len(rows), max(1, (1 << 22) // prod(images.shape[1:])))
+    pictures = decision_images(normals(), ((part, images.take(rows[part])) for part in parts))
+    group.write("decision_image", pictures, pair=index)
 
 
 def write_plane(space: Entry, classes: Array, learners: Sequence[str], group: Group) -> None:

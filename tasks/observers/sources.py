@@ -1,11 +1,12 @@
-"""What the statistics of one pair are made from, and how an estimate is stored."""
+"""What the statistics of one pair are made from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from patchyard.methods.seeding import generator
+from patchyard.methods.behaviour.bootstrap import Resampling
+from patchyard.methods.behaviour.levels import Panel, remove_conditions
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.tasks.answers.coded import CodedAnswers
@@ -31,6 +32,8 @@ class Sources:
     """For each representation, each learner's fit to all true labels."""
     fits: Sequence[SubjectFits]
     """The same for each subject. Ratings have none."""
+    identified: bool
+    """Whether one name is one stimulus. Without images, it may just be the class."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -39,22 +42,42 @@ class Sources:
     def answers(self) -> CodedAnswers:
         return read_answers(self.trials, self.subjects)
 
-    def drawing(
-        self, stimuli: Array | slice = slice(None)
-    ) -> tuple[Array, int, np.random.Generator, Array]:
-        """The last arguments of a bootstrap. Every statistic draws the same resamples."""
-        rng = generator(self.seed, "bootstrap", *self.pair.names)
-        return self.pair.classes[stimuli], self.resamples, rng, self.pair.groups[stimuli]
+    @property
+    def resampling(self) -> Resampling:
+        identity = self.seed, "bootstrap", *self.pair.names
+        return Resampling(
+            self.subjects, self.pair.classes, self.resamples, identity, self.pair.groups
+        )
 
-    def distances(self) -> Array:
-        """(model, subject, stimulus): what is correlated with the answers.
+    def controlled(self, answers: CodedAnswers) -> Array:
+        """(measure, trial), less the effects of the conditions of `control`."""
+        values = [getattr(answers, measure) for measure in self.measures]
+        if self.control:
+            condition = answers.crossed(self.control)
+            values = [remove_conditions(each, answers.subject, condition) for each in values]
+        return np.array(values)
+
+    def responses(self, answers: CodedAnswers, inside: Array | bool = True) -> list[Panel]:
+        """Each measure, with the levels that the subjects have in the trials `inside`."""
+        values = np.where(inside, self.controlled(answers), np.nan)
+        return [
+            Panel.of(each, answers.subject, answers.stimulus, self.shape, scaled=measure != "error")
+            for measure, each in zip(self.measures, values, strict=True)
+        ]
+
+    def distances(self) -> Iterator[Array]:
+        """For each model, (subject, stimulus): what is correlated with the answers.
 
         A choice is hard near the hyperplane, on either side. A rating runs from one class to the
         other, and teaches no labels: it is set against one signed distance for all raters.
         """
-        if not self.fits:
-            return np.array([[truth.summary(0, "distance")["distance"]] for truth in self.truths])
-        return np.array([np.abs(fitted.read("distance")["distance"][:, 1]) for fitted in self.fits])
+        if self.fits:
+            return (np.abs(fitted.read("distance")["distance"][:, 1]) for fitted in self.fits)
+        return (truth.summary(0, "distance")["distance"][None] for truth in self.truths)
+
+    def predictors(self, inside: Array | bool = True) -> list[Panel]:
+        """Each model's distances, with the levels that the subjects have in the cells `inside`."""
+        return [Panel.of_table(np.where(inside, each, np.nan)) for each in self.distances()]
 
     def by_model(self, values: Array) -> Array:
         """With the first axis, of models, split into representations and learners."""

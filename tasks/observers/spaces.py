@@ -95,12 +95,11 @@ def _space(features: CachedArray, rows: Array, groups: Array) -> Summary:
 def _fit_truth(space: Entry, validation: Validation, classes: Array, strata: Array) -> Summary:
     gram, scale, groups = space.summary(0, "gram", "scale", "groups").values()
     learner, folds = load_learner(validation.learner), validation.deal(groups, strata)
-    answers, known = classes[:, None] == np.arange(2), classes >= 0
+    answers = classes[:, None] == np.arange(2)
     held = cross_validate(learner, gram, answers, folds, validation.grid)
     normal, fitted = fit_all(learner, gram, answers, folds, validation.grid)
-    error = np.mean(held.positive[known] != classes[known]) if groups.any() else np.nan
     return {
-        "error": error,
+        "error": held.error if groups.any() else np.nan,
         "distance": held.distance,
         "weight": normal * scale,
         "test_fold": folds.outer,

@@ -34,7 +34,7 @@ class PairTrials:
 
 
 def read_answers(trials: Entry, subjects: int) -> CodedAnswers:
-    blocks = range(-(-subjects // BLOCK))
+    blocks = range(len(slices(subjects, BLOCK)))
     return CodedAnswers.joined([CodedAnswers(**trials.summary(block)) for block in blocks])
 
 

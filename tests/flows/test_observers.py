@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from small_experiment import COPY, ORIGINAL, stimuli, trials, write_experiment
 from small_study import snapshot
 
+from patchyard.methods import stimulus_means
 from patchyard.pages.observers.exclusions import exclusion_table
 
 PAIR = "across vs down"
@@ -176,20 +177,32 @@ def test_groups_and_identical_stimuli_share_a_fold(people):
 
 def test_correlations_follow_from_the_stored_distances_less_condition_means(people, kept):
     own = people.sel(features="embedded", learner="prototype")
-    distance = abs(own["distance"].sel(labels="subject"))
-    table = kept.assign(rt=kept["rt"] - kept.groupby("block")["rt"].transform("mean"))
-    rt = table.pivot_table("rt", "subject", "stimulus").mean()
-    r = stats.spearmanr(distance.mean("subject"), rt).statistic
-    found = own.sel(measure="rt")
+    distance = abs(own["distance"].sel(labels="subject")).to_pandas().set_axis(range(40), axis=1)
+    design = pd.get_dummies(kept["subject"], dtype=float).assign(slow=1.0 * (kept.block == "slow"))
+    slower = np.linalg.lstsq(design, kept["rt"], rcond=None)[0][-1]
+    table = kept.assign(rt=kept["rt"] - slower * design["slow"])
+
+    def expected(trials):
+        rt = trials.pivot_table("rt", "subject", "stimulus")
+        shown = distance.loc[rt.index, rt.columns].where(rt.notna())
+        return stats.spearmanr(stimulus_means(shown), stimulus_means(rt)).statistic
+
+    found, r = own.sel(measure="rt"), expected(table)
     assert found["spearman_low"] < found["spearman"] == pytest.approx(r)
     assert found["spearman_z"] == pytest.approx(r * 39**0.5)
-    within = stats.spearmanr(distance.mean("subject")[20:], rt[20:]).statistic
+    within = expected(table.query("stimulus >= 20"))
     assert found["class_spearman"].sel(side="positive") == pytest.approx(within)
+    quick = expected(table.query("block == 'quick'"))
+    assert found["condition_spearman"].sel(condition="block=quick") == pytest.approx(quick)
 
-    quick = table.query("block == 'quick'").pivot_table("rt", "subject", "stimulus")
-    shown = distance.sel(subject=quick.index.tolist()).where(quick.notna().to_numpy())
-    r = stats.spearmanr(shown.mean("subject"), quick.mean()).statistic
-    assert found["condition_spearman"].sel(condition="block=quick") == pytest.approx(r)
+
+def test_the_store_holds_the_means_over_subjects(results, people):
+    d_prime = people["d_prime"].dropna("subject").values
+    low, high = stats.ttest_1samp(d_prime, 0).confidence_interval()
+    found = [people[f"group_d_prime{end}"] for end in ("", "_low", "_high")]
+    np.testing.assert_allclose(found, [d_prime.mean(), low, high])
+    whole = results["observers/people"]
+    np.testing.assert_allclose(whole["overall_spearman"], whole["spearman"].mean("pair"))
 
 
 def test_the_representation_that_people_use_wins_the_paired_comparison(people):

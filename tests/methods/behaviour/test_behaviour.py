@@ -13,6 +13,7 @@ from patchyard.methods.behaviour import agreement, means
 from patchyard.methods.behaviour.correlation import significance, spearman, spearman_table
 from patchyard.methods.behaviour.detection import detect
 from patchyard.methods.behaviour.diffusion import diffuse, observe
+from patchyard.methods.behaviour.levels import remove_conditions
 
 seeds = st.integers(0, 10_000)
 
@@ -56,13 +57,14 @@ def test_means_match_pandas(seed):
     np.testing.assert_allclose(means.cell_means((row, column), (4, 4), values.to_numpy()), table)
     np.testing.assert_allclose(means.standard_error(table.to_numpy()), table.sem())
     expected = values - values.groupby(row).transform("mean") + values.mean()
-    np.testing.assert_allclose(means.remove_condition_means(values.to_numpy(), row), expected)
+    one_subject = np.zeros(40, int)
+    np.testing.assert_allclose(remove_conditions(values.to_numpy(), one_subject, row), expected)
 
 
 def test_few_values_are_their_own_levels_and_many_share_quantiles():
-    level, centres = means.levels(np.array([3, 1, np.nan, 3]), 4)
-    assert (level.tolist(), centres.tolist()) == ([1, 0, -1, 1], [1, 3])
-    level, centres = means.levels(np.arange(12.0), 3)
+    level, centres = means.binned(np.array([3, 1, np.nan, 3]), 4)
+    assert (level.tolist(), centres[:2].tolist()) == ([1, 0, -1, 1], [1, 3])
+    level, centres = means.binned(np.arange(12.0), 3)
     assert (np.bincount(level).tolist(), centres.tolist()) == ([4, 4, 4], [1.5, 5.5, 9.5])
 
 
@@ -87,7 +89,7 @@ def test_error_consistency_is_cohens_kappa_on_being_right(seed):
     right, shown = trials.sum(axis=-1), np.full((2, 40), 2)
     expected = [cohen_kappa_score(trials[s].ravel(), model[s].repeat(2)) for s in range(2)]
     np.testing.assert_allclose(
-        agreement.error_consistency(right, shown, model * 1.0), expected, atol=1e-12
+        agreement.model_consistency(right, shown, model * 1.0), expected, atol=1e-12
     )
     pairs = np.array([pair for a, b in zip(*trials, strict=True) for pair in product(a, b)])
     np.testing.assert_allclose(

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
+from sklearn.exceptions import ConvergenceWarning
 
 from patchyard.methods import infer_codes
 from patchyard.methods.coding.dictionary import SCHEDULES, Schedule, learn_basis
@@ -99,3 +100,9 @@ def test_an_update_without_momentum_is_equation_4():
     pairs = zip(batch, infer_codes(batch, basis), strict=True)
     basis = basis + 0.1 / 100 * sum(np.outer(row - basis @ s, s) for row, s in pairs)
     np.testing.assert_allclose(learned, basis / np.linalg.norm(basis, axis=0), atol=1e-5)
+
+
+def test_codes_that_have_not_converged_give_a_warning():
+    x, basis = problem(5)
+    with pytest.warns(ConvergenceWarning, match="codes did not converge in 1,000 passes"):
+        infer_codes(1e4 * x, basis)

@@ -190,3 +190,12 @@ def test_the_space_is_every_principal_component_at_unit_length():
     np.testing.assert_allclose(gram, scores @ scores.T, atol=1e-10)
     np.testing.assert_allclose(1 / scale, np.linalg.norm(x - x.mean(axis=0), axis=1))
     np.testing.assert_allclose(spectrum(x @ x.T), pca.explained_variance_[:-1])
+
+
+def test_the_relevance_vector_machine_does_not_mind_a_large_mean():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    x = rng.normal(size=(200, 10)) + 1.2 * y[:, None]
+    near, far = (RelevanceVectorClassifier().fit(x[:100] + by, y[:100]) for by in (0, 1000))
+    assert far.score(x[100:] + 1000, y[100:]) > 0.9
+    np.testing.assert_allclose(far.distance(x + 1000), near.distance(x), atol=1e-4)

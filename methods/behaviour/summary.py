@@ -1,0 +1,92 @@
+"""Means over subjects and over pairs, from the labelled arrays of an observers analysis."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from patchyard.methods.arrays import Floats
+from patchyard.methods.behaviour.levels import Panel
+from patchyard.methods.intervals import DIFFERENCE, FRACTION, UNBOUNDED, mean_interval
+
+POSITIVE = (0.0, np.inf)
+_BOUNDS = {
+    "disagreement": FRACTION,
+    "subject_consistency": DIFFERENCE,
+    "error_consistency": DIFFERENCE,
+    "rt_by_outcome": POSITIVE,
+    "error_by_confidence": FRACTION,
+    "rt_by_confidence": POSITIVE,
+}
+# Subjects differ in which of these columns they fill, so their levels are removed.
+_LEVELLED = ("outcome", "level")
+
+
+def expected_sign(measure: str) -> int:
+    """Far from the hyperplane, errors and times should fall, and confidence rise."""
+    return -1 if measure in ("error", "rt") else 1
+
+
+def _measure_bounds(found: xr.Dataset) -> list[xr.DataArray]:
+    """The range of each measure. That of a rating scale is taken from the trials."""
+    ends = [
+        {"error": FRACTION, "rt": POSITIVE}.get(measure)
+        or (found[f"trial_{measure}"].min().item(), found[f"trial_{measure}"].max().item())
+        for measure in found["measure"].values
+    ]
+    return [xr.DataArray(end, dims="measure") for end in np.transpose(ends)]
+
+
+def _interval(values: Floats, lowest: Any, highest: Any, levelled: bool) -> tuple[Floats, ...]:
+    centre, low, high = mean_interval(values, axis=-1)
+    shift: Any = 0
+    if levelled:
+        shift = np.array([Panel.of_table(each.T, scaled=False).means() for each in values]) - centre
+    return tuple(np.clip(each + shift, lowest, highest) for each in (centre, low, high))
+
+
+def over_subjects(found: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
+    """`group_<name>`: a variable's mean over subjects, with a 95% t interval within its range."""
+    values = found[name].load()
+    bounds = _measure_bounds(found) if "measure" in values.dims else _BOUNDS.get(name, UNBOUNDED)
+    levelled = any(dim in values.dims for dim in _LEVELLED)
+    ends = xr.apply_ufunc(
+        _interval,
+        values,
+        *bounds,
+        kwargs={"levelled": levelled},
+        input_core_dims=[["subject"], [], []],
+        output_core_dims=[[], [], []],
+    )
+    return {f"group_{name}{end}": x for end, x in zip(("", "_low", "_high"), ends, strict=True)}
+
+
+def _vectors(counts: xr.DataArray) -> Iterator[xr.DataArray]:
+    for pair in range(counts.sizes["pair"]):  # all at once could fill the memory
+        own = counts.isel(pair=[pair]).load()
+        yield own.where(own >= 0).mean("fold").mean("subject")
+
+
+def _agreement(found: xr.Dataset) -> xr.DataArray:
+    """The mean r, turned so that more is better. An undefined r counts as 0, unless all are."""
+    r = found["spearman"].load()
+    signs = xr.DataArray([expected_sign(each) for each in r["measure"].values], dims="measure")
+    turned = abs(r) if "rating" in r["measure"].values else r * signs  # ratings may run either way
+    return turned.sum("measure", min_count=1) / r.sizes["measure"]
+
+
+def summarise(found: xr.Dataset, averaged: list[str], overall: list[str]) -> xr.Dataset:
+    """The variables `averaged` over subjects, and then those that are `overall` over pairs."""
+    made: dict[str, xr.DataArray] = {}
+    for name in averaged:
+        if name in found:
+            made |= over_subjects(found, name)
+    if "n_vectors" in found:
+        made["group_n_vectors"] = xr.concat(list(_vectors(found["n_vectors"])), "pair")
+    if "spearman" in found:
+        made["agreement"] = _agreement(found)
+        made["overall_agreement"] = made["agreement"].sum("pair", min_count=1) / found.sizes["pair"]
+    both = found.assign(made)
+    made |= {f"overall_{name}": both[name].mean("pair") for name in overall if name in both}
+    return xr.Dataset(made)
