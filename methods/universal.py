@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from patchyard.methods.arrays import Floats
 from patchyard.methods.coding.encoder import Dictionary, SparseEncoder
 from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
-from patchyard.methods.representations.sparse import LEARNING_KEYS, SCENE_BORDER, Sparse
+from patchyard.methods.representations.sparse import SCENE_BORDER, Sparse
 
 _REMEDY = "Call fit(scenes) on it alone, with no labels, or use UniversalFeatures.from_node."
 
@@ -121,6 +121,7 @@ class UniversalFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"Images must be grey, as (n, height, width), not {images.shape}.")
         settings = encoder.settings
         least = 1 if settings.resolution else settings.patch
+        _grey(np.zeros(images.shape[1:]), least)
         features = np.empty((len(images), settings.width(images.shape[1:])), np.float32)
         with threadpool_limits(1):
             for row, image in zip(features, images, strict=True):
@@ -132,7 +133,7 @@ class UniversalFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return Sparse(**{key: value for key, value in keys.items() if value is not None})
 
     def _learning(self) -> dict[str, Any]:
-        keys = self._settings().model_dump(include=LEARNING_KEYS)
+        keys = self._settings().learning_settings()
         return keys | {"whitened": self.whitened, "seed": self.seed}
 
     def _encoder(self) -> SparseEncoder:

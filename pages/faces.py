@@ -28,6 +28,11 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
         f"{way}, masked, centred and given the same area and mean intensity"
         f"{'' if blur else ', then slightly low-pass filtered'} (Graf & Wichmann, section 2)."
     )
+    if node.attrs["aligned_to"] == name:
+        methods += (
+            " That average is of faces from the whole dataset, held-out ones included, without "
+            'their labels. A "reference" dataset would keep them out of it.'
+        )
     if "average_face" in node:
         figures.append(_round_trips(node))
         flow = "piecewise affine between landmarks" if landmarks else "dense optical flow"

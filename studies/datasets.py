@@ -71,3 +71,6 @@ class Dataset(ImageSource):
     """Mask, centre and equalise faces. `size` then defaults to 256."""
     landmarks: Source | None = None
     """A folder of .tem or .pts files named like the images, or a table."""
+    reference: str | None = None
+    """Another dataset, which gives the average face and all else that is learned without labels,
+    so that no image of this one shapes another's features."""

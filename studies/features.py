@@ -1,18 +1,31 @@
 """The representations that a study can name, and sweeps over their settings."""
 
 import re
+from functools import cache
+from importlib.metadata import entry_points
 from itertools import product
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
 
+from patchyard.methods.arrays import Floats
 from patchyard.methods.representations import gabor, pixels, sparse, texture_shape
 from patchyard.methods.representations.base import Representation
 from patchyard.studies.datasets import Scenes
 from patchyard.studies.fields import Source, resolve
+from patchyard.studies.problems import describe, suggestion
 
 MAX_SWEEP = 1000
+PLUG_INS = "patchyard.features"  # the group of entry points
 
 
 def _scenes_table(value: Any) -> Any:
@@ -38,6 +51,8 @@ class SparseFeatures(sparse.Sparse):
 class Precomputed(Representation):
     """Features from elsewhere, such as a neural network's embeddings."""
 
+    reads = "file"
+
     type: Literal["precomputed"] = "precomputed"
     path: Source | dict[str, Source]
     """An array with one row per image, or a table of them by dataset. Files are in natural order,
@@ -45,10 +60,50 @@ class Precomputed(Representation):
     variable: str | None = None
     """The array to read, in a file with several."""
 
+    def encode(self, images: Floats) -> Floats:
+        return images.reshape(len(images), -1)
 
-Features = Annotated[
-    pixels.Pixels | gabor.Gabor | SparseFeatures | texture_shape.TextureShape | Precomputed,
-    Field(discriminator="type"),
+
+_BuiltIn = pixels.Pixels | gabor.Gabor | SparseFeatures | texture_shape.TextureShape | Precomputed
+_TYPES = {kind.model_fields["type"].default: kind for kind in get_args(_BuiltIn)}
+
+
+@cache
+def representation_type(name: str) -> type[Representation] | None:
+    """The class of a built-in type, or of one that an installed package registers."""
+    if name in _TYPES:
+        built_in: type[Representation] = _TYPES[name]
+        return built_in
+    for entry in entry_points(group=PLUG_INS, name=name):
+        try:
+            kind = entry.load()
+        except Exception as error:
+            raise ValueError(f"the plug-in {entry.value} does not load: {error!r}") from error
+        sound = isinstance(kind, type) and issubclass(kind, Representation)
+        if not sound or kind.model_fields["type"].default != name:
+            raise ValueError(f'{entry.value} must be a Representation whose type is "{name}"')
+        if kind.learns_from == "scenes" or kind.reads == "file":
+            raise ValueError(f"{entry.value} can read only images or faces of a dataset")
+        plug_in: type[Representation] = kind
+        return plug_in
+    return None
+
+
+def _any_type(value: Any, built_in: Any, info: ValidationInfo) -> Any:
+    name = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
+    if not isinstance(name, str) or name in _TYPES:
+        return built_in(value)
+    if (kind := representation_type(name)) is None:
+        hint = suggestion(name, [*_TYPES, *entry_points(group=PLUG_INS).names])
+        raise ValueError(f'there is no type "{name}". {hint} If a package adds it, install that')
+    try:
+        return kind.model_validate(value, context=info.context)
+    except ValidationError as error:
+        raise ValueError(" ".join(describe(error, value, kind))) from None
+
+
+Features = SerializeAsAny[
+    Annotated[_BuiltIn, Field(discriminator="type"), WrapValidator(_any_type)]
 ]
 
 

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 
 from patchyard.methods.representations.base import Representation
+from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.experiment import Experiment
 from patchyard.studies.features import Features, expand
@@ -56,6 +57,13 @@ class Study(Section):
                     raise ValueError("\n".join(problems)) from None
         return expanded
 
+    def analyses(self) -> Iterator[tuple[str, str, AnalysisSection]]:
+        """The kind, name and section of every analysis."""
+        for kind, sections in self:
+            for name, section in sections.items() if isinstance(sections, dict) else ():
+                if isinstance(section, AnalysisSection):
+                    yield kind, name, section
+
     def select(self, names: Sequence[str] | str | None) -> list[str]:
         """The representations that an analysis names. None is all; a sweep's name is all of it."""
         if names is None:
@@ -74,24 +82,35 @@ class Study(Section):
 
     def _dangling(self) -> Iterator[str]:
         known = self.representations
-        for kind in ("recognition", "predict", "encode", "observers"):
-            for name, analysis in getattr(self, kind).items():
-                place = f"{kind}.{name}"
-                for key in ("dataset", "train", "test"):
-                    dataset = getattr(analysis, key, None)
-                    if dataset is not None and dataset not in self.datasets:
-                        hint = suggestion(dataset, self.datasets, "Add a [datasets.NAME] section.")
-                        yield f'{place}.{key}: there is no dataset "{dataset}". {hint}'
-                selected = self.select(analysis.features)
-                for features in selected:
-                    if features not in known:
-                        hint = suggestion(features, known, "Add a [features.NAME] section.")
-                        yield f'{place}.features: there are no features "{features}". {hint}'
-                if not selected and analysis.dataset:
-                    yield f"{place}: the study has no features. Add a [features.NAME] section."
-                if kind == "predict" and len(selected) > 1:
-                    yield f'{place}: set "features" to one of {", ".join(selected)}.'
-                for row in getattr(analysis, "reference", None) or []:
-                    if row.features and row.features not in known:
-                        hint = suggestion(row.features, known, "Remove the key.")
-                        yield f'{place}.reference: there are no features "{row.features}". {hint}'
+        for name, dataset in self.datasets.items():
+            if (reference := dataset.reference) is None:
+                continue
+            place, other = f"datasets.{name}.reference", self.datasets.get(reference)
+            if other is None:
+                yield self._no_dataset(place, reference)
+            elif other.reference is not None:
+                yield f'{place}: "{reference}" has a reference too. Name a dataset that has none.'
+            elif other.prepare != dataset.prepare:
+                yield f'{place}: give "{reference}" the same "prepare".'
+        for kind, name, analysis in self.analyses():
+            place = f"{kind}.{name}"
+            for key, used in analysis.datasets.items():
+                if used not in self.datasets:
+                    yield self._no_dataset(f"{place}.{key}", used)
+            selected = self.select(analysis.features)
+            for features in selected:
+                if features not in known:
+                    hint = suggestion(features, known, "Add a [features.NAME] section.")
+                    yield f'{place}.features: there are no features "{features}". {hint}'
+            if not selected and analysis.datasets:
+                yield f"{place}: the study has no features. Add a [features.NAME] section."
+            if kind == "predict" and len(selected) > 1:
+                yield f'{place}: set "features" to one of {", ".join(selected)}.'
+            for row in getattr(analysis, "reference", None) or []:
+                if row.features and row.features not in known:
+                    hint = suggestion(row.features, known, "Remove the key.")
+                    yield f'{place}.reference: there are no features "{row.features}". {hint}'
+
+    def _no_dataset(self, place: str, name: str) -> str:
+        hint = suggestion(name, self.datasets, "Add a [datasets.NAME] section.")
+        return f'{place}: there is no dataset "{name}". {hint}'

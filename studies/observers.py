@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from patchyard.methods.learners import LEARNERS
+from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.fields import Count, Label, Section, Several
 from patchyard.studies.trials import Ratings, Trials
 
@@ -51,7 +52,7 @@ class Simulation(Section):
     """Seconds added to every decision time."""
 
 
-class Observers(Section):
+class Observers(AnalysisSection):
     """Hyperplane learners fitted to people's answers, after Graf & Wichmann."""
 
     dataset: str | None = None

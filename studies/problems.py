@@ -65,9 +65,7 @@ def _reason(finding: ErrorDetails, model: type[BaseModel]) -> str:
         case "union_tag_not_found":
             return 'the key "type" is required. Add it, as in type = "pixels".'
         case "union_tag_invalid":
-            tags = finding["ctx"]["expected_tags"].replace("'", "").split(", ")
-            tag = finding["ctx"]["tag"]
-            return f'there is no type "{tag}". {suggestion(tag, tags)}'
+            return '"type" must be text, as in type = "pixels".'
         case "string_pattern_mismatch":
             reasons = (reason for key, reason in _PATTERNS.items() if key in finding["loc"][-3:])
             return next(reasons, 'a name can hold only letters, digits, "-" and "_". Rename it.')

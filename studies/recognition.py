@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.fields import Count, Section, Several
 
 Classifier = Literal["softmax", "ridge"]
@@ -34,8 +35,10 @@ class Reference(Section):
         return self
 
 
-class Recognition(Section):
+class Recognition(AnalysisSection):
     """Error against the number of training images of each class, over many splits."""
+
+    dataset_keys = "dataset", "test"
 
     dataset: str
     """The labelled images to draw from."""
@@ -67,8 +70,10 @@ def ignored_groups(study: Mapping[str, Any]) -> Iterator[str]:
             )
 
 
-class Predict(Section):
+class Predict(AnalysisSection):
     """Fit on all of one dataset and label another, keeping none of its features."""
+
+    dataset_keys = "train", "dataset"
 
     train: str
     """The labelled dataset."""
@@ -80,7 +85,7 @@ class Predict(Section):
     """Softmax scores are probabilities; ridge scores are near 1 for the class and 0 for others."""
 
 
-class Encode(Section):
+class Encode(AnalysisSection):
     """Keep the features of a dataset in the results store."""
 
     dataset: str

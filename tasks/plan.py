@@ -24,7 +24,6 @@ from patchyard.tasks.planning.units import Output
 from patchyard.tasks.predict.output import plan_predictions
 from patchyard.tasks.recognition.output import plan_recognition
 
-# The study's kinds of analysis, in the order in which they run.
 ANALYSES: dict[str, Callable[[Planner, str, Any], list[Output]]] = {
     "recognition": plan_recognition,
     "predict": plan_predictions,
@@ -103,9 +102,8 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     for name in study.datasets:
         inputs += attempt(partial(plan_dataset, planner, name))
     analyses: dict[str, Sequence[Output]] = {
-        f"{kind}.{name}": attempt(partial(plan, planner, name, section))
-        for kind, plan in ANALYSES.items()
-        for name, section in getattr(study, kind).items()
+        f"{kind}.{name}": attempt(partial(ANALYSES[kind], planner, name, section))
+        for kind, name, section in study.analyses()
     }
     if problems:
         raise InputError(*problems)

@@ -1,33 +1,87 @@
-"""What every representation is: settings, which are its keys in a study, and an encoder."""
+"""What every representation is: settings, a version, what it has learned, and an encoder."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from patchyard.methods.arrays import Floats
+from patchyard.methods.arrays import Array, Floats, Integers
+
+State = Mapping[str, Array]
 
 
 class Representation(BaseModel):
-    """The settings of a representation. The docstring under a key is its entry in the reference."""
+    """A way to turn images into features. Subclass it, give `type` a default, and write `encode`.
+
+    Its fields are its keys in a study. These class variables say how a study runs it:
+
+    `version`: raise it whenever the features change, and all that used them is computed again.
+    `learns_from`: None, or "dataset" for `learn` to see a sample of its images, without labels.
+    `sample_size`: the most images in that sample.
+    `reads`: "images", or "faces" for prepared faces, with their landmarks as one more argument.
+
+    The built-in types also learn from "scenes", and read a "file" in place of images.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    version: ClassVar[int] = 1
+    learns_from: ClassVar[Literal["dataset", "scenes"] | None] = None
+    sample_size: ClassVar[int] = 1024
+    reads: ClassVar[Literal["images", "faces", "file"]] = "images"
+
     type: str
     sweep: dict[str, list[Any]] = {}
     """Values to try for other keys. Each combination becomes features named `<name>-<value>`."""
 
-
-class Fixed(Representation):
-    """A representation that learns nothing. Subclass it, and studies can run it as it is."""
-
-    def width(self, shape: tuple[int, int]) -> int:
-        """The number of features of an image of this height and width."""
-        return int(self.encode(np.zeros((1, *shape), np.float32)).shape[1])
+    _state: State = {}
 
     @abstractmethod
     def encode(self, images: Floats) -> Floats:
-        """(n, height, width) to float32 (n, features). A row depends on its own image alone."""
+        """(n, height, width) to features (n, width). A row depends on its own image alone."""
+
+    def learn(self, images: Floats, seed: int) -> State:
+        """Named arrays of numbers, which are stored, and which `encode` finds in `self.state`."""
+        return {}
+
+    def with_state(self, state: State) -> Self:
+        """A copy that holds what was learned."""
+        copy = self.model_validate(self.model_dump())
+        copy._state = state
+        return copy
+
+    def width(self, shape: tuple[int, int]) -> int:
+        """The number of features of an image of this shape. One that learns must override it."""
+        return int(np.shape(self.encode(np.zeros((1, *shape), np.float32)))[1])
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    # What follows is for the plan. A plug-in can leave it as it is.
+
+    @property
+    def views(self) -> int:
+        """The feature vectors that each training image gives. The first is the image's own."""
+        return 1
+
+    def learning_settings(self) -> dict[str, Any]:
+        """The settings that decide the state."""
+        return self.model_dump(mode="json", exclude={"sweep"})
+
+    def seconds(self, shape: tuple[int, int], landmarks: bool) -> float:
+        """The rough cost of one view of one image, on one core."""
+        return 2e-5 + 3e-8 * self.width(shape)
+
+    def encode_views(self, views: int, *inputs: Array) -> tuple[Floats, Integers]:
+        """Float32 features (n, views, width), and each image's patches that did not converge."""
+        features = np.asarray(self.encode(*inputs), np.float32)
+        if features.ndim != 2 or len(features) != len(inputs[0]):
+            raise ValueError(f"{len(inputs[0])} images gave features of shape {features.shape}")
+        if not np.isfinite(features).all():
+            raise ValueError("some features are NaN or infinite")
+        return features[:, None], np.zeros(len(features), int)

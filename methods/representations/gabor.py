@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from patchyard.methods.arrays import Floats
-from patchyard.methods.representations.base import Fixed
+from patchyard.methods.representations.base import Representation
 
 
-class Gabor(Fixed):
+class Gabor(Representation):
     """Magnitudes of complex Gabor filters, on images of zero mean and unit variance."""
 
     type: Literal["gabor"] = "gabor"

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 
 from patchyard.methods.arrays import Floats
-from patchyard.methods.representations.base import Fixed
+from patchyard.methods.representations.base import Representation
 
 
-class Pixels(Fixed):
+class Pixels(Representation):
     """Grey levels after resizing, and nothing else."""
 
     type: Literal["pixels"] = "pixels"

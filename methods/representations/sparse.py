@@ -1,11 +1,18 @@
-"""The settings of Shan & Cottrell's features. The method itself is in `methods.coding`."""
+"""Shan & Cottrell's features. The method itself is in `methods.coding`."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from math import prod, sqrt
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from patchyard.methods.representations.base import Representation
+from patchyard.methods.arrays import Array, Floats, Integers
+from patchyard.methods.representations.base import Representation, State
+
+if TYPE_CHECKING:
+    from patchyard.methods.coding.encoder import SparseEncoder
 
 SCENE_BORDER = 6  # pixels cropped from each side of a whitened scene
 HIGH_MISMATCH = 1.05  # the score of `methods.coding.mismatch` above which a run warns
@@ -31,8 +38,15 @@ def patch_grid(shape: tuple[int, int], side: int, stride: int = 1) -> tuple[int,
     return max(0, (shape[0] - side) // stride + 1), max(0, (shape[1] - side) // stride + 1)
 
 
+def inference_seconds(atoms: int) -> float:
+    """The rough cost of one patch."""
+    return 2e-10 * atoms * min(atoms + 24, 200)
+
+
 class Sparse(Representation):
     """Sparse codes of every patch, by a dictionary learned from natural scenes."""
+
+    learns_from = "scenes"
 
     type: Literal["sparse"] = "sparse"
     preset: Literal["few-shot"] | None = None
@@ -78,6 +92,36 @@ class Sparse(Representation):
             return PRESETS.get(keys["preset"], {}) | keys
         return keys
 
+    def learn(self, images: Iterable[Floats], seed: int) -> State:
+        """From scenes of any sizes. A study takes the same steps on its workers."""
+        from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
+
+        return vars(learn_dictionary([prepare_scene(scene) for scene in images], self, seed))
+
+    def encode(self, images: Floats) -> Floats:
+        return self._encoder.encode(images)[0][:, 0]
+
+    def encode_views(self, views: int, *inputs: Array) -> tuple[Floats, Integers]:
+        (images,) = inputs
+        features = np.empty((len(images), views, self.width(images.shape[1:])), np.float32)
+        unconverged = np.empty(len(images), int)
+        for row, image in enumerate(images):
+            features[row : row + 1], unconverged[row] = self._encoder.encode(image[None], views)
+        return features, unconverged
+
+    @cached_property
+    def _encoder(self) -> "SparseEncoder":
+        from patchyard.methods.coding.encoder import Dictionary, SparseEncoder
+
+        arrays = (self.state[name] for name in ("projection", "basis", "theta", "tau"))
+        return SparseEncoder(self, Dictionary(*arrays))
+
+    def learning_settings(self) -> dict[str, Any]:
+        return self.model_dump(include=LEARNING_KEYS)
+
+    def seconds(self, shape: tuple[int, int], landmarks: bool) -> float:
+        return 3e-4 + 1.2 * self.patches(shape) * inference_seconds(self.atoms)
+
     @property
     def views(self) -> int:
         """The feature vectors that each training image gives; see `methods.coding.views`."""
@@ -116,5 +160,6 @@ class Sparse(Representation):
         return sum(prod(patch_grid(scale, self.patch, self.stride)) for scale in self.scales(shape))
 
     def width(self, shape: tuple[int, int]) -> int:
-        """The number of features of such an image; 0 if it is smaller than a patch."""
+        if not self.scales(shape):
+            raise ValueError(f"its {self.patch}-pixel patches do not fit")
         return sum(map(self.windows, self.scales(shape))) * self.atoms * (1 + self.sign_split)

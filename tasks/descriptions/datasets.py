@@ -28,6 +28,7 @@ from patchyard.tasks.inputs.preview import EXAMPLES, spread
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
 from patchyard.tasks.representations.dictionaries import load_dictionary, plan_dictionary
+from patchyard.tasks.representations.plan import plan_encoding
 
 _LISTED = 50
 _PICTURE = (128, 128)
@@ -102,9 +103,12 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     description += [_class_counts(collection.labels), *(f"skipped: {each}" for each in skipped)]
     needs = [images.stage, *(each.stage for each in learned.values())]
     outputs = [Output(layout, {"describe datasets": units}, needs, description)]
-    if images.faces:
-        corresponded = any(isinstance(each, TextureShape) for each in used.values())
-        outputs.append(plan_faces(planner, images, corresponded=corresponded))
+    if images.alignment:
+        parts = [features for features, each in used.items() if isinstance(each, TextureShape)]
+        encoding = (
+            plan_encoding(planner, name, parts[0], images.alignment.dataset) if parts else None
+        )
+        outputs.append(plan_faces(images, encoding))
     return outputs
 
 
@@ -119,9 +123,8 @@ def _class_counts(labels: Sequence[str] | None) -> str:
 def _representations(study: Study, dataset: str) -> dict[str, Representation]:
     names = [
         features
-        for kind in (study.recognition, study.predict, study.encode, study.observers)
-        for analysis in kind.values()
-        if dataset in (getattr(analysis, key, None) for key in ("dataset", "train", "test"))
+        for _, _, analysis in study.analyses()
+        if dataset in analysis.datasets.values()
         for features in study.select(analysis.features)
     ]
     return {name: study.representations[name] for name in names}

@@ -1,7 +1,7 @@
 """The group `faces/<name>`: how well each face aligned, the average face and some round trips."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,26 +9,23 @@ from patchyard.methods.faces import shapes
 from patchyard.methods.faces.alignment import poorly_aligned
 from patchyard.methods.faces.correspondence import encode, rebuild
 from patchyard.methods.faces.preparation import outline
-from patchyard.storage.cache import Array, Entry
+from patchyard.methods.representations.texture_shape import TextureShape
+from patchyard.storage.cache import Array
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.faces import FACES
 from patchyard.tasks.inputs.faces import Faces
 from patchyard.tasks.inputs.images import Images
 from patchyard.tasks.inputs.preview import spread
-from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.correspondence import (
-    load_average,
-    plan_average,
-    seconds_per_face,
-)
+from patchyard.tasks.representations.encoding import Encoding
+from patchyard.tasks.representations.states import Packed, unpack
 
 _WORST, _ROUND_TRIPS = 8, 4
 
 
-def plan_faces(planner: Planner, images: Images, *, corresponded: bool) -> Output:
-    """`corresponded` says that the study uses these faces' texture and shape."""
+def plan_faces(images: Images, corresponded: Encoding | None) -> Output:
+    """`corresponded` is these faces' texture and shape, if the study uses them."""
     assert images.faces
     assert images.alignment
     names, pixels = images.collection.names, images.shape[0] * images.shape[1]
@@ -39,19 +36,19 @@ def plan_faces(planner: Planner, images: Images, *, corresponded: bool) -> Outpu
         [images.stage],
     )
     if corresponded:
-        rows, average = spread(len(images), _ROUND_TRIPS), plan_average(planner, images)
+        rows = spread(len(images), _ROUND_TRIPS)
         known["example_image"] = [names[row] for row in rows]
         pending += ["average_face", "shape_weight", "prepared", "texture", "flow_x", "flow_y"]
         pending += ["rebuilt", "round_trip"]
-        seconds = 5 * len(rows) * seconds_per_face(images.faces)
-        run = partial(_write_round_trips, images.faces, rows, average.entry)
+        seconds = 5 * len(rows) * corresponded.seconds
+        run = partial(_write_round_trips, images.faces, rows, corresponded.packed)
         units.append(Unit(run, seconds, 400 * pixels))
-        needs.append(average)
+        needs.append(corresponded.stage)
     attrs = {"aligned_to": images.alignment.dataset, "landmarks": images.alignment.landmarks}
     layout = Layout(
         f"faces/{images.name}",
         FACES,
-        {**images.definition, NOTES: [attrs, corresponded]},
+        {**images.definition, NOTES: [attrs, bool(corresponded)]},
         known,
         {variable: {} for variable in pending},
         sizes={"worst": min(_WORST, len(images)), "y": images.shape[0], "x": images.shape[1]},
@@ -75,8 +72,8 @@ def _write_alignment(faces: Faces, group: Group) -> None:
     group.write("worst_pixels", faces.images.take(worst))
 
 
-def _write_round_trips(faces: Faces, rows: Array, entry: Entry, group: Group) -> None:
-    average, (prepared, points) = load_average(entry), faces.take(rows)
+def _write_round_trips(faces: Faces, rows: Array, packed: Packed, group: Group) -> None:
+    average, (prepared, points) = cast(TextureShape, unpack(packed)).average, faces.take(rows)
     features = encode(prepared, points, average)
     rebuilt = np.array([rebuild(each, average) for each in features])
     texture, across, down = features.reshape(len(rows), 3, *prepared.shape[1:]).swapaxes(0, 1)

@@ -52,22 +52,16 @@ class Images:
 def plan_images(planner: Planner, name: str, like: str | None = None) -> Images:
     """The dataset of this name. If it and `like` are both faces, it is aligned to those."""
     datasets = planner.study.datasets
-    reference = like if like and datasets[like].prepare and datasets[name].prepare else name
+    model = like if like and datasets[like].prepare and datasets[name].prepare else name
+    reference = datasets[model].reference or model
     return planner.planned(("images", name, reference), lambda: _plan(planner, name, reference))
 
 
 def plan_shown_images(planner: Planner, name: str) -> Images:
     """The dataset as its analyses see it: like its training set, if it is only ever tested."""
-    study = planner.study
-    uses: list[tuple[str | None, str | None]] = [
-        *((each.dataset, each.test) for each in study.recognition.values()),
-        *((each.train, each.dataset) for each in study.predict.values()),
-        *((each.dataset, None) for each in study.encode.values()),
-        *((each.dataset, None) for each in study.observers.values()),
-    ]
-    if any(fitted == name for fitted, _ in uses):
-        return plan_images(planner, name)
-    return plan_images(planner, name, next((one for one, tested in uses if tested == name), None))
+    uses = [list(each.datasets.values()) for _, _, each in planner.study.analyses()]
+    models = [datasets[0] for datasets in uses if name in datasets]
+    return plan_images(planner, name, None if name in models else next(iter(models), None))
 
 
 def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
@@ -86,12 +80,11 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     collection = planner.collection(dataset)
     shape = analysed_shape(name, dataset, collection)
     definition = source_definition(planner, dataset)
+    if reference != name:
+        definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
     if dataset.prepare:
         alignment = plan_alignment(planner, reference)
         faces, stage = plan_preparation(planner, name, shape, alignment)
-        if reference != name:
-            others = planner.study.datasets[reference]
-            definition["aligned to"] = source_definition(planner, others)
         return Images(name, collection, faces.images, stage, definition, faces, alignment)
     if dataset.landmarks:
         raise InputError(

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from patchyard.methods.faces.correspondence import rebuild
 from patchyard.methods.learners.normals import strides
 from patchyard.methods.representations.texture_shape import TextureShape
-from patchyard.storage.cache import Array, CachedArray, Entry
+from patchyard.storage.cache import Array, CachedArray
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.faces import NORMALS
 from patchyard.tasks.observers.pairs import Analysis, PairPlan
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.correspondence import load_average, plan_average
 from patchyard.tasks.representations.encoding import column_blocks, keep_features
+from patchyard.tasks.representations.states import Packed, unpack
 
 STEPS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 MOST_PAIRS = 10  # pictures of more would outweigh the results
@@ -30,15 +31,12 @@ def plan_normals(
         settings = planner.study.representations[name]
         if not (images and isinstance(settings, TextureShape)):
             continue
-        features, average = (
-            keep_features(planner, encoding, design.rows),
-            plan_average(planner, images),
-        )
+        features = keep_features(planner, encoding, design.rows)
         known = {key: observers.known[key] for key in ("learner", "labels")} | {"step": STEPS}
         for key in ("pair", "negative", "positive"):
             known[key] = np.array(observers.known[key], object)[:MOST_PAIRS]
         faces = len(analysis.learners) * (1 + analysis.choices) * len(STEPS)
-        write = partial(_write, features.array, average.entry, settings.parts)
+        write = partial(_write, features.array, encoding.packed)
         units = [
             Unit(
                 partial(write, np.searchsorted(design.rows, pair.rows), plan.normals(name), index),
@@ -58,22 +56,22 @@ def plan_normals(
             sizes={"y": images.shape[0], "x": images.shape[1]},
             attrs={"features": name, "simulated": observers.attrs["simulated"]},
         )
-        needs = [features.stage, average, *(stage for plan in pairs for stage in plan.needs)]
+        needs = [features.stage, encoding.stage, *(stage for plan in pairs for stage in plan.needs)]
         yield Output(layout, {"move faces": units}, needs, ["faces along each learner's normal"])
 
 
 def _write(
     features: CachedArray,
-    entry: Entry,
-    parts: str,
+    packed: Packed,
     rows: Array,
     read_weights: Callable[[], Array],
     pair: int,
     group: Group,
 ) -> None:
-    average, weights = load_average(entry), read_weights()
+    settings = cast(TextureShape, unpack(packed))
+    average, weights = settings.average, read_weights()
     mean, stride = strides(weights, column_blocks(features, rows))
-    if parts == "shape":  # a shape needs some texture to be seen
+    if settings.parts == "shape":  # a shape needs some texture to be seen
         mean[: average.texture.size] = average.texture.ravel()
     faces = np.full((*weights.shape[:2], len(STEPS), *average.texture.shape), np.nan, np.float32)
     for model in np.ndindex(weights.shape[:2]):

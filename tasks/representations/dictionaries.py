@@ -12,7 +12,7 @@ from patchyard.methods.coding.dictionary import SCHEDULES
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import Coder
 from patchyard.methods.coding.scenes import fit_basis
-from patchyard.methods.representations.sparse import LEARNING_KEYS
+from patchyard.methods.representations.sparse import inference_seconds
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.features import SparseFeatures
@@ -37,16 +37,11 @@ def load_dictionary(entry: Entry) -> Dictionary:
     return Dictionary(**entry.summary(0, "projection", "basis", "theta", "tau"))
 
 
-def inference_seconds(atoms: int) -> float:
-    """The rough cost of one patch."""
-    return 2e-10 * atoms * min(atoms + 24, 200)
-
-
 def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
     """Features that differ only in how they encode share these stages, through their keys."""
     patches = plan_patches(planner, settings.scenes, settings.patch)
     seed, projection = planner.study.seed, patches.projection
-    learning, schedule = settings.model_dump(include=LEARNING_KEYS), SCHEDULES[settings.schedule]
+    learning, schedule = settings.learning_settings(), SCHEDULES[settings.schedule]
     seconds, count = inference_seconds(settings.atoms), len(patches.array)
 
     cost = 0.6 * seconds * float(schedule.batches.sum()) + 7e-4 * len(schedule.rates)

@@ -8,6 +8,7 @@ from typing import Any
 from patchyard.storage.cache import Array, CachedArray, slices
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, GIGABYTE, Stage, Unit, per_unit
+from patchyard.tasks.representations.states import Packed
 
 Encoder = Callable[[Array, int], tuple[Array, Array]]
 """From rows of a dataset and a number of views, to float32 features (row, view, feature) and the
@@ -26,12 +27,14 @@ class Encoding:
     """What every caller of `encode` needs. It has no units: its key stands for the features."""
     definition: Mapping[str, Any]
     """The representation's settings, with any input as a hash."""
+    packed: Packed
+    """The representation itself, and where its state is."""
     views: int = 1
     """The vectors that a training image gives. The first is the image's own."""
 
 
 @dataclass(frozen=True)
-class Features:
+class KeptFeatures:
     """The features of some images, kept in the cache."""
 
     array: CachedArray
@@ -40,7 +43,9 @@ class Features:
     views: int
 
 
-def keep_features(planner: Planner, encoding: Encoding, rows: Array, views: int = 1) -> Features:
+def keep_features(
+    planner: Planner, encoding: Encoding, rows: Array, views: int = 1
+) -> KeptFeatures:
     """Encode these rows of the dataset into the cache, in this order."""
     size = 4 * views * encoding.width
     seconds = views * encoding.seconds + GIGABYTE * size / 1e9
@@ -56,7 +61,7 @@ def keep_features(planner: Planner, encoding: Encoding, rows: Array, views: int 
         )
         for part in slices(len(rows), count)
     ]
-    return Features(array, stage.doing("encode images", units, [array]), views)
+    return KeptFeatures(array, stage.doing("encode images", units, [array]), views)
 
 
 def column_blocks(array: CachedArray, rows: Array) -> Iterator[Array]:

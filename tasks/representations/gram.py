@@ -9,7 +9,7 @@ from patchyard.methods.recognition.classifiers import inner_products
 from patchyard.storage.cache import Array, CachedArray
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit
-from patchyard.tasks.representations.encoding import Features, column_blocks
+from patchyard.tasks.representations.encoding import KeptFeatures, column_blocks
 
 _ROWS = 512
 
@@ -21,7 +21,7 @@ class Gram:
     stage: Stage
 
 
-def plan_gram(planner: Planner, features: Features) -> Gram:
+def plan_gram(planner: Planner, features: KeptFeatures) -> Gram:
     count, width = features.array.shape
     stage = planner.stage("gram", 1, [features.stage], _ROWS)
     array = stage.entry.array("gram", (count, count), _ROWS, "float64")
