@@ -8,4 +8,5 @@ from .learners.estimators import LogisticClassifier as LogisticClassifier
 from .learners.estimators import PrototypeClassifier as PrototypeClassifier
 from .learners.estimators import RelevanceVectorClassifier as RelevanceVectorClassifier
 from .learners.estimators import SupportVectorClassifier as SupportVectorClassifier
+from .representations.base import Representation as Representation
 from .universal import UniversalFeatures as UniversalFeatures

@@ -14,9 +14,13 @@ UNHASHED = "unhashed:"  # starts the stand-in for a hash, until workers have rea
 CONTENT = "content"  # a key whose value is a hash
 
 
-def members(values: Iterable[Any]) -> dict[str, bool]:
-    """A set that a later study may add to."""
-    return {str(value): True for value in values}
+class Members(dict[str, Any]):
+    """A table that a later study may add to."""
+
+
+def members(values: Iterable[Any] | Mapping[str, Any]) -> Members:
+    """From the members' names, or from the definition of each."""
+    return Members(values if isinstance(values, Mapping) else {str(name): True for name in values})
 
 
 def conflicts(old: Mapping[str, Any], new: Mapping[str, Any], place: str) -> Iterator[str]:
