@@ -53,7 +53,7 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
     definition = {
         "dataset": images.definition,
         "test": test.definition if section.test else None,
-        "features": definitions,
+        "features": members(definitions),
         "classifier": members(section.classifiers),
         "shots": members(section.shots),
         "splits": "published" if published else {"seed": study.seed, AT_LEAST: section.splits},
