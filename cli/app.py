@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -48,6 +49,7 @@ def main() -> None:
     """Exit with 0 when done, 2 for bad input and 1 for any other failure."""
     gc.set_threshold(200_000)  # imports and figures make millions of objects, and free few
     atexit.register(gc.freeze)  # or the interpreter would search them all as it ends
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="patchyard")
     except InputError as error:

@@ -50,6 +50,8 @@ def check(
         untried = decode_inputs(planner)
     for output in plan.outputs:
         show("\n  ".join([output.layout.path, *output.description]))
+    for notice in plan.holdings.notices:
+        show(notice)
     for source in untried:
         show(f"{source} is too large to decode here. A run names any damaged image in it.")
     for warning in ignored_groups(loaded.model_dump()):

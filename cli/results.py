@@ -41,12 +41,15 @@ def results(
     """Print the result tables."""
     from patchyard.pages.exports import FORMATS
     from patchyard.pages.selection import select_tables
+    from patchyard.pages.views import outdated
     from patchyard.storage.results.reading import open_results
 
     opened = open_results(store)
     text = FORMATS[kind](select_tables(opened, group, select or (), variable))
-    if not opened.attrs["complete"]:
+    if not opened.attrs["complete"] and "damaged" not in opened.attrs:
         tell("warning: this store is unfinished, and some results are pending.")
+    for warning in outdated(opened):
+        tell(f"warning: {warning}")
     (show if kind is Format.table else print)(text, end="")
 
 

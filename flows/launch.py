@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from distributed import Client, fire_and_forget
@@ -22,7 +21,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
 from patchyard.tasks.plan import Plan, make_plan
 from patchyard.tasks.planning.planner import Planner, places
-from patchyard.tasks.planning.worker import patiently, warm_up
+from patchyard.tasks.planning.worker import warm_up
 
 Place = str | Path | None
 
@@ -61,16 +60,16 @@ def launch(
             f'A deployed run starts in an empty folder, without "{study}". Give the absolute path '
             "on the worker's machine, or a URL."
         )
-    loaded = patiently(partial(load_study, study, overrides or ()))
+    loaded = load_study(study, overrides or ())
     results, cached = rooted_places(loaded, store, cache, store_root, deployed=deployed)
     lease = Lease(results)
-    patiently(lease.refuse_if_held)
-    plan = patiently(partial(make_plan, Planner(loaded, cached), results, overwrite=overwrite))
-    patiently(partial(plan.refuse_if_too_large, choice.worker_memory))
+    lease.refuse_if_held()
+    plan = make_plan(Planner(loaded, cached), results, overwrite=overwrite)
+    plan.refuse_if_too_large(choice.worker_memory)
 
     with ExitStack() as held, ExitStack() as running, ThreadPoolExecutor(1) as background:
         with writable(f"the store {results}"):
-            patiently(partial(held.enter_context, lease))
+            held.enter_context(lease)
 
         def start() -> Client:
             client = running.enter_context(choice.connect())

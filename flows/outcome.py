@@ -1,14 +1,12 @@
 """What a run leaves for people: the report, and its tables in the Prefect UI."""
 
 import re
-from functools import partial
 
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
 from patchyard.storage.locations import Location
-from patchyard.tasks.planning.worker import patiently
 
 
 def introduce(study: str, store: Location) -> None:
@@ -24,13 +22,13 @@ def announce(store: Location) -> None:
     from patchyard.pages.views import result_tables, warnings
     from patchyard.storage.results.reading import open_results
 
-    results = patiently(partial(open_results, store.url))
-    for warning in patiently(partial(warnings, results)):
+    results = open_results(store.url)
+    for warning in warnings(results):
         get_run_logger().warning(warning)
     study = results.attrs["name"]
-    for path, table in patiently(partial(result_tables, results)):
+    for path, table in result_tables(results):
         key = re.sub(r"[^a-z0-9]+", "-", f"{study} {path} {table.name}".lower()).strip("-")
         rows = table.shown.astype(str).to_dict("records")
         create_table_artifact(rows, key=key, description=f"{study}, {path}: {table.caption}")
-    report = patiently(partial(write_report, store.url))
+    report = write_report(store.url)
     get_run_logger().info("Store: %s. Report: %s", store, report)

@@ -13,17 +13,16 @@ from pydantic import BeforeValidator
 from patchyard.flows.cluster_file import Cluster
 from patchyard.flows.launch import Launch, launch
 from patchyard.flows.outcome import announce, introduce
-from patchyard.flows.progress import Meter
+from patchyard.flows.progress import Meter, warn
 from patchyard.flows.server import prefect_server
 from patchyard.flows.stages import Runner, as_task, hash_inputs
 from patchyard.flows.workers import Workers, admit
 from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
-from patchyard.storage.results.writing import Draft
+from patchyard.storage.s3 import explained
 from patchyard.studies.model import Study
 from patchyard.tasks.plan import Plan, make_plan
 from patchyard.tasks.planning.units import Output
-from patchyard.tasks.planning.worker import patiently
 
 _launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
 
@@ -69,7 +68,8 @@ def _run_study(
         with admit(launched.client(), plan, launched.patience) as admitted:
             _execute(plan, admitted, launched.lease)
         launched.release_cluster()
-        as_task("write report", partial(announce, plan.store))
+        with explained(plan.store.url):  # Zarr makes requests of its own
+            as_task("write report", partial(announce, plan.store))
         return plan.store.url
 
 
@@ -93,12 +93,12 @@ run_study = _CheckedFlow(_run_study, name="run-study", persist_result=False)
 def _execute(checked: Plan, workers: Workers, lease: Lease) -> None:
     planner = checked.planner
     planner.use_hashes(as_task("hash inputs", partial(hash_inputs, workers, list(planner.files))))
-    plan = patiently(partial(make_plan, planner, checked.store, overwrite=checked.overwrite))
-    patiently(partial(plan.refuse_if_too_large, workers.smallest_memory()))
-    meter = Meter(patiently(plan.cost).seconds, workers.threads())
-    draft = patiently(
-        partial(Draft.begin, plan.store, plan.layouts, plan.attributes(), overwrite=plan.overwrite)
-    )
+    plan = make_plan(planner, checked.store, overwrite=checked.overwrite)
+    plan.refuse_if_too_large(workers.smallest_memory())
+    meter = Meter(plan.cost().seconds, workers.threads())
+    for notice in plan.holdings.notices:
+        warn(notice)
+    draft = plan.begin()
     runner = Runner(workers, meter, lease.confirm)
 
     def fill(outputs: Sequence[Output]) -> None:
@@ -107,11 +107,11 @@ def _execute(checked: Plan, workers: Workers, lease: Lease) -> None:
             [
                 stage
                 for output, group in zip(outputs, groups, strict=True)
-                for stage in patiently(partial(output.stages, group, draft.progress(group.path)))
+                for stage in output.stages(group, draft.progress(group.path))
             ]
         )
         for group in groups:
-            patiently(group.finish)
+            group.finish()
 
     def unfinished(outputs: Sequence[Output]) -> list[Output]:
         return [output for output in outputs if output.layout.path in draft.unfinished]
@@ -125,8 +125,8 @@ def _execute(checked: Plan, workers: Workers, lease: Lease) -> None:
     for name, outputs in plan.analyses.items():
         if unfinished(outputs):
             analysis(name)
-    patiently(lease.confirm)
-    patiently(draft.publish)
+    lease.confirm()
+    draft.publish()
     summary = f"Computed {meter.units:,} units of work."
     get_run_logger().info(summary)
     meter.console.print(summary)

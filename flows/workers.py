@@ -18,7 +18,7 @@ from patchyard.storage.problems import writable
 from patchyard.storage.results.reading import work_folder
 from patchyard.studies.errors import InputError
 from patchyard.tasks.plan import Plan
-from patchyard.tasks.planning.worker import Admission, admitted, patiently, refuse_other_release
+from patchyard.tasks.planning.worker import Admission, admitted, refuse_other_release
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ def admit(client: Client, plan: Plan, patience: float) -> Iterator[Workers]:
     with ExitStack() as stack:
         for place, probe in probes:
             with writable(place):
-                patiently(partial(probe.write, admission.token))
+                probe.write(admission.token)
             stack.callback(_remove, probe)
         workers = Workers(client, admission, patience)
         workers.check()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from patchyard.pages.content import group
+from patchyard.pages.views import outdated
 from patchyard.storage.locations import locate
 from patchyard.storage.results.lease import Lease
 from patchyard.storage.results.reading import open_results, replacement, root_attributes
@@ -13,8 +14,10 @@ from patchyard.storage.schema.variables import PENDING
 
 def status_lines(url: str) -> Iterator[str]:
     store, results = locate(url), open_results(url)
-    yield f"{store}: {'complete' if results.attrs['complete'] else 'unfinished'}"
+    state = "complete" if results.attrs["complete"] else "unfinished"
+    yield f"{store}: {'damaged' if 'damaged' in results.attrs else state}"
     yield from _groups(results)
+    yield from outdated(results)
     if replacing := root_attributes(replacement(store)) is not None:
         yield "Its replacement is unfinished; the results above stay until it is whole:"
         yield from _groups(open_results(replacement(store).url))
@@ -27,7 +30,8 @@ def status_lines(url: str) -> Iterator[str]:
 def _groups(results: xr.DataTree) -> Iterator[str]:
     paths = results.attrs["groups"]
     for path in paths:
-        state = "pending"
+        why = results.attrs.get("damaged", {}).get(path)
+        state = f"damaged: {why}" if why else "pending"
         if f"/{path}" in results.groups:
             node = group(results, path)
             if node.attrs["complete"]:

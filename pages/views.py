@@ -15,6 +15,8 @@ from patchyard.pages import (
     recognition,
 )
 from patchyard.pages.content import Table, View, group, study_of
+from patchyard.storage.results.definitions import missed_corrections
+from patchyard.storage.results.reading import damage_warnings
 from patchyard.studies.recognition import ignored_groups
 
 # By the first part of a group's path, in the order of the report.
@@ -47,14 +49,18 @@ def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
 
 
 def warnings(results: xr.DataTree) -> list[str]:
-    found = [*ignored_groups(study_of(results))]
+    found = [*damage_warnings(results.attrs), *ignored_groups(study_of(results))]
     for path, view in groups(results):
         found += [f"{path}: {warning}" for warning in view.warnings(group(results, path))]
-    return [*found, *datasets.scale_warnings(results), *_from_other_releases(results)]
+    return [*found, *datasets.scale_warnings(results), *outdated(results)]
 
 
-def _from_other_releases(results: xr.DataTree) -> Iterator[str]:
-    latest = json.loads(results.attrs["versions"])["patchyard"]
+def outdated(results: xr.DataTree) -> Iterator[str]:
+    """A line for each group whose figures a later correction changes."""
     for path, _ in groups(results):
-        if (release := results[path].attrs["release"]) != latest:
-            yield f"{path}: kept from patchyard {release}. --overwrite computes it again."
+        attrs = results[path].attrs
+        if missed := missed_corrections(path, json.loads(attrs["definition"])):
+            yield (
+                f"{path} holds the figures of patchyard {attrs['release']}, in which "
+                f"{'; '.join(missed)}. `patchyard run --overwrite` computes the corrected ones."
+            )

@@ -2,6 +2,7 @@
 
 An entry is the folder `<kind>/<key>`. It holds Zarr arrays, and a marker `done/<unit>.npz` for each
 finished unit of work. A marker is written after the unit's chunks and carries its small results.
+Every read is checked against a checksum.
 """
 
 import hashlib
@@ -9,8 +10,9 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -19,13 +21,15 @@ import google_crc32c
 import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
-from zarr.codecs import Crc32cCodec
 
 from patchyard.storage.locations import METADATA, Location
 from patchyard.studies.errors import InputError
 
 Summary = Mapping[str, ArrayLike]
 Array = NDArray[Any]
+_PAGE = 1 << 14  # bytes to a checksum
+_FILES = "files written"  # in a marker, beside the summary
+_written: ContextVar[list[str]] = ContextVar("written")
 
 
 def fingerprint(*parts: Any) -> str:
@@ -41,14 +45,14 @@ def fingerprint(*parts: Any) -> str:
 
 
 class DamagedEntryError(Exception):
-    """Something that a marker promised is missing or cut short. The entry must be made again."""
+    """A file that a marker promised is missing, cut short or changed. Its unit must run again."""
 
-    def __init__(self, entry: "Entry") -> None:
-        super().__init__(entry)
-        self.entry = entry
+    def __init__(self, entry: "Entry", file: str) -> None:
+        super().__init__(entry, file)
+        self.entry, self.file = entry, file
 
     def __str__(self) -> str:
-        return f"the cache entry {self.entry.location} is damaged"
+        return f"{self.entry.location / self.file} in the cache is missing or damaged"
 
 
 @dataclass(frozen=True)
@@ -70,20 +74,33 @@ class Entry:
         stems = (name.removesuffix(".npz") for name, _ in (self.location / "done").walk())
         return {int(stem) for stem in stems if stem.isdecimal()}
 
-    def mark(self, unit: int, summary: Summary) -> None:
+    def fill(self, unit: int, run: Callable[[], Summary | None]) -> None:
+        """Run a unit, and then write its marker."""
+        files: list[str] = []
+        _written.set(files)
+        summary = {**(run() or {}), _FILES: np.array(files, str)}
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **summary)
-        (self.location / f"done/{unit}.npz").write(content.getvalue())
+        (self.location / f"done/{unit}.npz").write(content.getbuffer())
 
     def summary(self, unit: int = 0, *names: str) -> dict[str, Array]:
         """What a unit returned: all of it, or only the named arrays."""
-        marker = self.location / f"done/{unit}.npz"
-        with self.intact(), marker.open() as file, np.load(file) as content:
-            return {name: content[name] for name in names or content.files}
+        marker = f"done/{unit}.npz"
+        with self.intact(marker), (self.location / marker).open() as file, np.load(file) as content:
+            return {name: content[name] for name in names or content.files[:-1]}
 
-    def forget(self) -> None:
-        """Have every unit run again. The chunks stay, since another run may be reading them."""
-        (self.location / "done").delete()
+    def forget(self, file: str = "") -> None:
+        """Have the unit that wrote this file run again, or else every unit.
+
+        The chunks stay, since another run may be reading them.
+        """
+        if file.startswith("done/"):
+            return (self.location / file).delete()
+        for unit in self.finished() if file else ():
+            with suppress(DamagedEntryError):
+                if file in self.summary(unit, _FILES)[_FILES]:
+                    return self.forget(f"done/{unit}.npz")
+        return (self.location / "done").delete()
 
     def array(
         self, name: str, shape: tuple[int, ...], rows: int, dtype: str = "float32"
@@ -92,23 +109,23 @@ class Entry:
         return CachedArray(self, name, shape, min(rows, shape[0]), dtype)
 
     @contextmanager
-    def intact(self) -> Iterator[None]:
-        """Report a failure to read as damage to this entry."""
+    def intact(self, file: str) -> Iterator[None]:
+        """Report a failure to read as damage to this file."""
         try:
             yield
         except InputError:
             raise  # the storage refused us, which says nothing of the entry
-        except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise DamagedEntryError(self) from error
+        except (FileNotFoundError, KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise DamagedEntryError(self, file) from error
 
 
 @dataclass(frozen=True)
 class CachedArray:
     """A Zarr array chunked along its first axis alone.
 
-    Dense floats do not compress, so a chunk is its raw rows and a checksum. That lets `take` read
-    scattered rows by byte range, where Zarr would read nearly every chunk, and `write` skip the
-    copies that Zarr makes, which cost a sixth of encoding.
+    Dense floats do not compress, so a chunk is its raw rows, with a file beside it that has a
+    checksum for each page. That lets `take` read and check scattered rows by byte range, where Zarr
+    would read nearly every chunk, and `write` skip Zarr's copies, which cost a sixth of encoding.
     """
 
     entry: Entry
@@ -138,7 +155,7 @@ class CachedArray:
             chunks=(self.rows, *self.shape[1:]),
             dtype=self.dtype,
             fill_value=np.nan if np.dtype(self.dtype).kind == "f" else 0,
-            compressors=Crc32cCodec(),
+            compressors=None,
             chunk_key_encoding={"name": "default", "separator": "."},
         )
         (self.entry.location / f"{self.name}/{METADATA}").write(files[METADATA].to_bytes())
@@ -152,42 +169,69 @@ class CachedArray:
             chunk = np.ascontiguousarray(values[rows], self.dtype)
             if len(chunk) < self.rows:
                 chunk = np.resize(chunk, (self.rows, *self.shape[1:]))  # Zarr ignores the excess
-            raw = chunk.reshape(self.rows * prod(self.shape[1:])).view(np.uint8)
-            checksum = google_crc32c.value(raw).to_bytes(4, "little")
-            self._chunk((start + rows.start) // self.rows).write(raw.data, checksum)
+            raw, file = (
+                chunk.reshape(-1).view(np.uint8),
+                self._file((start + rows.start) // self.rows),
+            )
+            (self.entry.location / f"{file}.sums").write(_checksums(raw).tobytes())
+            (self.entry.location / file).write(raw.data)
+            _written.get([]).append(file)
 
     def read(self, rows: slice = slice(None)) -> Array:
-        """Consecutive rows, checked against their checksums."""
+        """Consecutive rows."""
         start, stop, _ = rows.indices(len(self))
-        # Zarr reads a missing chunk as the fill value.
-        chunks = range(start // self.rows, -(-stop // self.rows))
-        if not all(self._chunk(chunk).is_file() for chunk in chunks):
-            raise DamagedEntryError(self.entry)
-        with self.entry.intact():
-            store = self.entry.location.zarr(read_only=True)
-            array = zarr.open_array(store, path=self.name, mode="r", zarr_format=3)
-            return np.asarray(array[start:stop])
+        first, end = start // self.rows, -(-stop // self.rows)
+        chunks = np.empty((end - first, self.rows, *self.shape[1:]), self.dtype)
+        for index, chunk in enumerate(chunks, first):
+            raw = chunk.reshape(-1).view(np.uint8)
+            self._read_pages(index, np.arange(-(-len(raw) // _PAGE)), raw)
+        whole = chunks.reshape(len(chunks) * self.rows, *self.shape[1:])
+        return whole[start - first * self.rows : stop - first * self.rows]
 
     def take(self, rows: ArrayLike, columns: slice | None = None) -> Array:
         """Any rows; with `columns`, that run of each flattened row."""
-        rows, width = np.asarray(rows), prod(self.shape[1:])
+        rows, width = np.asarray(rows, np.int64), prod(self.shape[1:])
         first, last, _ = (columns or slice(None)).indices(width)
         taken = np.empty((len(rows), last - first), self.dtype)
         chunks, offsets = np.divmod(rows, self.rows)
-        starts = (offsets.astype(np.int64) * width + first) * taken.itemsize
-        order, raw = np.argsort(rows, kind="stable"), taken.view(np.uint8)
+        raw, chunk_bytes = taken.view(np.uint8), self.rows * width * taken.itemsize
+        order, length = np.argsort(rows, kind="stable"), raw.shape[1]
         for places in np.split(order, np.flatnonzero(np.diff(chunks[order])) + 1):
             if not len(places):
                 continue
-            chunk = self._chunk(chunks[places[0]])
-            with self.entry.intact():
-                if chunk.size() != self.rows * width * taken.itemsize + 4:
-                    raise DamagedEntryError(self.entry)
-                chunk.read_into(starts[places].tolist(), [raw[place].data for place in places])
+            starts = (offsets[places] * width + first) * taken.itemsize
+            pages = _pages(starts, length)
+            held = np.empty(np.minimum(_PAGE, chunk_bytes - pages * _PAGE).sum(), np.uint8)
+            self._read_pages(chunks[places[0]], pages, held)
+            within = np.searchsorted(pages, starts // _PAGE) * _PAGE + starts % _PAGE
+            for place, start in zip(places.tolist(), within.tolist(), strict=True):
+                raw[place] = held[start : start + length]
         return taken if columns else taken.reshape(len(rows), *self.shape[1:])
 
-    def _chunk(self, index: int) -> Location:
-        return self.entry.location / f"{self.name}/c.{index}{'.0' * (len(self.shape) - 1)}"
+    def _read_pages(self, chunk: int, pages: Array, raw: Array) -> None:
+        """Fill `raw` with these rising pages of a chunk, end to end, and check them."""
+        file, runs = self._file(chunk), np.flatnonzero(np.diff(pages, prepend=-2) > 1)
+        buffers = [part.data for part in np.split(raw, runs[1:] * _PAGE)]
+        with self.entry.intact(file):
+            (self.entry.location / file).read_into((pages[runs] * _PAGE).tolist(), buffers)
+            sums = np.frombuffer((self.entry.location / f"{file}.sums").read(), "<u4")
+        if (pages >= len(sums)).any() or (sums[pages] != _checksums(raw)).any():
+            raise DamagedEntryError(self.entry, file)
+
+    def _file(self, chunk: int) -> str:
+        return f"{self.name}/c.{chunk}{'.0' * (len(self.shape) - 1)}"
+
+
+def _pages(starts: Array, length: int) -> Array:
+    """The pages that runs of bytes of this length touch, in rising order."""
+    first, last = starts // _PAGE, (starts + length - 1) // _PAGE
+    spans = first[:, None] + np.arange(length // _PAGE + 2)
+    return np.unique(spans[spans <= last[:, None]])
+
+
+def _checksums(raw: Array) -> Array:
+    pages = (raw[start : start + _PAGE] for start in range(0, len(raw), _PAGE))
+    return np.array([google_crc32c.value(page) for page in pages], "<u4")
 
 
 def slices(count: int, size: int) -> list[slice]:

@@ -1,20 +1,19 @@
 """Files and folders, on a disk or on S3-compatible storage, behind one small interface."""
 
-import errno
 import io
 import os
 import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
-from obstore.exceptions import AlreadyExistsError
 from obstore.store import S3Store
 
+from patchyard.storage.retries import patiently
 from patchyard.storage.s3 import connect, explained
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import absolute
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from zarr.abc.store import Store
 
 METADATA = "zarr.json"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,8 @@ class Location(ABC):
         """Whether any file lies below."""
         return next(self.walk(), None) is not None
 
-    def read(self) -> bytes:
-        with self.open() as file:
-            return file.read()
+    @abstractmethod
+    def read(self) -> bytes: ...
 
     @abstractmethod
     def is_file(self) -> bool: ...
@@ -128,6 +127,11 @@ class Local(Location):
     def open(self) -> IO[bytes]:
         return self.path.open("rb")
 
+    @patiently
+    def read(self) -> bytes:
+        return self.path.read_bytes()
+
+    @patiently
     def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
         with self.open() as file:
             for start, buffer in zip(starts, buffers, strict=True):
@@ -152,6 +156,7 @@ class Local(Location):
                 except FileNotFoundError:  # a broken link, or a file removed since the listing
                     yield prefix + name, 0
 
+    @patiently
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -161,6 +166,8 @@ class Local(Location):
             if exclusive:
                 self.path.touch(exist_ok=False)  # a hard link would not work on exFAT or SMB
             partial.replace(self.path)
+        except OSError as error:  # a full disk names no file by itself
+            raise OSError(error.errno, error.strerror, self.url) from None
         finally:
             partial.unlink(missing_ok=True)
 
@@ -200,10 +207,10 @@ class Remote(Location):
     def key(self) -> str:
         return "/".join(self.url.split("/")[3:])
 
-    @contextmanager
-    def _connected(self) -> Iterator[S3Store]:
+    @patiently
+    def _request(self, send: Callable[[S3Store], T]) -> T:
         with explained(self.url):
-            yield connect(self.bucket)
+            return send(connect(self.bucket))
 
     def is_file(self) -> bool:
         try:
@@ -212,41 +219,37 @@ class Remote(Location):
             return False
 
     def size(self) -> int:
-        with self._connected() as store:
-            return store.head(self.key)["size"]
+        return self._request(lambda store: store.head(self.key)["size"])
 
     def read(self) -> bytes:
-        with self._connected() as store:
-            return bytes(store.get(self.key).bytes())
+        return self._request(lambda store: bytes(store.get(self.key).bytes()))
 
     def open(self) -> IO[bytes]:
         return io.BufferedReader(_RangeReader(self), buffer_size=1 << 18)
 
     def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
-        with self._connected() as store:
-            parts = store.get_ranges(self.key, starts=list(starts), lengths=[*map(len, buffers)])
+        starts, lengths = list(starts), [len(buffer) for buffer in buffers]
+        parts = self._request(lambda s3: s3.get_ranges(self.key, starts=starts, lengths=lengths))
         for part, buffer in zip(parts, buffers, strict=True):
             if len(part) < len(buffer):
                 raise EOFError(self.url)
             buffer[:] = part
 
     def walk(self, enter: Callable[[str], bool] = bool) -> Iterator[tuple[str, int]]:
-        with self._connected() as store:
-            for page in store.list(self.key or None, chunk_size=1000):
-                for file in page:
-                    if name := file["path"][len(self.key) :].lstrip("/"):
-                        yield name, file["size"]
+        for file in self._request(lambda store: store.list(self.key or None).collect()):
+            if name := file["path"][len(self.key) :].lstrip("/"):
+                yield name, file["size"]
+
+    def is_folder(self) -> bool:
+        return self._request(lambda store: any(store.list(self.key or None, chunk_size=1)))
 
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
-        with self._connected() as store:
-            try:
-                store.put(self.key, b"".join(parts), mode="create" if exclusive else "overwrite")
-            except AlreadyExistsError:
-                raise FileExistsError(errno.EEXIST, "File exists", self.url) from None
+        mode: Any = "create" if exclusive else "overwrite"
+        self._request(lambda store: store.put(self.key, b"".join(parts), mode=mode))
 
     def delete(self) -> None:
-        with self._connected() as store:
-            store.delete([self.key, *((self / name).key for name, _ in self.walk())])
+        keys = [self.key, *((self / name).key for name, _ in self.walk())]
+        self._request(lambda store: store.delete(keys))
 
     def zarr(self, *, read_only: bool = False) -> "Store":
         from zarr.storage import ObjectStore

@@ -1,5 +1,6 @@
 """Connecting to S3-compatible storage, and explaining its failures without its credentials."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -8,7 +9,12 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.exceptions import (
+    AlreadyExistsError,
+    BaseError,
+    PermissionDeniedError,
+    UnauthenticatedError,
+)
 from obstore.store import S3Store
 
 from patchyard.studies.errors import InputError
@@ -50,6 +56,8 @@ def explained(place: str = "S3 storage") -> Iterator[None]:
     """Replace obstore's errors. They quote the server's answer, which can echo credentials."""
     try:
         yield
+    except AlreadyExistsError:
+        raise FileExistsError(errno.EEXIST, "File exists", place) from None
     except (BaseError, FileNotFoundError) as error:
         text = str(error)
         if "<Code>NoSuchBucket<" in text:
@@ -58,6 +66,8 @@ def explained(place: str = "S3 storage") -> Iterator[None]:
             ) from None
         if isinstance(error, FileNotFoundError):
             raise
+        if "status code: 416" in text:  # a range that starts past the end
+            raise EOFError(place) from None
         refused = isinstance(error, PermissionDeniedError | UnauthenticatedError)
         if refused or re.search(r"status code: 40[13]|<Code>(Expired|Invalid)Token", text):
             raise InputError(

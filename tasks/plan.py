@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
 
 from patchyard.storage.cache import Entry, cache_contents
 from patchyard.storage.locations import Location
-from patchyard.storage.results.definitions import CONTENT
+from patchyard.storage.results.definitions import CODE, CONTENT, own_code
 from patchyard.storage.results.groups import Layout
+from patchyard.storage.results.holdings import Holdings, holdings, refuse_loss
 from patchyard.storage.results.reading import root_attributes
-from patchyard.storage.results.writing import refuse_loss, reusable
+from patchyard.storage.results.writing import Draft
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import SparseFeatures
 from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
@@ -20,7 +21,7 @@ from patchyard.tasks.encode.output import plan_encoded
 from patchyard.tasks.observers.output import plan_observers
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import Output
+from patchyard.tasks.planning.units import Output, code_of
 from patchyard.tasks.predict.output import plan_predictions
 from patchyard.tasks.recognition.output import plan_recognition
 
@@ -51,9 +52,20 @@ class Plan:
     def layouts(self) -> list[Layout]:
         return [output.layout for output in self.outputs]
 
+    @cached_property
+    def holdings(self) -> Holdings:
+        return (
+            Holdings() if self.overwrite else holdings(self.store, self.layouts, self.planner.study)
+        )
+
+    def begin(self) -> Draft:
+        """Start to write the store. Only the holder of its lease may."""
+        options: dict[str, Any] = {"overwrite": self.overwrite, "kept": self.holdings.kept}
+        return Draft.begin(self.store, self.layouts, self._attributes(), **options)
+
     def cost(self) -> Cost:
         """The cost of what is not yet in the store or, once inputs are hashed, in the cache."""
-        held = set() if self.overwrite else reusable(self.store, self.layouts)
+        held = self.holdings.kept
         missing = [output for output in self.outputs if output.layout.path not in held]
         return estimate(missing, Entry.finished if self.planner.hashed else lambda _: set())
 
@@ -73,7 +85,7 @@ class Plan:
         elif not self.store.is_folder():
             refuse_full_disk({self.store: cost.store_bytes})
 
-    def attributes(self) -> dict[str, Any]:
+    def _attributes(self) -> dict[str, Any]:
         """The store's root attributes. Tables are JSON text, which every format can hold."""
         study = self.planner.study
         return {
@@ -88,9 +100,9 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     """Read every input's headers and plan the study. Raises InputError with all its problems."""
     study, problems = planner.study, dict[str, None]()
 
-    def attempt(plan: Callable[[], list[Output]]) -> list[Output]:
+    def attempt(plan: Callable[[], list[Output]], *place: str) -> list[Output]:
         try:
-            return plan()
+            return [_signed(output, place) for output in plan()]
         except InputError as error:
             problems.update(dict.fromkeys(error.problems))
             return []
@@ -102,7 +114,7 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     for name in study.datasets:
         inputs += attempt(partial(plan_dataset, planner, name))
     analyses: dict[str, Sequence[Output]] = {
-        f"{kind}.{name}": attempt(partial(ANALYSES[kind], planner, name, section))
+        f"{kind}.{name}": attempt(partial(ANALYSES[kind], planner, name, section), kind, name)
         for kind, name, section in study.analyses()
     }
     if problems:
@@ -114,6 +126,13 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     plan = Plan(planner, store, overwrite, inputs, analyses)
     refuse_loss(store, plan.layouts, overwrite=overwrite)
     return plan
+
+
+def _signed(output: Output, place: tuple[str, ...]) -> Output:
+    """With the version of all code behind it in its definition."""
+    layout = output.layout
+    definition = {**layout.definition, CODE: code_of(output.needs) | own_code(layout.path)}
+    return replace(output, layout=replace(layout, definition=definition, place=place))
 
 
 def _hashes(layouts: Sequence[Layout]) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 from patchyard.storage import load_study, open_results
 from patchyard.storage.results.groups import Group
-from patchyard.storage.results.writing import Draft
 from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.planner import Planner, hash_files, places
 from patchyard.tasks.planning.units import outstanding
@@ -21,7 +20,7 @@ def plan_of(study, store, *overrides, overwrite=False, cache=None, planner=Plann
 
 def execute(plan):
     """Fill a plan's store, and return the stages that had work to do."""
-    draft = Draft.begin(plan.store, plan.layouts, plan.attributes(), overwrite=plan.overwrite)
+    draft = plan.begin()
     ran = []
     for output in plan.outputs:
         if output.layout.path not in draft.unfinished:

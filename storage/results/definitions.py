@@ -1,17 +1,28 @@
-"""Whether a new study only adds to the results in a store.
+"""How a new study relates to the results in a store.
 
 A group's definition is nested JSON tables of all that decides its results, with inputs as hashes of
-their content. A new definition extends an old one if it has every old key with the same value. So
-a list that may grow, such as the shots, is a table with a key for each member.
+their content. A study extends a group if it only adds to tables of `members`, such as the shots.
+Any other key is a setting. One that a definition lacks is off: None, False or empty. So a release
+that adds a setting defines its old behaviour as off, and earlier stores still match.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 AT_LEAST = "at least"  # a key whose number may grow
 NOTES = "free notes"  # a key whose value is stored with the results, and may change freely
+CODE = "code"  # a key with the version of each kind of code behind the results
 UNHASHED = "unhashed:"  # starts the stand-in for a hash, until workers have read the inputs
 CONTENT = "content"  # a key whose value is a hash
+
+# What each later version of a kind of group's own code puts right. The first version is 1.
+CORRECTIONS = {
+    "observers": [
+        "differences between subjects entered its correlations, ceilings and binned figures, and "
+        "intervals could leave their range"
+    ],
+}
 
 
 class Members(dict[str, Any]):
@@ -23,23 +34,54 @@ def members(values: Iterable[Any] | Mapping[str, Any]) -> Members:
     return Members(values if isinstance(values, Mapping) else {str(name): True for name in values})
 
 
-def conflicts(old: Mapping[str, Any], new: Mapping[str, Any], place: str) -> Iterator[str]:
-    """Each way in which `new` would change or drop what `old` gave."""
-    for key, before in old.items():
-        after = new.get(key)
-        if key == NOTES or str(after).startswith(UNHASHED):
+def as_stored(value: Any) -> Any:
+    return json.loads(json.dumps(value))
+
+
+def own_code(path: str) -> dict[str, int]:
+    """The version of the code that writes a group."""
+    kind = path.partition("/")[0]
+    return {f"{kind} group": 1 + len(CORRECTIONS.get(kind, ()))}
+
+
+def missed_corrections(path: str, old: Mapping[str, Any]) -> list[str]:
+    (name,) = own_code(path)
+    return CORRECTIONS.get(path.partition("/")[0], [])[old.get(CODE, {}).get(name, 1) - 1 :]
+
+
+def changed_code(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """The kinds of code that differ. With no versions, a definition is release 1.0.0's: all 1."""
+    now = new.get(CODE, {})
+    before = old.get(CODE, dict.fromkeys(now, 1))
+    return [kind for kind, version in now.items() if before.get(kind, version) != version]
+
+
+def differences(
+    old: Mapping[str, Any], new: Mapping[str, Any], place: str
+) -> Iterator[tuple[str, bool]]:
+    """Each way in which `new` asks for something else, and whether a result would be lost."""
+    listed = isinstance(new, Members)
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if (not listed and key in (NOTES, CODE)) or str(after).startswith(UNHASHED):
+            continue
+        if not (before or after) and (key not in old or key not in new):
             continue
         if key not in new:
-            yield f"{place} {key} would be dropped"
+            yield f"{place} {key} would be dropped", True
+        elif key not in old and (listed or isinstance(after, Members)):
+            yield f"{place} {key} would be added", False
         elif isinstance(before, dict) and isinstance(after, dict):
-            yield from conflicts(before, after, f"{place} {key}")
+            yield from differences(before, after, f"{place} {key}")
+        elif before == as_stored(after):
+            continue
         elif key == AT_LEAST:
-            if after < before:
-                yield f"{place} would fall from {before} to {after}"
-        elif before != after and key == CONTENT:
-            yield f"{place} would change: the content differs"
-        elif before != after:
-            yield f"{place} {key} would change from {_show(before)} to {_show(after)}"
+            falls = new[key] < old[key]
+            yield f"{place} would {'fall' if falls else 'rise'} from {before} to {after}", falls
+        elif key == CONTENT:
+            yield f"{place} would change: the content differs", True
+        else:
+            yield f"{place} {key} would change from {_show(before)} to {_show(after)}", True
 
 
 def _show(value: Any) -> str:

@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
+from zarr.codecs import ZstdCodec
+from zarr.core.buffer.cpu import Buffer
 
 from patchyard.storage.locations import METADATA, Location
 from patchyard.storage.schema.variables import Schema, Variable
 
 RELEASE = version("patchyard")
+INVENTORY = "inventory"  # an attribute: the number and total size of each variable's files
 _CHUNK_VALUES = 1 << 20
 
 
@@ -36,6 +39,8 @@ class Layout:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     extra: Mapping[str, Variable] = field(default_factory=dict)
     """Variables that the study names, such as swept settings."""
+    place: tuple[str, ...] = ()
+    """The section of the study that asks for it; empty for the whole study."""
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -92,10 +97,6 @@ class Group:
     def attrs(self) -> dict[str, Any]:
         return read_attributes(self.location) or {}
 
-    def sibling(self, path: str) -> "Group":
-        """Another group of this store. Those that come earlier in the plan are finished."""
-        return Group(self.store, path)
-
     def create(self, layout: Layout) -> None:
         """Replace the group. Its own metadata comes last, so a half-made group is no group."""
         self.location.delete_node()
@@ -111,32 +112,46 @@ class Group:
             attrs["coordinates"] = " ".join(coordinates)
         write_attributes(self.location, attrs)
 
+    def files(self) -> dict[str, dict[str, int]]:
+        """The size of each file of each variable."""
+        found: dict[str, dict[str, int]] = {}
+        for path, size in self.location.walk():
+            variable, _, name = path.partition("/")
+            if name and not name.startswith("."):
+                found.setdefault(variable, {})[name] = size
+        return found
+
     def finish(self) -> None:
-        write_attributes(self.location, self.attrs | {"complete": True})
+        inventory = {name: [len(own), sum(own.values())] for name, own in self.files().items()}
+        finished = {"complete": True, INVENTORY: json.dumps(inventory, sort_keys=True)}
+        write_attributes(self.location, self.attrs | finished)
 
     def write(self, name: str, values: ArrayLike, /, **region: int | slice) -> None:
         """Write whole chunks of a variable, at these indices of these dimensions."""
-        array, index = self._select(name, region)
+        folder = self.location / name
+        files: dict[str, Any] = {METADATA: Buffer.from_bytes((folder / METADATA).read())}
+        array = zarr.open_array(files, mode="r+", zarr_format=3)
+        index = _index(array, region)
         for part, size, chunk in zip(index, array.shape, array.chunks, strict=True):
             start, stop = part.indices(size)[:2] if isinstance(part, slice) else (part, part + 1)
             # Two writers in one chunk would lose data silently.
             if start % chunk or (stop % chunk and stop != size):
                 raise RuntimeError(f"{self.path}/{name}: {region} is not whole chunks")
         array[index] = np.asarray(values, array.dtype)
+        for key in files.keys() - {METADATA}:
+            (folder / key).write(files[key].to_bytes())
 
     def read(self, name: str, /, **region: int | slice) -> NDArray[Any]:
-        array, index = self._select(name, region)
-        return np.asarray(array[index])
+        store = self.store.zarr(read_only=True)
+        array = zarr.open_array(store, path=f"{self.path}/{name}", mode="r", zarr_format=3)
+        return np.asarray(array[_index(array, region)])
 
-    def _select(
-        self, name: str, region: Mapping[str, int | slice]
-    ) -> tuple["zarr.Array[Any]", tuple[int | slice, ...]]:
-        path = f"{self.path}/{name}"
-        array: Any = zarr.open_array(self.store.zarr(), path=path, mode="r+", zarr_format=3)
-        axes = array.metadata.dimension_names or ()
-        if region.keys() - set(axes):
-            raise RuntimeError(f"{path} has the dimensions {axes}, not {tuple(region)}")
-        return array, tuple(region.get(axis, slice(None)) for axis in axes)
+
+def _index(array: Any, region: Mapping[str, int | slice]) -> tuple[int | slice, ...]:
+    axes = array.metadata.dimension_names or ()
+    if region.keys() - set(axes):
+        raise RuntimeError(f"{tuple(region)} are not among the dimensions {axes}")
+    return tuple(region.get(axis, slice(None)) for axis in axes)
 
 
 def _create_array(files: dict[str, Any], name: str, layout: Layout) -> None:
@@ -156,6 +171,7 @@ def _create_array(files: dict[str, Any], name: str, layout: Layout) -> None:
         chunks=tuple(chunks),
         dtype=variable.stored_type,
         fill_value=variable.missing,
+        compressors=ZstdCodec(checksum=True),
         dimension_names=variable.axes,
         attributes=dict(attrs),
         chunk_key_encoding={"name": "default", "separator": "."},

@@ -1,15 +1,29 @@
 """Opening a results store."""
 
 import os
+import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from patchyard.storage.locations import Location, locate
+from patchyard.storage.results.damage import damaged_groups
 from patchyard.storage.results.groups import read_attributes
 from patchyard.storage.schema.variables import FORMAT_VERSION
 from patchyard.studies.errors import InputError
 
 if TYPE_CHECKING:
     import xarray
+
+
+class DamageWarning(UserWarning):
+    """A store has lost some of its data."""
+
+
+def damage_warnings(root: Mapping[Any, Any]) -> list[str]:
+    return [
+        f"{path} is damaged and left out: {why}. Run its study again to repair it."
+        for path, why in root.get("damaged", {}).items()
+    ]
 
 
 def work_folder(store: Location) -> Location:
@@ -47,6 +61,7 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
     """Open a results store lazily, from a path or an s3:// URL.
 
     A run in progress opens too: `attrs["complete"]` is then false, and what is pending is NaN.
+    A group that has lost data is left out with a warning, and named in `attrs["damaged"]`.
     """
     import xarray
 
@@ -58,6 +73,9 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
         )
     source: Any = store.zarr(read_only=True)
     options: dict[str, Any] = {"engine": "zarr", "zarr_format": 3, "decode_timedelta": False}
+    if damaged := damaged_groups(store, attrs):
+        attrs |= {"complete": False, "damaged": damaged}
+        warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=2)
     if attrs["complete"]:
         tree = xarray.open_datatree(source, consolidated=None, **options)
         return _with_object_labels(tree)
@@ -65,7 +83,7 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
     nodes = {
         path: xarray.open_dataset(source, group=path, consolidated=False, **options)
         for path in attrs["groups"]
-        if read_attributes(store / path)
+        if read_attributes(store / path) and path not in damaged
     }
     return _with_object_labels(
         xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=attrs), **nodes})

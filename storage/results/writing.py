@@ -6,15 +6,17 @@ store is written beside it as its replacement, and moved into place once it is c
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import zarr
+from zarr.core.buffer.cpu import Buffer
 
 from patchyard.storage.cache import Entry
 from patchyard.storage.locations import METADATA, Location
-from patchyard.storage.results.definitions import conflicts
+from patchyard.storage.results.definitions import as_stored
 from patchyard.storage.results.groups import (
     RELEASE,
     Group,
@@ -22,55 +24,10 @@ from patchyard.storage.results.groups import (
     read_attributes,
     write_attributes,
 )
+from patchyard.storage.results.holdings import is_same_study, refuse_loss, stored_definitions
 from patchyard.storage.results.reading import current, replacement, root_attributes, work_folder
 from patchyard.storage.schema.variables import FORMAT_VERSION
-from patchyard.studies.errors import InputError
-
-_LISTED = 8
-_DESCRIPTIVE = ("datasets/",)  # groups that describe inputs, and hold no result of their own
-
-
-def _definitions(store: Location, *, complete: bool) -> dict[str, Any]:
-    """The definitions of a store's finished groups, or of its unfinished ones."""
-    paths = (root_attributes(store) or {}).get("groups", [])
-    groups = {path: Group(store, path).attrs for path in paths}
-    return {
-        path: json.loads(attrs["definition"])
-        for path, attrs in groups.items()
-        if attrs.get("complete") is complete
-    }
-
-
-def _wanted(layouts: Sequence[Layout]) -> dict[str, Any]:
-    return {layout.path: json.loads(json.dumps(layout.definition)) for layout in layouts}
-
-
-def refuse_loss(store: Location, layouts: Sequence[Layout], *, overwrite: bool) -> None:
-    """Raise InputError if writing these groups would replace anything that it may not."""
-    if root_attributes(current(store)) is None:
-        if store.is_file() or any(not name.endswith(".partial") for name, _ in store.walk()):
-            raise InputError(
-                f"{store} exists and is not a patchyard store, so it is never replaced. "
-                "Give another --store."
-            )
-    elif not overwrite:
-        held = _definitions(current(store), complete=True)
-        results = {path: held[path] for path in held if not path.startswith(_DESCRIPTIVE)}
-        if lost := list(conflicts(results, _wanted(layouts), " ")):
-            more = [f"  and {len(lost) - _LISTED} more"] if len(lost) > _LISTED else []
-            lines = [
-                f"{store} holds results that this study would change or drop:",
-                *lost[:_LISTED],
-                *more,
-                "Give another --store, or --overwrite to replace them.",
-            ]
-            raise InputError("\n".join(lines))
-
-
-def reusable(store: Location, layouts: Sequence[Layout]) -> set[str]:
-    """The paths of the groups that the store already holds, finished."""
-    held = _definitions(current(store), complete=True)
-    return {path for path, definition in _wanted(layouts).items() if held.get(path) == definition}
+from patchyard.studies.model import Study
 
 
 @dataclass(frozen=True)
@@ -90,20 +47,23 @@ class Draft:
         attrs: Mapping[str, Any],
         *,
         overwrite: bool,
+        kept: Collection[str] = (),
     ) -> "Draft":
-        """Create the groups that are missing, and keep those that an earlier run began."""
+        """Create the groups that are not `kept`, or go on with those that an earlier run began."""
         refuse_loss(store, layouts, overwrite=overwrite)
         if current(store) != store:
             replacement(store).move_node(store)
-        root, wanted = root_attributes(store) or {}, _wanted(layouts)
-        kept = set() if overwrite else reusable(store, layouts)
-        if root.get("complete") and kept == wanted.keys() == set(root["groups"]):
-            _update_root(store, {key: attrs[key] for key in ("name", "study")})
+        root = root_attributes(store) or {}
+        wanted = {layout.path: as_stored(layout.definition) for layout in layouts}
+        if root.get("complete") and set(kept) == wanted.keys() == set(root["groups"]):
+            if not is_same_study(root["study"], Study.model_validate_json(attrs["study"])):
+                _update_root(store, {key: attrs[key] for key in ("name", "study")})
             return cls(store, store, ())
-        in_place = not root.get("complete") and _definitions(store, complete=True).keys() <= kept
+        touched = stored_definitions(store, complete=True).keys() - set(kept)
+        in_place = not root.get("complete") and not touched
         target = store if in_place else replacement(store)
 
-        finished, begun = (_definitions(target, complete=state) for state in (True, False))
+        finished, begun = (stored_definitions(target, complete=state) for state in (True, False))
         if root_attributes(target) is None:
             target.delete()
         header = {"software": "patchyard", "format_version": FORMAT_VERSION, "complete": False}
@@ -115,7 +75,7 @@ class Draft:
         unfinished = []
         for layout in layouts:
             path = layout.path
-            if finished.get(path) == wanted[path]:
+            if finished.get(path) == wanted[path] or (in_place and path in kept):
                 continue
             if path in kept:
                 (store / path).copy_node(target / path)
@@ -139,15 +99,15 @@ class Draft:
         if root is None and not (read_attributes(self.store) or {}).get("complete"):
             raise RuntimeError(f"{self.target} was removed while it was being written")
         if root and not root["complete"]:
-            if missing := set(root["groups"]) - _definitions(self.target, complete=True).keys():
+            if (
+                missing := set(root["groups"])
+                - stored_definitions(self.target, complete=True).keys()
+            ):
                 raise RuntimeError(f"{', '.join(sorted(missing))} are not finished")
             _sweep(self.target, root["groups"])
             if self.target != self.store:
                 _carry_over(self.store, self.target)
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-                zarr.consolidate_metadata(self.target.zarr())
-            _update_root(self.target, {"complete": True})
+            _complete(self.target)
         if root and self.target != self.store:  # with no root, an earlier attempt moved it
             self.target.move_node(self.store)
         replacement(self.store).delete_node()
@@ -159,11 +119,23 @@ def _parents(paths: Iterable[str]) -> set[str]:
     return {path.rsplit("/", up)[0] for path in paths for up in (1, 2)}
 
 
+def _complete(store: Location) -> None:
+    """Consolidate the metadata and mark the store complete, in one write."""
+    names = [name for name, _ in store.walk() if name.rpartition("/")[2] == METADATA]
+    with ThreadPoolExecutor(16) as readers:
+        contents = readers.map(lambda name: Buffer.from_bytes((store / name).read()), names)
+        files: dict[str, Any] = dict(zip(names, contents, strict=True))
+    zarr.open_group(files, use_consolidated=False).attrs["complete"] = True
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(files)
+    (store / METADATA).write(files[METADATA].to_bytes())
+
+
 def _update_root(store: Location, changes: Mapping[str, Any]) -> None:
     metadata = json.loads((store / METADATA).read())
-    if not changes.items() <= metadata["attributes"].items():
-        metadata["attributes"].update(changes)
-        (store / METADATA).write(json.dumps(metadata, indent=1).encode())
+    metadata["attributes"].update(changes)
+    (store / METADATA).write(json.dumps(metadata, indent=1).encode())
 
 
 def _carry_over(store: Location, target: Location) -> None:

@@ -73,23 +73,30 @@ def _definition(analysis: Analysis, seed: int) -> dict[str, Any]:
     definition = section.model_dump(include={"folds", "inner_folds", "resamples"}) | {
         "seed": seed,
         "dataset": analysis.images.definition if analysis.images else None,
-        "features": {name: each.definition for name, each in analysis.encodings.items()},
-        "learner": {name: {"grid": grid(name)} for name in analysis.learners},
-        "pair": {
-            pair.label: {"stimuli": {CONTENT: fingerprint(pair.rows, pair.classes)}}
-            for pair in design.pairs
-        },
+        "features": members({name: each.definition for name, each in analysis.encodings.items()}),
+        "learner": members({name: {"grid": grid(name)} for name in analysis.learners}),
+        "pair": members(
+            {
+                pair.label: {"stimuli": {CONTENT: fingerprint(pair.rows, pair.classes)}}
+                for pair in design.pairs
+            }
+        ),
         "control": sorted(section.control or ()),
         "by": members(section.by or ()),
-        "condition": {name: {CONTENT: each} for name, each in design.condition_hashes.items()},
+        "condition": members(
+            {name: {CONTENT: each} for name, each in design.condition_hashes.items()}
+        ),
     }
     if section.simulate and analysis.generating:
-        definition["simulate"] = section.simulate.model_dump() | {
-            "features": analysis.generating[1].definition,
-            "grid": grid(section.simulate.learner),
-        }
+        definition["simulate"] = members(
+            section.simulate.model_dump()
+            | {
+                "features": analysis.generating[1].definition,
+                "grid": grid(section.simulate.learner),
+            }
+        )
     if design.answers is not None:
-        definition["answers"] = {CONTENT: design.content}
+        definition["answers"] = members({CONTENT: design.content})
     return definition
 
 

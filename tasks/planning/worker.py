@@ -1,6 +1,5 @@
 """What a worker does with a unit."""
 
-import errno
 import importlib
 import socket
 from collections.abc import Callable
@@ -19,27 +18,8 @@ from patchyard.storage.s3 import explained
 from patchyard.studies.errors import InputError
 
 T = TypeVar("T")
-_LASTING = {
-    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM),
-    *(errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG),
-}
 _VISIBLE_SECONDS = 5  # for a network file system to show a new file
 _libraries = cache(ThreadpoolController)
-
-
-def _may_pass(error: BaseException) -> bool:
-    missing = isinstance(error, FileNotFoundError)
-    return isinstance(error, OSError) and not missing and error.errno not in _LASTING
-
-
-def patiently(action: Callable[[], T]) -> T:
-    """Do something that is safe to repeat, backing off after storage errors that may pass."""
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
-        wait=tenacity.wait_random_exponential(0.5, max=8),
-        stop=tenacity.stop_after_attempt(6),
-        reraise=True,
-    )(explained()(action))
 
 
 @dataclass(frozen=True)
@@ -73,7 +53,7 @@ def _admit(admission: Admission) -> None:
     )
     for place, probe in admission.probes:
         try:
-            seen = look(patiently, probe.read) == admission.token
+            seen = look(probe.read) == admission.token
         except InputError as error:
             raise InputError(f"{who} cannot see {place}. {error}") from None
         except (FileNotFoundError, PermissionError):
@@ -95,7 +75,8 @@ def perform(run: Callable[[], Summary | None], entry: Entry, index: int) -> None
     """Run a unit and then write its marker."""
     # More threads would change the rounding. The limit stays: another unit may be running.
     _libraries().limit(limits=1)
-    patiently(lambda: entry.mark(index, run() or {}))
+    with explained():  # Zarr makes requests of its own
+        entry.fill(index, run)
 
 
 def warm_up() -> None:

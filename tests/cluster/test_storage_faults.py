@@ -34,6 +34,7 @@ def test_a_full_disk_fails_an_overwrite_and_keeps_the_earlier_results(
         (disk / "filler").write_bytes(bytes(32 << 20))
     output = process.ends_with(1)
     assert "No space left" in output
+    assert str(disk) in output.partition("No space left")[2]
     assert "Traceback" not in output
     assert_same_results(open_results(store), earlier)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.ndimage import binary_fill_holes
+from serial import run_serially
 
 from patchyard.pages.views import warnings
 from patchyard.storage.study_files import load_study
@@ -168,3 +169,22 @@ def test_a_bad_coordinate_in_a_table_is_named(cli, tmp_path):
     status, _, error = cli("check", study)
     assert status == 2
     assert '"left" is not a number. Give pixels' in error
+
+
+def test_with_a_reference_no_face_shapes_anothers_features(tmp_path):
+    others = '[datasets.others]\nimages = "r/faces"\nlandmarks = "r/points"\nprepare = "face"\n'
+    study = write_study(tmp_path, FACES + ENCODE + others + "size = [48, 40]")
+    drawn_faces.write(tmp_path / "r", per_class=1, light=0.8)
+
+    def first_face(name, *changes):
+        results = run_serially(study, tmp_path / f"{name}.zarr", *changes)
+        return results["encoded/known/parts"]["encoding"][0].values
+
+    before = first_face("a"), first_face("b", "datasets.known.reference=others")
+    for number in range(6, 12):
+        shutil.copy(
+            tmp_path / "faces/narrow/narrow01.png", tmp_path / f"faces/wide/wide{number:02}.png"
+        )
+        shutil.copy(tmp_path / "points/narrow01.pts", tmp_path / f"points/wide{number:02}.pts")
+    assert not np.allclose(first_face("c"), before[0])
+    assert np.array_equal(first_face("d", "datasets.known.reference=others"), before[1])

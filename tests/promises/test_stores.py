@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from patchyard.storage import open_results
+from patchyard.storage.schema.variables import FORMAT_VERSION
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 
@@ -34,6 +35,7 @@ def released(request, tmp_path_factory):
 
 def test_there_is_a_store_of_every_format():
     assert [archive.name for archive in ARCHIVES] == ["format-1.tar.xz"]
+    assert len(ARCHIVES) == FORMAT_VERSION
 
 
 @pytest.mark.parametrize("opener", [open_results, lambda url: xr.open_datatree(url, engine="zarr")])

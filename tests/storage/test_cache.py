@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,6 +48,36 @@ def test_a_missing_or_short_chunk_is_never_read_as_data(tmp_path, kept):
         array.read()
     with pytest.raises(DamagedEntryError):
         array.take([5])
+
+
+@given(seed=st.integers(0, 99), width=st.sampled_from([700, 4096, 9001]))
+def test_a_changed_byte_is_never_read_as_data(tmp_path_factory, seed, width):
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("pages")
+    values = rng.normal(size=(17, width)).astype(np.float32)
+    array = cache_entry(locate(folder), "things", 1).array("values", values.shape, rows=12)
+    array.create()
+    array.write(0, values)
+    rows, (first, last) = rng.choice(17, 5), np.sort(rng.choice(width + 1, 2, replace=False))
+    assert np.array_equal(array.take(rows, slice(first, last)), values[rows, first:last])
+    assert np.array_equal(array.read(slice(3, 15)), values[3:15])
+    assert np.array_equal(zarr.open_array(array.entry.location.url + "/values")[:], values)
+
+    (chunk,) = folder.rglob(f"c.{rows[0] // 12}.0")
+    content = bytearray(chunk.read_bytes())
+    content[4 * (rows[0] % 12 * width + rng.integers(first, last))] ^= 1
+    chunk.write_bytes(content)
+    for read in (array.read, lambda: array.take(rows, slice(first, last))):
+        with pytest.raises(DamagedEntryError, match=chunk.name):
+            read()
+
+
+def test_only_the_unit_that_wrote_a_damaged_file_is_forgotten(tmp_path):
+    entry = cache_entry(locate(tmp_path), "things", 1)
+    array = entry.array("values", VALUES.shape, rows=5)
+    for unit, rows in enumerate([slice(0, 10), slice(10, 20), slice(20, 23)]):
+        entry.fill(unit, lambda rows=rows: array.write(rows.start, VALUES[rows]))
+    entry.forget("values/c.3.0.0")
+    assert entry.finished() == {0, 2}
 
 
 def test_a_fingerprint_follows_content_and_not_key_order():
