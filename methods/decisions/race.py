@@ -11,7 +11,7 @@ from patchyard.methods.arrays import Floats, Integers
 
 SLOWEST_DRIFT = 1e-4  # as good as 0, at which a finishing time has no mean to draw it by
 BOUND = 2.0  # of a typical simulated observer, as of people who name digits
-CRITERIA = (0.4, 0.7, 1.0)  # between the ratings 1 to 4, in bounds
+CRITERIA = (0.25, 0.5, 0.75)  # the shares of their trials that they rate below 2, 3 and 4
 
 
 def centred(evidence: Floats) -> Floats:
@@ -74,5 +74,5 @@ def simulate_observer(
     bias = rng.normal(0, variability, scores.shape[1])
     bound = BOUND * caution
     answer, seconds, lead = run_race(rectified(drift * gain * evidence + bias), bound, rng)
-    rating = 1.0 + np.digitize(lead / (bound * modesty), CRITERIA)
+    rating = 1.0 + np.digitize(lead, modesty * np.quantile(lead, CRITERIA))
     return Decisions(answer, seconds + non_decision * delay, rating)
