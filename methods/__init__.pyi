@@ -3,6 +3,10 @@ from .behaviour.tables import noise_ceiling as noise_ceiling
 from .behaviour.tables import stimulus_correlation as stimulus_correlation
 from .behaviour.tables import stimulus_means as stimulus_means
 from .coding.inference import infer_codes as infer_codes
+from .decisions.psychometric import PsychometricFit as PsychometricFit
+from .decisions.psychometric import fit_psychometric as fit_psychometric
+from .decisions.race_model import RaceModel as RaceModel
+from .decisions.race_model import fit_race as fit_race
 from .learners.estimators import KMeansClassifier as KMeansClassifier
 from .learners.estimators import LogisticClassifier as LogisticClassifier
 from .learners.estimators import PrototypeClassifier as PrototypeClassifier

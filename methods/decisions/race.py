@@ -66,7 +66,8 @@ def simulate_observer(
 
     `drift` drives the best answer to an average stimulus. The observer's gain, bound, non-decision
     time and criteria of confidence are log-normal, and their bias for each answer is normal, all
-    with the deviation `variability`. Confidence, from 1 to 4, rates the winner's lead.
+    with the deviation `variability`. Confidence, from 1 to 4, rates the winner's lead against
+    the noise that has built up, since a slow win says less than a fast one.
     """
     evidence = centred(scores)
     evidence = evidence[shown] / (evidence.max(axis=1).mean() or 1)
@@ -74,5 +75,6 @@ def simulate_observer(
     bias = rng.normal(0, variability, scores.shape[1])
     bound = BOUND * caution
     answer, seconds, lead = run_race(rectified(drift * gain * evidence + bias), bound, rng)
-    rating = 1.0 + np.digitize(lead, modesty * np.quantile(lead, CRITERIA))
+    sureness = lead / np.sqrt(seconds)
+    rating = 1.0 + np.digitize(sureness, modesty * np.quantile(sureness, CRITERIA))
     return Decisions(answer, seconds + non_decision * delay, rating)

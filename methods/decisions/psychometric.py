@@ -1,0 +1,181 @@
+"""Psychometric functions: threshold, width and lapse rate, with intervals and a check of fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.special import chdtri, ndtr
+
+from patchyard.methods.arrays import Array, Floats, Integers
+from patchyard.methods.behaviour.bootstrap import Estimate, Resampling
+from patchyard.methods.behaviour.means import tally
+from patchyard.methods.decisions.curves import SPAN, deviance, fit_curves, proportion
+from patchyard.methods.decisions.strength import Axis, strengths
+from patchyard.methods.seeding import generator
+
+FEWEST_LEVELS = 3
+_FLAT = float(chdtri(2, 0.01))  # a curve must beat one proportion for all levels by this deviance
+
+
+@dataclass(frozen=True)
+class PsychometricFit:
+    """A cumulative Gaussian from `guess` to 1 - `lapse`. Each `_low` to `_high` is a 95% interval.
+
+    The numbers are NaN unless it `converged`, which needs accuracy to change with the level.
+    """
+
+    guess: float
+    logarithmic: bool
+    """The axis is the natural logarithm of the level."""
+    rising: bool
+    """False where accuracy falls with the level, as it does with noise."""
+    converged: bool = False
+    threshold: float = np.nan
+    """The level half way up."""
+    threshold_low: float = np.nan
+    threshold_high: float = np.nan
+    width: float = np.nan
+    """From 5% to 95% of the way up, on the axis."""
+    width_low: float = np.nan
+    width_high: float = np.nan
+    lapse: float = np.nan
+    lapse_low: float = np.nan
+    lapse_high: float = np.nan
+    deviance: float = np.nan
+    p: float = np.nan
+    """How often independent trials drawn from this curve fit worse. Near 0, it does not fit."""
+
+    def predict(self, level: ArrayLike) -> Floats:
+        """The proportion correct at these levels."""
+        x = np.asarray(level, np.float64)
+        above = np.log(x / self.threshold) if self.logarithmic else x - self.threshold
+        way = ndtr(SPAN * above / self.width * (1 if self.rising else -1))
+        p: Floats = self.guess + (1 - self.guess - self.lapse) * way
+        return p
+
+
+@dataclass(frozen=True)
+class CurveFamily:
+    """What the curves of one experiment share. Counts have a last axis of its levels."""
+
+    axis: Axis
+    guess: float
+    rising: bool
+
+    @classmethod
+    def of(cls, axis: Axis, correct: Floats, shown: Floats, answers: int) -> "CurveFamily":
+        """The direction is that in which accuracy changes with the rank of the level."""
+        trend = np.arange(len(shown)) @ (correct * shown.sum() - shown * correct.sum())
+        return cls(axis, 1 / answers, bool(trend >= 0))
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        """The hardest level's place on the axis, and the signed way from there to the easiest."""
+        hardest, easiest = self.axis.places[[0, -1] if self.rising else [-1, 0]]
+        return hardest, easiest - hardest
+
+    def fit(
+        self,
+        correct: Floats,
+        shown: Floats,
+        resamples: int,
+        rng: np.random.Generator,
+        redrawn: tuple[Floats, Floats] | None = None,
+    ) -> PsychometricFit:
+        """One curve, checked against trials drawn from itself (Wichmann & Hill 2001).
+
+        Those also give its intervals, unless `redrawn` holds resampled `correct` and `shown`.
+        """
+        failed = PsychometricFit(self.guess, self.axis.logarithmic, self.rising)
+        if np.count_nonzero(shown) < FEWEST_LEVELS:
+            return failed
+        (start, way), seen = self._ends, shown > 0
+        x, correct, shown = (self.axis.places[seen] - start) / way, correct[seen], shown[seen]
+        (best,), (proper,) = fit_curves(x, correct[None], shown[None], self.guess)
+        misfit = float(deviance(correct, shown, proportion(x, best, self.guess)))
+        overall = np.clip(correct.sum() / shown.sum(), 1e-12, 1 - 1e-12)
+        if not proper or deviance(correct, shown, overall) - misfit < _FLAT:
+            return failed
+        if not resamples:
+            return self._described(Estimate(best, np.full((3, 2), np.nan)), misfit, np.nan)
+        # Two lapses are added, as Agresti and Coull do: from a rate of 0, no draw would have any.
+        added = 2 / (shown[x > best[0]].sum() + 20)
+        chances = proportion(x, np.r_[best[:2], best[2] + added], self.guess)
+        trials = np.tile(shown, (resamples, 1))
+        drawn = rng.binomial(trials.astype(np.int64), chances).astype(np.float64)
+        again = fit_curves(x, drawn, trials, self.guess)[0]
+        worse = deviance(drawn, trials, proportion(x, again, self.guess)) >= misfit - 1e-9
+        if redrawn:
+            again = fit_curves(x, redrawn[0][:, seen], redrawn[1][:, seen], self.guess)[0]
+        return self._described(Estimate(best, again.T), misfit, (worse.sum() + 1) / (resamples + 1))
+
+    def _described(self, found: Estimate, misfit: float, p: float) -> PsychometricFit:
+        start, way = self._ends
+        threshold, log_width, lapse = np.c_[found.value, *found.interval()]
+        return PsychometricFit(
+            self.guess,
+            self.axis.logarithmic,
+            self.rising,
+            True,
+            *self.axis.level(start + way * threshold)[[0, 1, 2] if way > 0 else [0, 2, 1]].tolist(),
+            *(abs(way) * np.exp(log_width)).tolist(),
+            *lapse.clip(0, 1 - self.guess).tolist(),
+            misfit,
+            float(p),
+        )
+
+
+def resampled_counts(
+    subject: Integers,
+    stimulus: Integers,
+    level: Integers,
+    correct: Array,
+    levels: int,
+    resampling: Resampling,
+) -> tuple[Floats, Floats]:
+    """From trials, the (resamples, levels) numbers correct and shown."""
+    subjects, stimuli = resampling.subjects, len(resampling.classes)
+    row = (correct.astype(np.int64) * levels + level) * subjects + subject
+    table = sparse.csr_array((np.ones(len(row)), (row, stimulus)), (2 * levels * subjects, stimuli))
+
+    def counts(copies: Floats, drawn: Integers) -> Floats:
+        times = np.array([np.bincount(each, minlength=stimuli) for each in drawn]).T
+        sums: Floats = np.sum((table @ times).reshape(2, levels, subjects, -1) * copies.T, axis=2)
+        return sums
+
+    wrong, right = resampling.estimate(counts).resampled
+    return right.T, (wrong + right).T
+
+
+def fit_psychometric(
+    level: ArrayLike,
+    correct: ArrayLike,
+    answers: int = 2,
+    *,
+    trials: ArrayLike = 1,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> PsychometricFit:
+    """Fit accuracy against the strength of the stimulus, by maximum likelihood.
+
+    Give each trial's `level` and whether it was `correct`; or each level, the number `correct` and
+    the number of `trials`. A level is a number, or text such as "c05" or "5%". Rows with NaN are
+    left out. The guess rate is 1/`answers`, and the axis is logarithmic if all levels are above 0.
+    """
+    labels, right = np.asarray(level), np.asarray(correct, np.float64)
+    if labels.ndim != 1 or labels.shape != right.shape:
+        raise ValueError(f"level and correct have the shapes {labels.shape} and {right.shape}")
+    if answers < 2:
+        raise ValueError(f"answers = {answers}, but a choice needs at least 2")
+    shown = np.broadcast_to(np.asarray(trials, np.float64), right.shape)
+    if np.any((right < 0) | (right > shown) | (right % 1 > 0) | (shown % 1 > 0)):
+        raise ValueError("correct must be whole numbers from 0 to trials, not proportions")
+    if labels.dtype.kind not in "iuf":
+        labels = strengths("" if x is None or x != x else str(x) for x in labels.tolist())
+    axis, which = Axis.of(np.where((shown > 0) & ~np.isnan(right), labels, np.nan))
+    if len(axis.places) < FEWEST_LEVELS:
+        raise ValueError(f"there are {len(axis.places)} levels, and a curve needs {FEWEST_LEVELS}")
+    right, shown = (tally((which,), axis.places.shape, each) for each in (right, shown))
+    family = CurveFamily.of(axis, right, shown, answers)
+    return family.fit(right, shown, resamples, generator(seed, "psychometric"))
