@@ -112,18 +112,19 @@ class CurveFamily:
 
     def _described(self, found: Estimate, misfit: float, p: float) -> PsychometricFit:
         start, way = self._ends
-        threshold, log_width, lapse = np.c_[found.value, *found.interval()]
-        return PsychometricFit(
-            self.guess,
-            self.axis.logarithmic,
-            self.rising,
-            True,
-            *self.axis.level(start + way * threshold)[[0, 1, 2] if way > 0 else [0, 2, 1]].tolist(),
-            *(abs(way) * np.exp(log_width)).tolist(),
-            *lapse.clip(0, 1 - self.guess).tolist(),
-            misfit,
-            float(p),
-        )
+        place, log_width, lapse = np.c_[found.value, *found.interval()]
+        numbers = {
+            "threshold": self.axis.level(start + way * place),
+            "width": abs(way) * np.exp(log_width),
+            "lapse": lapse.clip(0, 1 - self.guess),
+        }
+        ends = {
+            name + end: float(number)
+            for name, (value, *interval) in numbers.items()
+            for end, number in zip(("", "_low", "_high"), (value, *sorted(interval)), strict=True)
+        }
+        shape = self.guess, self.axis.logarithmic, self.rising
+        return PsychometricFit(*shape, True, **ends, deviance=misfit, p=float(p))
 
 
 def resampled_counts(
@@ -176,6 +177,6 @@ def fit_psychometric(
     axis, which = Axis.of(np.where((shown > 0) & ~np.isnan(right), labels, np.nan))
     if len(axis.places) < FEWEST_LEVELS:
         raise ValueError(f"there are {len(axis.places)} levels, and a curve needs {FEWEST_LEVELS}")
-    right, shown = (tally((which,), axis.places.shape, each) for each in (right, shown))
-    family = CurveFamily.of(axis, right, shown, answers)
-    return family.fit(right, shown, resamples, generator(seed, "psychometric"))
+    hits, totals = (tally((which,), axis.places.shape, each) for each in (right, shown))
+    family = CurveFamily.of(axis, hits, totals, answers)
+    return family.fit(hits, totals, resamples, generator(seed, "psychometric"))
