@@ -10,6 +10,7 @@ BENCHMARKS = (
     "encoding",
     "recognition",
     "learners",
+    "decisions",
     "start",
     "workers",
     "growth",

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.behaviour.means import ratio, standard_error
@@ -51,6 +51,14 @@ class Estimate:
         z, resampled = (np.arctanh(np.clip(r, -0.999, 0.999)) for r in (self.value, self.resampled))
         low, high = Estimate(z, resampled).interval()
         return np.minimum(np.tanh(low), self.value), np.maximum(np.tanh(high), self.value)
+
+    def for_few(self, subjects: int) -> "Estimate":
+        """Spread as a t interval is, since resamples of a few subjects vary too little."""
+        if subjects < 2:
+            return self
+        factor = stdtrit(subjects - 1, 0.975) / Z95 * np.sqrt(subjects / (subjects - 1))
+        centre = self.value[..., None]
+        return Estimate(self.value, centre + factor * (self.resampled - centre))
 
     def __getitem__(self, index: Any) -> "Estimate":
         """Part of the statistic, by an index that counts axes from the first."""

@@ -56,6 +56,15 @@ class PsychometricFit:
 
 
 @dataclass(frozen=True)
+class Redrawn:
+    """(resample, level) counts, and the number of subjects who were resampled."""
+
+    correct: Floats
+    shown: Floats
+    subjects: int
+
+
+@dataclass(frozen=True)
 class CurveFamily:
     """What the curves of one experiment share. Counts have a last axis of its levels."""
 
@@ -81,11 +90,11 @@ class CurveFamily:
         shown: Floats,
         resamples: int,
         rng: np.random.Generator,
-        redrawn: tuple[Floats, Floats] | None = None,
+        redrawn: Redrawn | None = None,
     ) -> PsychometricFit:
         """One curve, checked against trials drawn from itself (Wichmann & Hill 2001).
 
-        Those also give its intervals, unless `redrawn` holds resampled `correct` and `shown`.
+        Those also give its intervals, unless the counts come `redrawn` over subjects and stimuli.
         """
         failed = PsychometricFit(self.guess, self.axis.logarithmic, self.rising)
         if np.count_nonzero(shown) < FEWEST_LEVELS:
@@ -106,9 +115,11 @@ class CurveFamily:
         drawn = rng.binomial(trials.astype(np.int64), chances).astype(np.float64)
         again = fit_curves(x, drawn, trials, self.guess)[0]
         worse = deviance(drawn, trials, proportion(x, again, self.guess)) >= misfit - 1e-9
+        found = Estimate(best, again.T)
         if redrawn:
-            again = fit_curves(x, redrawn[0][:, seen], redrawn[1][:, seen], self.guess)[0]
-        return self._described(Estimate(best, again.T), misfit, (worse.sum() + 1) / (resamples + 1))
+            again = fit_curves(x, redrawn.correct[:, seen], redrawn.shown[:, seen], self.guess)[0]
+            found = Estimate(best, again.T).for_few(redrawn.subjects)
+        return self._described(found, misfit, (worse.sum() + 1) / (resamples + 1))
 
     def _described(self, found: Estimate, misfit: float, p: float) -> PsychometricFit:
         start, way = self._ends
@@ -134,8 +145,8 @@ def resampled_counts(
     correct: Array,
     levels: int,
     resampling: Resampling,
-) -> tuple[Floats, Floats]:
-    """From trials, the (resamples, levels) numbers correct and shown."""
+) -> Redrawn:
+    """From each trial's subject, stimulus, place among the `levels`, and 1 or 0."""
     subjects, stimuli = resampling.subjects, len(resampling.classes)
     row = (correct.astype(np.int64) * levels + level) * subjects + subject
     table = sparse.csr_array((np.ones(len(row)), (row, stimulus)), (2 * levels * subjects, stimuli))
@@ -146,7 +157,7 @@ def resampled_counts(
         return sums
 
     wrong, right = resampling.estimate(counts).resampled
-    return right.T, (wrong + right).T
+    return Redrawn(right.T, (wrong + right).T, len(np.unique(subject)))
 
 
 def fit_psychometric(
