@@ -9,6 +9,7 @@ from scipy import ndimage, optimize
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.faces import alignment, finding, shapes
 from patchyard.methods.faces.alignment import THUMBNAIL
+from patchyard.methods.faces.backdrop import without_slivers
 from patchyard.methods.faces.frame import Placement, Points, Reduced, Shape, ellipse, grid
 
 GREY = 128  # the mean of every face, and the background
@@ -124,7 +125,7 @@ def prepare(
         placement, points, thumbnail = _by_landmarks(photograph, landmarks, template.points)
     reduced = Reduced.of(photograph, min(shape) / abs(placement.scale))
     mask = shapes.coverage(outline(points), shape)
-    face = equalise(reduced.at(placement(grid(shape)), order=3), mask)
+    face = equalise(without_slivers(reduced.at(placement(grid(shape)), order=3), mask), mask)
     image = GREY + ndimage.gaussian_filter(mask * (face - GREY), blur or LOW_PASS * min(shape))
     score = alignment.score(thumbnail, template.thumbnail)
     return Prepared(image.round().astype(np.uint8), points, score)

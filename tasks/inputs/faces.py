@@ -83,7 +83,7 @@ def plan_preparation(
     run = rows * (1 if collection.seekable else -(-count // (rows * _PASSES)))
     content = planner.content(collection.files, collection.reading)
     identity = content, landmarks, shape, dataset.blur, rows, run
-    stage = planner.stage("faces", 1, [alignment.stage], *identity)
+    stage = planner.stage("faces", 2, [alignment.stage], *identity)
     entry = stage.entry
     points = None
     if landmarks is not None:

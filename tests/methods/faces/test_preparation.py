@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull, procrustes
 from skimage import color, data, measure
 
 from patchyard.methods.faces import alignment, finding, shapes
+from patchyard.methods.faces.backdrop import without_slivers
 from patchyard.methods.faces.frame import Placement, ellipse
 from patchyard.methods.faces.preparation import Template, equalise, learn_template, prepare
 
@@ -56,6 +57,26 @@ def test_pose_exposure_and_background_leave_no_trace(template, pose):
     upright, upright_points = draw(3, side=192)
     first = prepare(image, template, SHAPE, points).image.astype(float)
     assert np.abs(first - prepare(upright, template, SHAPE, upright_points).image).mean() < 0.5
+
+
+@pytest.mark.parametrize("ground", [10, 250])
+def test_backdrop_between_the_jaw_and_the_outline_is_covered_with_skin(template, ground):
+    image, points = draw(3, side=256, ground=ground)
+    on_skin, _ = draw(3, side=256, ground=150)
+    loose = points.copy()
+    loose[6:14] += 0.12 * (points[6:14] - points.mean(axis=0))  # the jaw's points miss it
+    jaw = [prepare(each, template, (256, 256), loose).image[140:] for each in (image, on_skin)]
+    # Uncovered, it differs from the skin by over 60 levels.
+    difference = jaw[0].astype(int) - jaw[1]
+    assert np.abs(difference).max() < 15
+
+
+def test_a_face_without_slivers_or_before_a_cluttered_backdrop_is_left_alone():
+    mask = shapes.coverage(ellipse(), (128, 128))
+    clean = draw(0, side=128, scale=0.9)[0].astype(float)
+    cluttered = np.random.default_rng(0).uniform(0, 255, (128, 128))
+    for face in (clean, cluttered):
+        assert np.array_equal(without_slivers(face, mask), face)
 
 
 def test_the_default_low_pass_is_a_gaussian_of_one_pixel_in_256(template):
