@@ -15,7 +15,7 @@ def experiment(
     ],
     overrides: Overrides = None,
 ) -> None:
-    """Write a page that runs Graf & Wichmann's experiment on the study's stimuli."""
+    """Write a page on which people classify the study's stimuli, in a browser or under JATOS."""
     from patchyard.storage.study_files import load_study
 
     loaded = load_study(study, overrides or ())
@@ -31,11 +31,16 @@ def experiment(
     keys = answer_keys(settings, stimuli.classes)
     shown = stimuli.prepared(keys.values())
     pictures = ((each.name, each.pixels) for each in shown)
+    spare = [each.name for each in shown if each.spare]
     with writable(f"the folder {folder}"):
-        export_page(folder, pictures, keys, settings, library, loaded.seed)
+        export_page(folder, pictures, keys, settings, library, loaded.seed, spare)
         key = write_key(folder, [(each.name, each.image, each.label) for each in shown])
     if poor := [each.image for each in shown if each.poorly_aligned]:
         tell(f"warning: these faces aligned poorly, and are still shown: {some(poor)}.")
     answers = ", ".join(f"{pressed} = {label}" for pressed, label in keys.items())
-    show(f"Each subject sees {min(settings.trials, len(shown)):,} of {len(shown):,} stimuli.")
+    if "button1" in keys:
+        answers = f"none, but a button for each of {len(keys):,} classes"
+    count = len(shown) - len(spare)
+    noun = "stimulus" if count == 1 else "stimuli"
+    show(f"Each subject sees {min(settings.trials, count):,} of {count:,} {noun}.")
     show(f"Keys: {answers}\nPage: {folder / 'index.html'}\nNot for subjects: {key}")

@@ -1,8 +1,8 @@
 """The browser experiment that `patchyard experiment` exports."""
 
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from patchyard.studies.fields import Count, Label, Name, Section, Source
 
@@ -11,10 +11,12 @@ Key = Annotated[str, Field(pattern=r"^([a-z0-9]|arrow(left|right|up|down))$")]
 
 
 class Experiment(Section):
-    """Graf & Wichmann's experiment, section 2. It has no effect on the results of a run."""
+    """By default Graf & Wichmann's experiment. It has no effect on the results of a run."""
 
     dataset: Name | None = None
-    """The stimuli. Default: the dataset of the `observers` sections, or the study's only one."""
+    """The stimuli. Default: the dataset of `observers` and `choices`, or the study's only one."""
+    stimuli: Source | Annotated[list[Label], Field(min_length=1)] | None = None
+    """Show only these images: a list of names, or a table of them. Default: all."""
     trials: Count = 148
     """Stimuli for each subject, drawn at random. A smaller dataset is shown whole."""
     practice: int = Field(5, ge=0, le=1000, strict=True)
@@ -27,12 +29,16 @@ class Experiment(Section):
     """Seconds at full contrast."""
     fall: Seconds = 0.5
     """Seconds for contrast to fall along a raised cosine."""
+    exposure: float | None = Field(None, gt=0, le=10, strict=True)
+    """Seconds of a stimulus that comes and goes at once, in place of rise, plateau and fall."""
+    mask: float = Field(0.0, ge=0, le=10, strict=True)
+    """Seconds of 1/f noise straight after the stimulus."""
     grace: Seconds = 2.0
-    """Seconds after the stimulus has gone in which an answer still counts."""
+    """Seconds after the stimulus and its mask have gone in which an answer still counts."""
     responses: dict[Key, Label] | None = None
     """The class that each key answers: letters, digits or `arrowleft`. Default: the initials."""
-    confidence: int = Field(3, ge=2, le=9, strict=True)
-    """Steps of the confidence scale, from 1 (unsure)."""
+    confidence: Annotated[int, Field(ge=2, le=9, strict=True)] | Literal[False] = 3
+    """Steps of the confidence scale, from 1 (unsure), or `false` for no rating."""
     width: Count | None = None
     """Width of the stimulus on the screen in CSS pixels. Default: its own, and at least 256."""
     instructions: str = (
@@ -40,7 +46,7 @@ class Experiment(Section):
         "Decide what it shows, and answer as fast as you can. "
         "You need not wait for the picture to fade. Then say how sure you are."
     )
-    """Plain text for the first screen. A blank line starts a paragraph; the keys follow it."""
+    """Plain text for the first screen. The page adds what will happen, and the keys."""
     jspsych: Source | None = None
     """A folder with your own copy of jsPsych, to copy into the page. Default: load it online."""
 
@@ -52,3 +58,13 @@ class Experiment(Section):
                 'give keys for two classes or more, as in { f = "female", m = "male" }'
             )
         return keys
+
+    @model_validator(mode="after")
+    def _one_time_course(self) -> Self:
+        for key in ("rise", "plateau", "fall"):
+            if self.exposure and getattr(self, key) not in (
+                0,
+                Experiment.model_fields[key].default,
+            ):
+                raise ValueError(f'"exposure" takes the place of "{key}"; remove one of them')
+        return self

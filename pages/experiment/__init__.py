@@ -1,1 +1,1 @@
-"""The experiment of Graf & Wichmann, section 2, as a static jsPsych page."""
+"""An experiment in which people classify pictures, as a static jsPsych page."""

@@ -1,133 +1,139 @@
-// The course of a session: subject, preloading, instructions, practice, trials, download.
+// The course of a session: subject, preloading, instructions, practice, trials, saving.
 "use strict";
-
-const settings = JSON.parse(document.getElementById("settings").textContent);
-const SUBJECT = "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}";
-
-function show(id, ...children) {
-  document.body.className = "jspsych-display-element";
-  document.body.replaceChildren(element("section", { id, className: "jspsych-content" }, ...children));
-}
-
-function savedSessions() {
-  const line = (session) => {
-    const remove = () => {
-      if (!confirm(`Delete the trials of ${session.subject} from this browser?`)) return;
-      session.forget();
-      row.remove();
-    };
-    const row = element(
-      "div", {}, `${session.subject}: ${session.rows.length} trials, ${session.rows[0].time}`,
-      element("button", { onclick: () => session.download() }, "Download"),
-      element("button", { onclick: remove }, "Delete"),
-    );
-    return row;
-  };
-  const title = element("summary", {}, "Trials kept in this browser");
-  return element("details", {}, title, ...Session.all().map(line));
-}
-
-function askSubject() {
-  const given = new URLSearchParams(location.search).get("subject") ?? "";
-  if (new RegExp(`^${SUBJECT}$`).test(given)) return given;
-  const input = element("input", {
-    id: "subject", value: given, pattern: SUBJECT, required: true, autocomplete: "off",
-    title: "Letters, digits, - and _, starting with a letter or a digit",
-  });
-  const form = element("form", {}, element("label", {}, "Subject", input), element("button", {}, "Start"));
-  show("start", form, savedSessions());
-  input.focus();
-  return new Promise((resolve) => {
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      resolve(input.value);
-    };
-  });
-}
 
 async function preload(names) {
   show("loading", "Loading the pictures…");
   const load = (name) =>
     new Promise((resolve, reject) => {
-      const image = element("img", { id: "stimulus", alt: "", width: settings.width });
+      const id = settings.masks.includes(name) ? "mask" : "stimulus";
+      const image = element("img", { id, alt: "", width: settings.width, draggable: false });
       image.onload = () => resolve([name, image]);
       image.onerror = () => reject(new Error(`stimuli/${name} did not load`));
       image.src = `stimuli/${encodeURIComponent(name)}`;
     });
-  return new Map(await Promise.all(names.map(load)));
+  return new Map(await Promise.all([...new Set(names)].map(load)));
 }
 
-// One stimulus and what follows it. `record` receives each answer as soon as it is complete.
-function trial(name, images, record) {
-  const scale = Array.from({ length: settings.confidence }, (_, step) => String(step + 1));
-  let answered = false;
-  const presentation = {
-    type: Presentation,
-    picture: () => images.get(name),
-    timing: settings.timing,
-    keys: Object.keys(settings.keys),
-    on_finish: ({ key, rt, longest_frame }) => {
-      answered = key !== null;
-      const time = new Date().toISOString();
-      record({ stimulus: name, response: settings.keys[key], rt, key, longest_frame, time });
-    },
-  };
-  const confidence = {
-    type: Prompt,
-    id: "confidence",
-    lines: ["How sure are you?", `1 (unsure) to ${settings.confidence} (sure)`],
-    keys: scale,
-    on_finish: ({ key }) => record({ confidence: Number(key) }),
-  };
+// What will happen, from the settings, so that it stays true whatever `instructions` says.
+function outline(pictures, practice, host) {
+  const { rise, plateau, fall, mask, grace } = settings.timing;
+  const time = (length) => counted(Number(length.toFixed(3)), "second");
+  const means = !keyName(settings.keys[0][0]) ? "its button" : "its key, or its button if there is one";
+  const sentences = (...parts) => parts.filter(Boolean).join(" ");
   return [
-    presentation,
-    { timeline: [confidence], conditional_function: () => answered },
-    { timeline: [notice("missed", "Too slow.")], conditional_function: () => !answered },
+    sentences(
+      `You will see ${counted(pictures, "picture")}${practice ? `, after ${practice} for practice` : ""}.`,
+      `Look at the cross: a picture takes its place for ${time(rise + plateau + fall)}.`,
+      mask && "A pattern of noise follows, which you can ignore.",
+    ),
+    sentences(
+      `Choose what the picture shows, with ${means}.`,
+      grace ? `You have until ${time(grace)} after the ${mask ? "noise" : "picture"} has gone.` : "Answer before it has gone.",
+      settings.confidence && `Then rate how sure you are, from 1 (unsure) to ${settings.confidence} (sure).`,
+      host.ending,
+    ),
   ];
 }
 
 function notice(id, ...lines) {
-  const keys = Object.entries(settings.keys).map(
-    ([key, label]) => `${key.replace(/arrow(.+)/, "$1 arrow").toUpperCase()}: ${label}`,
-  );
-  const ending = [keys.join("\n"), "Press the space bar to go on."];
-  return { type: Prompt, id, lines: [...lines, ...ending], keys: [" "] };
+  const keys = settings.keys.filter(([key]) => keyName(key)).map(([key, label]) => `${keyName(key)}: ${label}`);
+  const reminder = keys.length > 4 ? keys.map((each) => each.replace(": ", ":\u00a0")).join(" · ") : keys.join("\n");
+  return { type: Prompt, id, lines: [...lines, reminder], options: [[" ", "Go on (space bar)"]] };
+}
+
+function rating(record, ...lines) {
+  return {
+    type: Prompt,
+    id: "confidence",
+    lines: [...lines, "How sure are you?", `1 (unsure) to ${settings.confidence} (sure)`],
+    options: Array.from({ length: settings.confidence }, (_, step) => [`${step + 1}`, `${step + 1}`]),
+    on_finish: ({ key }) => record({ confidence: Number(key) }),
+  };
+}
+
+// One stimulus and what follows it. `log` is told of its showing, of each field, and of its end.
+function trial(pictures, log) {
+  let answered = false;
+  // jsPsych copies the objects in a trial's description, but not functions.
+  const presentation = {
+    type: Presentation,
+    pictures: () => pictures,
+    keeper: () => log,
+    on_finish: (data) => ({ answered } = data),
+  };
+  const timeline = [
+    presentation,
+    { timeline: [rating(log.record)], conditional_function: () => answered && settings.confidence },
+    { timeline: [notice("missed", "Too slow.")], conditional_function: () => !answered },
+  ];
+  return { timeline, on_timeline_finish: log.end };
+}
+
+// The stimuli that this subject has yet to answer, and those for practice.
+function draw(jsPsych, session) {
+  jsPsych.randomization.setSeed(`${settings.seed}/${session.subject}`);
+  const order = jsPsych.randomization.shuffle(settings.stimuli);
+  const done = new Set(session.rows.map((row) => row.stimulus));
+  const left = order.filter((name) => !done.has(name)).slice(0, Math.max(0, settings.trials - done.size));
+  const unused = [...order.slice(settings.trials), ...settings.spare];
+  const spare = unused.length ? unused : order.reverse();
+  return [left, Array.from({ length: session.begun ? 0 : settings.practice }, (_, n) => spare[n % spare.length])];
 }
 
 async function main() {
   if (typeof initJsPsych === "undefined") {
     throw new Error('jsPsych did not load. Without internet, set "jspsych" in the study\'s [experiment]');
   }
-  const session = new Session(settings.id, await askSubject());
+  const host = await findHost();
+  const session = await chooseSession(host);
+  session.claim(host.run);
   const jsPsych = initJsPsych();
-  jsPsych.randomization.setSeed(`${settings.seed}/${session.subject}`);
-  const order = jsPsych.randomization.shuffle(settings.stimuli);
-  const stimuli = order.slice(0, settings.trials);
-  const done = session.rows.length;
+  const [stimuli, practice] = draw(jsPsych, session);
+  const images = await preload([...practice, ...stimuli, ...settings.masks]);
+  const pictures = (name, n) => [images.get(name), images.get(settings.masks[n % settings.masks.length])];
+  const timeline = [];
 
-  if (done < stimuli.length) {
-    const spare = order.length > stimuli.length ? order.slice(stimuli.length) : order.reverse();
-    const practice = done ? [] : Array.from({ length: settings.practice }, (_, n) => spare[n % spare.length]);
-    const images = await preload([...new Set([...practice, ...stimuli.slice(done)])]);
-    const timeline = [notice("instructions", ...settings.instructions)];
+  const done = session.rows.length;
+  const last = session.rows.at(-1);
+  if (settings.confidence && last?.response != null && last.confidence == null) {
+    const record = (fields) => {
+      session.record(done - 1, { ...fields, rated_late: 1 });
+      host.keep(session, done - 1);
+    };
+    timeline.push(rating(record, `Your last answer was: ${last.response}.`));
+  }
+  if (stimuli.length) {
+    timeline.push(notice("instructions", ...settings.instructions, ...outline(stimuli.length, practice.length, host)));
     if (practice.length) {
-      timeline.push(notice("practice", `First, ${practice.length} for practice.`));
-      timeline.push(...practice.flatMap((name) => trial(name, images, () => {})));
+      const unsaved = { showing() {}, record() {}, end() {} };
+      timeline.push(notice("practice", `First, ${counted(practice.length, "picture")} for practice.`));
+      timeline.push(...practice.map((name, n) => trial(pictures(name, n), unsaved)));
     }
     const start = done ? `Subject ${session.subject} goes on after trial ${done}.` : "Now the experiment starts.";
-    timeline.push(notice("ready", start, `${stimuli.length - done} pictures follow.`));
-    stimuli.forEach((name, index) => {
-      const record = (fields) => session.record(index, { ...fields, jspsych: jsPsych.version() });
-      if (index >= done) timeline.push(...trial(name, images, record));
-    });
+    timeline.push(notice("ready", start, `${counted(stimuli.length, "picture")} to go.`));
+  }
+  stimuli.forEach((stimulus, n) => {
+    const index = done + n;
+    const facts = { stimulus, page: settings.id, jspsych: jsPsych.version() };
+    const record = (fields) => {
+      const time = session.rows[index]?.time ?? new Date().toISOString();
+      session.record(index, { ...facts, time, ...fields });
+    };
+    const log = { showing: () => session.showing(stimulus), record, end: () => host.keep(session, index) };
+    timeline.push(trial(pictures(stimulus, index), log));
+  });
+
+  if (timeline.length) {
     document.body.replaceChildren();
     await jsPsych.run(timeline);
-    session.download();
   }
-  const again = element("button", { onclick: () => session.download() }, `Save ${session.subject}.csv`);
-  show("finished", element("p", {}, `Subject ${session.subject} has finished. Thank you.`), again);
+  await host.finish(session, { justNow: timeline.length > 0 });
 }
 
 document.body.style.background = `rgb(${settings.grey} ${settings.grey} ${settings.grey})`;
 document.body.style.color = settings.grey < 118 ? "white" : "black";
-main().catch((error) => show("failed", `The experiment has stopped: ${error.message}.`));
+main().catch((error) =>
+  error instanceof Superseded
+    ? show("superseded", "This session has been resumed or deleted in another tab. You can close this one.")
+    : show("failed", `The experiment has stopped: ${error.message}.`),
+);

@@ -6,7 +6,8 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+import string
+from collections.abc import Collection, Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from patchyard.methods.arrays import Array
+from patchyard.methods.noise import pink_noise
 from patchyard.methods.seeding import generator
 from patchyard.pages.experiment.library import Library
 from patchyard.pages.exports import defused
@@ -22,12 +24,17 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.experiment import Experiment
 
 MARKER = ".patchyard-experiment"
-ASSETS = ("experiment.css", "experiment.js", "screens.js", "session.js")
+SCRIPTS = ("elements.js", "session.js", "screens.js", "start.js", "hosts.js", "experiment.js")
 SMALLEST_WIDTH = 256
+MASKS = 8
+MOST_ANSWERS = 1000
 
 
 def answer_keys(settings: Experiment, classes: Sequence[str]) -> dict[str, str]:
-    """The class of each key: as the study gives it, or by initials, or else by number."""
+    """The class of each key: as the study gives it, by initials, by number or by letter.
+
+    More classes than letters have buttons alone, whose keys are `button1`, `button2` and so on.
+    """
     if settings.responses:
         if unknown := [
             label for label in settings.responses.values() if classes and label not in classes
@@ -40,12 +47,16 @@ def answer_keys(settings: Experiment, classes: Sequence[str]) -> dict[str, str]:
     initials = [label[:1].lower() for label in classes]
     if 1 < len(classes) == len({key for key in initials if re.fullmatch("[a-z0-9]", key)}):
         return dict(zip(initials, classes, strict=True))
-    if 1 < len(classes) < 10:
-        return {str(number): label for number, label in enumerate(classes, 1)}
-    raise InputError(
-        f"experiment.responses: the dataset has {len(classes)} classes, so the keys cannot be "
-        'guessed. Give them, as in responses = { f = "female", m = "male" }.'
+    if not 1 < len(classes) <= MOST_ANSWERS:
+        raise InputError(
+            f"experiment.responses: the dataset has {len(classes):,} classes, and a page offers 2 "
+            f'to {MOST_ANSWERS:,}. Give them, as in responses = {{ f = "female", m = "male" }}.'
+        )
+    buttons = [f"button{number + 1}" for number in range(len(classes))]
+    keys = next(
+        k for k in ("1234567890", string.ascii_lowercase, buttons) if len(k) >= len(classes)
     )
+    return dict(zip(keys, classes, strict=False))
 
 
 def check_folder(folder: Path) -> None:
@@ -64,25 +75,32 @@ def export_page(
     settings: Experiment,
     library: Library,
     seed: int,
+    spare: Collection[str] = (),
 ) -> None:
-    """Write the page for 8-bit stimuli under their opaque names. Files of others are left alone."""
+    """Write the page for 8-bit stimuli under their opaque names. Files of others are left alone.
+
+    The stimuli named in `spare` are for practice only.
+    """
     check_folder(folder)
     pictures, means, width = {}, [], SMALLEST_WIDTH
     for name, image in stimuli:
-        Image.fromarray(image).save(buffer := io.BytesIO(), "png")
-        pictures[name], width = buffer.getvalue(), max(width, image.shape[1])
+        pictures[name], width = _png(image), max(width, image.shape[1])
         means.append(image.mean())
+    masks = {
+        f"mask-{number}.png": _png(pink_noise(image.shape, generator(seed, "mask", number)))
+        for number in range(MASKS if settings.mask else 0)
+    }
     # Stimuli arrive class by class. Sorted by name, neither lists nor file times tell the class.
     names = sorted(pictures)
     design = {
-        "stimuli": names,
-        "keys": keys,
+        "stimuli": [name for name in names if name not in spare],
+        "keys": list(keys.items()),
         "trials": settings.trials,
         "confidence": settings.confidence,
         "seed": int(generator(seed, "experiment").integers(2**31)),
-        "timing": settings.model_dump(include={"fixation", "rise", "plateau", "fall", "grace"}),
+        "timing": _timing(settings),
     }
-    # A browser resumes a subject's session only in the same experiment.
+    # By this a browser knows that the page has changed since a session began.
     identity = hashlib.sha256(json.dumps(design, sort_keys=True).encode())
     for name in names:
         identity.update(pictures[name])
@@ -90,22 +108,45 @@ def export_page(
         "id": identity.hexdigest()[:12],
         "practice": settings.practice,
         "width": settings.width or width,
+        "spare": sorted(spare),
+        "masks": list(masks),
         "grey": round(float(np.mean(means))),
-        "instructions": re.split(r"\n\s*\n", settings.instructions.strip()),
+        "instructions": _instructions(settings),
     }
     sources = resources.files(__package__)
     template = jinja2.Template((sources / "index.html").read_text("utf-8"), autoescape=True)
     files = {
         MARKER: b"`patchyard experiment` may replace the page and the stimuli in this folder.\n",
         **{f"stimuli/{name}": pictures[name] for name in names},
-        **{name: (sources / name).read_bytes() for name in ASSETS},
+        **{f"stimuli/{name}": mask for name, mask in masks.items()},
+        **{name: (sources / name).read_bytes() for name in ("experiment.css", *SCRIPTS)},
         **library.files,
-        "index.html": template.render(settings=page, library=library).encode(),
+        "index.html": template.render(settings=page, library=library, scripts=SCRIPTS).encode(),
     }
     shutil.rmtree(folder / "stimuli", ignore_errors=True)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def _png(image: Array) -> bytes:
+    Image.fromarray(image).save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
+
+
+def _timing(settings: Experiment) -> dict[str, float]:
+    timing = settings.model_dump(include={"fixation", "rise", "plateau", "fall", "mask", "grace"})
+    if settings.exposure:
+        timing |= {"rise": 0, "plateau": settings.exposure, "fall": 0}
+    return timing
+
+
+def _instructions(settings: Experiment) -> list[str]:
+    """The study's paragraphs. The default speaks of fading and of a rating, which may not come."""
+    default = settings.instructions == Experiment().instructions
+    if default and (settings.exposure or not settings.confidence):
+        return ["Decide what each picture shows, and answer as fast as you can."]
+    return re.split(r"\n\s*\n", settings.instructions.strip())
 
 
 def write_key(folder: Path, stimuli: Iterable[tuple[str, str, str]]) -> Path:

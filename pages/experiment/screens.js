@@ -1,11 +1,5 @@
-// The two jsPsych plugins of the experiment. Text only ever enters the page as text nodes.
+// The two jsPsych plugins of the experiment.
 "use strict";
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
 
 // Contrast, from 0 to 1, at `t` seconds from onset: a raised cosine around a plateau.
 function envelope(t, { rise, plateau, fall }) {
@@ -14,72 +8,88 @@ function envelope(t, { rise, plateau, fall }) {
   return (1 - Math.cos(Math.PI * Math.min(1, rise ? t / rise : 1, left / fall))) / 2;
 }
 
-class Plugin {
-  constructor(jsPsych) {
-    this.jsPsych = jsPsych;
+const seconds = (milliseconds) => Math.round(milliseconds) / 1000;
+
+// The screen's frames, which time all of a trial. Times are in milliseconds.
+class Frames {
+  static recent = [];
+  longest = 0;
+
+  async next() {
+    const before = this.now;
+    this.now = await new Promise(requestAnimationFrame);
+    if (before === undefined) return;
+    this.longest = Math.max(this.longest, this.now - before);
+    Frames.recent = [...Frames.recent.slice(-14), this.now - before];
   }
 
-  // Resolves with the first of `keys` that is pressed, and the milliseconds from now until then.
-  press(keys) {
-    return new Promise((resolve) =>
-      this.jsPsych.pluginAPI.getKeyboardResponse({
-        callback_function: resolve,
-        valid_responses: keys,
-        rt_method: "performance",
-        allow_held_key: false,
-      }),
-    );
-  }
-
-  pause(seconds) {
-    return new Promise((resolve) => this.jsPsych.pluginAPI.setTimeout(resolve, 1000 * seconds));
+  // Wait for the frame nearest to `duration` seconds from now, and one at least. Gives the seconds
+  // that it took. `each` runs before every frame, and ends the wait by returning true.
+  async hold(duration, each = () => {}) {
+    const start = this.now;
+    while (each((this.now - start) / 1000) !== true) {
+      await this.next();
+      const usual = [...Frames.recent].sort((a, b) => a - b)[(Frames.recent.length - 1) >> 1];
+      if (this.now - start + usual / 2 >= 1000 * duration) break;
+    }
+    return seconds(this.now - start);
   }
 }
 
-// Paragraphs of text, until one of `keys` is pressed.
-class Prompt extends Plugin {
+// Paragraphs of text, until one of `options` is chosen.
+class Prompt {
   static info = { name: "prompt", version: "1", parameters: {}, data: {} };
 
-  async trial(display, { id, lines, keys }) {
-    const paragraphs = lines.map((line) => element("p", {}, line));
-    display.replaceChildren(element("section", { id }, ...paragraphs));
-    return { key: (await this.press(keys)).key };
+  async trial(display, { id, lines, options }) {
+    const choice = new Options(options);
+    display.replaceChildren(element("section", { id }, ...paragraphs(...lines), choice.row));
+    return { key: (await choice.chosen()).key };
   }
 }
 
-// A fixation cross, then a stimulus under the envelope. An answer does not cut the stimulus short.
-class Presentation extends Plugin {
+// A fixation cross, a stimulus under the envelope, and perhaps a mask. An answer cuts neither short.
+// `keeper` hears of the showing before it, and of the answer at once, so a reload loses neither.
+class Presentation {
   static info = { name: "presentation", version: "1", parameters: {}, data: {} };
 
-  async trial(display, { picture, timing, keys }) {
-    const frame = () => new Promise(requestAnimationFrame);
-    const image = picture();
-    display.replaceChildren(element("div", { id: "fixation" }, "+"));
-    await Promise.all([image.decode(), this.pause(timing.fixation)]);
+  async trial(display, { pictures, keeper }) {
+    const { timing, keys } = settings;
+    const [image, mask] = pictures();
+    const log = keeper();
+    const choice = new Options(keys, { hints: true });
+    choice.row.classList.toggle("optional", keys.length === 2);
+    const stage = element("div", { id: "stage" }, element("div", { id: "fixation" }, "+"));
+    display.replaceChildren(element("div", { id: "trial" }, stage, choice.row));
+    await Promise.all([image.decode(), mask?.decode()]);
+    const frames = new Frames();
+    await frames.next();
+    await frames.hold(timing.fixation);
+    log.showing();
+    await frames.next();
 
-    const onset = await frame();
-    const delay = performance.now() - onset;
-    const answer = this.press(keys);
-    const duration = timing.rise + timing.plateau + timing.fall;
-    const deadline = this.pause(duration + timing.grace);
-    const outcome = Promise.race([answer, deadline]);
-    // On a background of the mean grey, opacity scales contrast and leaves the mean as it is.
-    display.replaceChildren(image);
-    let longest = 0;
-    for (let now = onset; now - onset < 1000 * duration; ) {
-      image.style.opacity = envelope((now - onset) / 1000, timing);
-      const next = await frame();
-      longest = Math.max(longest, next - now);
-      now = next;
-    }
-    display.replaceChildren();
-
-    const pressed = await outcome;
-    this.jsPsych.pluginAPI.cancelAllKeyboardResponses();
-    return {
-      key: pressed?.key.toLowerCase() ?? null,
-      rt: pressed ? Math.round(pressed.rt + delay) / 1000 : null,
-      longest_frame: Math.round(longest) / 1000,
+    const onset = frames.now;
+    frames.longest = 0;
+    let answered = false;
+    const answer = ({ key, device, at }) => {
+      answered = true;
+      const response = new Map(keys).get(key);
+      log.record({ response, rt: seconds(at - onset), key: device === "keyboard" ? key : null, device });
     };
+    // A failure to record it comes up again at the end of the trial.
+    choice.chosen().then(answer).catch(() => {});
+    // On a background of the mean grey, opacity scales contrast and leaves the mean as it is.
+    stage.replaceChildren(image);
+    const fade = (t) => void (image.style.opacity = envelope(t, timing));
+    const given = { exposure: await frames.hold(timing.rise + timing.plateau + timing.fall, fade) };
+    if (mask) {
+      stage.replaceChildren(mask);
+      given.mask = await frames.hold(timing.mask);
+    }
+    stage.replaceChildren();
+    given.longest_frame = seconds(frames.longest);
+    await frames.hold(timing.grace, () => answered);
+    choice.close();
+    log.record(given);
+    return { answered };
   }
 }

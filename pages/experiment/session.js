@@ -1,32 +1,104 @@
 // One subject's trials, kept in the browser's storage so that a closed tab loses none.
 "use strict";
 
+// crypto.randomUUID is missing from pages that are served without TLS.
+function randomId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+class Superseded extends Error {}
+
 class Session {
-  static PREFIX = "patchyard-experiment/";
+  static PREFIX = "patchyard-session/";
+  // Pages of release 1.0 keep bare rows here, and may still be in use in the same browser.
+  static RELEASED = "patchyard-experiment/";
+  static TAB = randomId();
   static COLUMNS = [
     "subject", "stimulus", "response", "rt", "confidence",
     "trial", "key", "longest_frame", "time", "jspsych",
+    "device", "exposure", "mask", "showings", "rated_late", "page", "session_uuid",
   ];
 
-  constructor(experiment, subject) {
-    this.subject = subject;
-    this.key = `${Session.PREFIX}${experiment}/${subject}`;
-    this.rows = JSON.parse(localStorage.getItem(this.key) ?? "[]");
+  // `name` is the page's id, the subject and, from a second sitting on, its number.
+  constructor(name) {
+    this.name = name;
+    this.key = Session.PREFIX + name;
+    [this.page, this.subject] = name.split("/");
+    this.load();
   }
 
   // Sessions of earlier exports are listed too: exporting again must not hide anyone's trials.
   static all() {
-    const keys = Object.keys(localStorage).filter((key) => key.startsWith(Session.PREFIX));
-    return keys.sort().map((key) => new Session(...key.split("/").slice(1)));
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(Session.PREFIX) || key.startsWith(Session.RELEASED));
+    const names = new Set(keys.map((key) => key.slice(key.indexOf("/") + 1)));
+    return [...names].sort().map((name) => new Session(name)).filter((session) => session.begun);
+  }
+
+  // A session in a place where none has begun.
+  static fresh(page, subject) {
+    for (let sitting = 1; ; sitting++) {
+      const session = new Session(`${page}/${subject}${sitting > 1 ? `/${sitting}` : ""}`);
+      if (!session.begun) return session;
+    }
+  }
+
+  load() {
+    const stored = (key) => JSON.parse(localStorage.getItem(key));
+    this.state = stored(this.key) ?? { rows: stored(Session.RELEASED + this.name) ?? [], showings: {} };
+  }
+
+  get rows() {
+    return this.state.rows;
+  }
+
+  get begun() {
+    return this.rows.length > 0 || Object.keys(this.state.showings).length > 0;
+  }
+
+  // From now on only this tab may write the session. `run` is the JATOS study run, if any.
+  claim(run) {
+    this.load();
+    Object.assign(this.state, { tab: Session.TAB, run, id: this.state.id ?? randomId() });
+    try {
+      localStorage.setItem(this.key, JSON.stringify(this.state));
+    } catch {
+      throw new Error("this browser's storage is full. Download and delete the trials kept in it");
+    }
+  }
+
+  save() {
+    if (JSON.parse(localStorage.getItem(this.key))?.tab !== Session.TAB) throw new Superseded();
+    this.state.time = new Date().toISOString();
+    try {
+      localStorage.setItem(this.key, JSON.stringify(this.state));
+    } catch (error) {
+      // A storage that fills up must not end the session, which is saved whole at its end.
+      if (error.name !== "QuotaExceededError") throw error;
+    }
+  }
+
+  // Called before a picture appears, so that one seen before a reload is known to have been.
+  showing(stimulus) {
+    this.state.showings[stimulus] = (this.state.showings[stimulus] ?? 0) + 1;
+    this.save();
   }
 
   record(index, fields) {
-    this.rows[index] = { ...this.rows[index], subject: this.subject, trial: index + 1, ...fields };
-    localStorage.setItem(this.key, JSON.stringify(this.rows));
+    const row = { ...this.rows[index], ...fields, subject: this.subject, trial: index + 1 };
+    this.rows[index] = { ...row, showings: this.state.showings[row.stimulus] };
+    this.save();
   }
 
   forget() {
     localStorage.removeItem(this.key);
+    localStorage.removeItem(Session.RELEASED + this.name);
+  }
+
+  // A trial with every column, as it leaves the browser.
+  whole(index) {
+    const row = { ...this.rows[index], session_uuid: this.state.id };
+    return Object.fromEntries(Session.COLUMNS.map((column) => [column, row[column] ?? null]));
   }
 
   csv() {
@@ -36,7 +108,7 @@ class Session {
       const text = (formula ? "'" : "") + (value ?? "");
       return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
     };
-    const lines = this.rows.map((row) => Session.COLUMNS.map((column) => cell(row[column])));
+    const lines = this.rows.map((_, index) => Object.values(this.whole(index)).map(cell));
     return [Session.COLUMNS, ...lines].map((line) => line.join(",") + "\n").join("");
   }
 

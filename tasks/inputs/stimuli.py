@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from patchyard.methods.seeding import generator
 from patchyard.storage import limits
 from patchyard.storage.cache import Array
 from patchyard.storage.listing import natural
+from patchyard.storage.problems import some
+from patchyard.storage.stimulus_list import listed_rows
 from patchyard.storage.trials.opaque import opaque_names
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
 from patchyard.studies.problems import suggestion
-from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.inputs.images import Images, plan_shown_images
 from patchyard.tasks.inputs.preview import analysed_now
 from patchyard.tasks.planning.planner import Planner, places
 
@@ -26,10 +29,12 @@ class Stimulus:
     label: str
     pixels: Array
     poorly_aligned: bool
+    spare: bool
+    """It is not on the study's list, and is for practice only."""
 
 
 @dataclass(frozen=True)
-class Stimuli:
+class StimulusPool:
     """A dataset that is checked, but not yet decoded."""
 
     planner: Planner
@@ -40,10 +45,11 @@ class Stimuli:
         return sorted(set(self.images.collection.labels or ()), key=natural)
 
     def prepared(self, answers: Collection[str]) -> list[Stimulus]:
-        """The images of the classes that a subject can answer, or all if none has a label."""
+        """The images that a subject may see."""
         collection, (height, width) = self.images.collection, self.images.shape
         labels = collection.labels or [""] * len(collection)
-        rows = np.flatnonzero([not collection.labels or label in answers for label in labels])
+        shown, spare = self._rows(answers)
+        rows = np.union1d(shown, spare)
         limits.check_count(
             f"datasets.{self.images.name}",
             len(rows) * height * width,
@@ -59,14 +65,41 @@ class Stimuli:
                 each[:] = (each - low) * (255 / (high - low or 1))
         names = opaque_names(collection, self.planner.study.seed)
         return [
-            Stimulus(names[row], collection.names[row], labels[row], _eight_bit(image), flag)
+            Stimulus(
+                names[row],
+                collection.names[row],
+                labels[row],
+                _eight_bit(image),
+                flag,
+                row in spare,
+            )
             for row, image, flag in zip(rows, pixels, flags, strict=True)
         ]
 
+    def _rows(self, answers: Collection[str]) -> tuple[Array, Array]:
+        """The rows to show, and some more for practice if the study lists the first.
 
-def experiment_stimuli(study: Study) -> Stimuli:
+        Without a list, they are the classes that a subject can answer, or all if none has a label.
+        """
+        study, collection = self.planner.study, self.images.collection
+        labels, offered = collection.labels, set(answers)
+        rows = np.flatnonzero([not labels or labels[r] in offered for r in range(len(collection))])
+        if study.experiment.stimuli is None:
+            return rows, rows[:0]
+        listed = np.array(listed_rows(study.experiment.stimuli, collection))
+        if stray := [collection.names[row] for row in np.setdiff1d(listed, rows)]:
+            raise InputError(
+                f"experiment.stimuli: no key answers the class of {some(stray)}. Add it to "
+                '"responses", or take them off the list.'
+            )
+        others = generator(study.seed, "practice").permutation(np.setdiff1d(rows, listed))
+        return listed, others[: study.experiment.practice]
+
+
+def experiment_stimuli(study: Study) -> StimulusPool:
     """Only the dataset is read, since the trials that the study names may not exist yet."""
-    observed = {section.dataset for section in study.observers.values() if section.dataset}
+    people = [each for kind, _, each in study.analyses() if kind in ("observers", "choices")]
+    observed = {each.datasets["dataset"] for each in people if "dataset" in each.datasets}
     chosen = study.experiment.dataset
     names = [chosen] if chosen else list(observed or study.datasets)
     if len(names) > 1:
@@ -77,7 +110,7 @@ def experiment_stimuli(study: Study) -> Stimuli:
         hint = suggestion(names[0], study.datasets, "Add a [datasets.NAME] section.")
         raise InputError(f'experiment.dataset: there is no dataset "{names[0]}". {hint}')
     planner = Planner(study, places(study, None, None)[1])
-    return Stimuli(planner, plan_images(planner, names[0]))
+    return StimulusPool(planner, plan_shown_images(planner, names[0]))
 
 
 def _eight_bit(image: Array) -> Array:

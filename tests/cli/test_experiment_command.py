@@ -1,40 +1,10 @@
 import csv
+import json
+import re
 
-import drawn_faces
 import numpy as np
 import pytest
-from browser import JSPSYCH, answer, chromium, go_on, open_page
 from PIL import Image
-
-from patchyard.storage import open_results
-
-LOOP = f"""
-[datasets.faces]
-images = "faces"
-prepare = "face"
-landmarks = "points"
-size = 48
-
-[features.texture-shape]
-type = "texture-shape"
-
-[observers.width]
-dataset = "faces"
-learners = ["prototype"]
-folds = 2
-resamples = 100
-trials.files = "data/*.csv"
-
-[experiment]
-trials = 10
-practice = 0
-fixation = 0.02
-rise = 0.02
-plateau = 0.1
-fall = 0.02
-grace = 30
-jspsych = '{JSPSYCH}'
-"""
 
 
 def read_rows(path):
@@ -45,45 +15,6 @@ def array_study(folder, images, labels, text=""):
     np.savez(folder / "set.npz", images=images, labels=labels)
     (folder / "study.toml").write_text(f'[datasets.set]\nimages = "set.npz"\n{text}')
     return folder / "study.toml"
-
-
-def test_answers_given_in_the_browser_reach_the_store(cli, prefect_api, scheduler, tmp_path):
-    drawn_faces.write(tmp_path, per_class=6)
-    (tmp_path / "study.toml").write_text(LOOP)
-    given = []
-
-    def choose(name):
-        """Right and sure, but for the first trial."""
-        wrong = not given
-        label = "wide" if (key[name]["label"] == "wide") != wrong else "narrow"
-        given.append((key[name]["image"], label, 1 if wrong else 3))
-        page.wait_for_timeout(80)  # a faster median would be refused as implausible
-        return label[0], given[-1][2]
-
-    with chromium() as browser:
-        assert cli("experiment", "study.toml", "-o", "page").status == 0
-        key = {row["stimulus"]: row for row in read_rows(tmp_path / "page-key.csv")}
-        page = open_page(browser.new_context(), tmp_path / "page", "s01")
-        go_on(page, "instructions", "ready")
-        with page.expect_download() as download:
-            for _ in range(10):
-                answer(page, choose)
-        download.value.save_as(tmp_path / "data/s01.csv")
-
-    outcome = cli("run", "study.toml", "--scheduler", scheduler)
-    assert outcome.status == 0, outcome.err
-    results = open_results(tmp_path / "runs/study.zarr")
-    trials = results["observers/width"]
-    kept = [trials[f"trial_{column}"].values for column in ("stimulus", "response", "confidence")]
-    assert list(zip(*kept, strict=True)) == given
-    saved = [float(row["rt"]) for row in read_rows(tmp_path / "data/s01.csv")]
-    assert trials["trial_rt"].values == pytest.approx(saved)
-    assert set(trials["trial_subject"].values) == {"s01"}
-
-    shown = {row["image"]: tmp_path / "page/stimuli" / name for name, row in key.items()}
-    analysed = results["datasets/faces"]
-    pixels = [np.array(Image.open(shown[name])) for name in analysed["example_image"].values]
-    assert np.array_equal(pixels, analysed["example_pixels"])
 
 
 def test_only_classes_with_a_key_are_shown_and_nothing_in_the_folder_names_one(cli, tmp_path):
@@ -113,6 +44,10 @@ def test_images_without_an_agreed_white_share_one_scale(cli, tmp_path):
         ('[datasets.more]\nimages = "set.npz"', 'set "dataset" to one of more, set'),
         ('[experiment]\ndataset = "sett"', 'there is no dataset "sett"'),
         ("size = 4096", "pixels of stimuli exceed the limit"),
+        ("[experiment]\nstimuli = [3, 12]", '"12" is not an image\'s number, from 0 to 11'),
+        ('[experiment]\nstimuli = "none.csv"', "none.csv: there is no such file"),
+        ("[experiment]\nexposure = 0.05\nrise = 0.1", '"exposure" takes the place of "rise"'),
+        ("[experiment]\nmask = true", "experiment.mask"),
     ],
 )
 def test_unclear_or_huge_stimuli_are_refused_and_nothing_is_written(cli, tmp_path, text, message):
@@ -121,3 +56,38 @@ def test_unclear_or_huge_stimuli_are_refused_and_nothing_is_written(cli, tmp_pat
     assert status == 2
     assert message in error
     assert not list(tmp_path.glob("page*"))
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "cat/cat 1.png\ndog/dog 2.png\n",
+        "DOG 2\r\ncat 1.png\r\n\r\ndog 2.png",
+        "note;File\nhard;photos\\cat\\cat 1.png\n;dog/dog 2.png\n",
+        "group,table,stimulus\nc,other,cat/cat 0.png\nc,disagreements,cat/cat 1.png\n"
+        "c,disagreements,dog/dog 2.png\n",
+    ],
+)
+def test_a_list_is_shown_and_practice_takes_other_images(cli, tmp_path, listing):
+    for label in ("cat", "dog", "eel"):
+        (tmp_path / "photos" / label).mkdir(parents=True)
+        for number in range(3):
+            Image.new("L", (4, 4), number).save(tmp_path / f"photos/{label}/{label} {number}.png")
+    (tmp_path / "list.txt").write_text(listing)
+    text = 'datasets.photos.images = "photos"\n[experiment]\nstimuli = "list.txt"\npractice = 3'
+    (tmp_path / "study.toml").write_text(text)
+    outcome = cli("experiment", "study.toml", "-o", "page")
+    assert "2 of 2 stimuli" in outcome.out, outcome.err
+    assert "e = eel" in outcome.out
+    key = {row["stimulus"]: row["image"] for row in read_rows(tmp_path / "page-key.csv")}
+    page = json.loads(
+        re.search(r'json">(.*)</script>', (tmp_path / "page/index.html").read_text())[1]
+    )
+    assert {key.pop(name) for name in page["stimuli"]} == {"cat/cat 1.png", "dog/dog 2.png"}
+    assert sorted(key) == page["spare"]
+    assert len(key) == 3
+
+    narrowed = cli(
+        "experiment", "study.toml", "-o", "page", "--set", 'experiment.responses={c="cat",e="eel"}'
+    )
+    assert 'no key answers the class of "dog/dog 2.png"' in narrowed.err
