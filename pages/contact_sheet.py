@@ -1,15 +1,21 @@
 """Images side by side, as they are analysed."""
 
+import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 
 from patchyard.methods.arrays import Array
-from patchyard.pages.style import WIDTH, drawing_style, saved
 
 ACROSS = 8
+_CELL, _TILE, _LINE, _HEADING = 144, 128, 15, 40  # pixels of the sheet
 Titled = Sequence[tuple[str, Array]]
+
+
+def _shortened(title: str) -> str:
+    return "\n".join(line if len(line) <= 16 else f"…{line[-15:]}" for line in title.splitlines())
 
 
 def draw_images(axes: Array, images: Titled) -> None:
@@ -19,18 +25,37 @@ def draw_images(axes: Array, images: Titled) -> None:
         ax.set_axis_off()
     for ax, (title, image) in zip(axes.flat, images, strict=False):
         ax.imshow(image, vmin=values.min(), vmax=values.max(), interpolation="auto")
-        lines = (line if len(line) <= 16 else f"…{line[-15:]}" for line in title.splitlines())
-        ax.set_title("\n".join(lines), fontsize=7)
+        ax.set_title(_shortened(title), fontsize=7)
 
 
 def contact_sheet_png(datasets: Mapping[str, Titled]) -> bytes:
-    """One picture with a block for each dataset."""
-    rows = [-(-len(images) // ACROSS) for images in datasets.values()]
-    heights = [1.25 * count + 0.35 for count in rows]
-    with drawing_style():
-        figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
-        blocks = figure.subfigures(len(rows), 1, squeeze=False, height_ratios=heights)
-        for block, count, (name, images) in zip(blocks.flat, rows, datasets.items(), strict=True):
-            block.suptitle("{}, as analysed at {}×{}".format(name, *images[0][1].shape))
-            draw_images(block.subplots(count, ACROSS, squeeze=False), images)
-        return saved(figure, "png")
+    """One picture with a block for each dataset.
+
+    Pillow pastes it together: Matplotlib takes minutes to lay out a thousand axes.
+    """
+    fonts = [ImageFont.truetype(findfont("DejaVu Sans"), size) for size in (18, 12)]
+    blocks = [np.asarray(_block(name, images, *fonts)) for name, images in datasets.items()]
+    content = io.BytesIO()
+    Image.fromarray(np.concatenate(blocks)).save(content, "png", compress_level=1)
+    return content.getvalue()
+
+
+def _block(
+    name: str, images: Titled, heading: ImageFont.FreeTypeFont, small: ImageFont.FreeTypeFont
+) -> Image.Image:
+    values = np.stack([image for _, image in images]).astype(np.float32)
+    levels = (255 * (values - values.min()) / (np.ptp(values) or 1)).round().astype(np.uint8)
+    height, width = values.shape[1:3]
+    zoom = _TILE / max(height, width)
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    resampling = Image.Resampling.NEAREST if zoom > 1 else Image.Resampling.LANCZOS
+    above = _LINE * max(len(title.splitlines()) for title, _ in images) + 4
+    step, rows = above + size[1] + _LINE, -(-len(images) // ACROSS)
+    block = Image.new("RGB", (ACROSS * _CELL, _HEADING + rows * step), "white")
+    pen = ImageDraw.Draw(block)
+    pen.text((8, 10), f"{name}, as analysed at {height}×{width}", "black", heading)
+    for place, (title, _) in enumerate(images):
+        left, top = 8 + place % ACROSS * _CELL, _HEADING + place // ACROSS * step
+        pen.text((left, top), _shortened(title), "black", small, spacing=_LINE - 12)
+        block.paste(Image.fromarray(levels[place]).resize(size, resampling), (left, top + above))
+    return block
