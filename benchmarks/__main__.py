@@ -9,6 +9,7 @@ BENCHMARKS = (
     "coding",
     "encoding",
     "recognition",
+    "episodes",
     "learners",
     "decisions",
     "start",

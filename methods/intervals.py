@@ -17,6 +17,13 @@ def mean_interval(
     The true mean lies within `bounds`, so cutting the interval there loses no coverage. One value
     gives no interval.
     """
-    centre, count = mean(values, axis), np.sum(~np.isnan(values), axis)
-    half = stdtrit(count - 1, 0.975) * standard_error(values, axis)
+    count = np.sum(~np.isnan(values), axis)
+    return t_interval(mean(values, axis), standard_error(values, axis), count, bounds)
+
+
+def t_interval(
+    centre: Floats, error: Floats, count: Array, bounds: tuple[float, float]
+) -> tuple[Floats, Floats, Floats]:
+    """The same, from a mean of `count` values and its standard error."""
+    half = stdtrit(count - 1, 0.975) * error
     return centre, np.clip(centre - half, *bounds), np.clip(centre + half, *bounds)

@@ -5,13 +5,15 @@ import pandas as pd
 import xarray as xr
 
 from patchyard.pages.content import Chapter, Table, View, group
+from patchyard.storage.schema.recognition import NO_CLASS
 from patchyard.storage.schema.variables import DONE
 
 
 def _tables(node: xr.Dataset) -> list[Table]:
     labels = pd.Series(node["label"].values.astype(object))
     done = node["status"].values == DONE
-    counts = labels[done].value_counts().reindex(node["class"].values.tolist(), fill_value=0)
+    answers = node["class"].values.tolist() + ([NO_CLASS] if node.attrs.get("reject") else [])
+    counts = labels[done].value_counts().reindex(answers, fill_value=0)
     shown = pd.DataFrame({"label": counts.index, "images": [f"{count:,}" for count in counts]})
     best = np.max(node["score"].values, axis=1)
     tidy = pd.DataFrame({"image": node["image"].values.tolist(), "label": labels, "score": best})
@@ -27,7 +29,13 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
         f"{node.attrs['classifier']} on {node.attrs['features']}, fitted to all of "
         f"{node.attrs['train']}."
     )
-    return Chapter(f"Predictions: {path.partition('/')[2]}", findings=[told], methods=told)
+    methods = told
+    if rate := node.attrs.get("reject"):
+        methods += (
+            f' An image got "{NO_CLASS}" if its highest score was below a threshold, which was set '
+            f"on held-out training images to reject at most {100 * rate:g}% of images like them."
+        )
+    return Chapter(f"Predictions: {path.partition('/')[2]}", findings=[told], methods=methods)
 
 
 def _encoded(results: xr.DataTree, path: str) -> Chapter:

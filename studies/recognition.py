@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from patchyard.studies.analysis import AnalysisSection
-from patchyard.studies.fields import Count, Section, Several
+from patchyard.studies.fields import Count, Section, Several, Source
+from patchyard.studies.tables import TableFormat
 
-Classifier = Literal["softmax", "ridge"]
+Classifier = Literal["softmax", "ridge", "ridge-cv", "prototype"]
 
 
 class Reference(Section):
@@ -35,6 +36,28 @@ class Reference(Section):
         return self
 
 
+class EpisodeTable(TableFormat):
+    """Given episodes, with a row for each image of each."""
+
+    path: Source
+    """The table."""
+    episode: str = "episode"
+    """The column that names the episode."""
+    file: str = "file"
+    """The column of file names, or of an array's row numbers from 0."""
+    role: str = "role"
+    """The column that says train or test; support and query mean the same."""
+
+
+_Episodes = Annotated[
+    EpisodeTable,
+    BeforeValidator(
+        lambda value: {"path": value} if isinstance(value, str) else value,
+        json_schema_input_type=str | EpisodeTable,
+    ),
+]
+
+
 class Recognition(AnalysisSection):
     """Error against the number of training images of each class, over many splits."""
 
@@ -45,15 +68,43 @@ class Recognition(AnalysisSection):
     features: Several[str] | None = None
     """The representations to compare; a sweep's name means all of it. Default: all."""
     classifiers: Several[Classifier] = ["softmax", "ridge"]
-    """The paper's PCA and softmax, ridge regression, or both."""
-    shots: Annotated[Several[Count], AfterValidator(sorted)]
-    """The numbers of training images of each class."""
+    """Compare representations with `ridge-cv`, which chooses its penalty on the training images.
+    `softmax` is the paper's, `ridge` has a fixed penalty, and `prototype` is the nearest mean."""
+    shots: Annotated[Several[Count], AfterValidator(sorted)] | None
+    """The numbers of training images of each class. Leave it out with `episodes`."""
     splits: Annotated[Count, Field(le=100_000)] | Literal["published"] = 50
     """The number of random splits, or the published splits of built-in Yale and ORL."""
     test: str | None = None
     """A dataset to test on, in place of the images that a split leaves."""
     reference: Several[Reference] | None = None
     """Published errors."""
+    ways: Annotated[int, Field(ge=2, strict=True)] | None = None
+    """Make each split an episode of this many random classes. Default: all classes."""
+    queries: Count | None = None
+    """Make each split an episode with this many test images of each class. Default with `ways`:
+    15, or as many as the smallest class can spare."""
+    episodes: _Episodes | None = None
+    """A table of given episodes, with the columns episode, file and role."""
+    split_by: Literal["image", "group"] | None = None
+    """With "group", each of the dataset's groups is wholly in training or in test. Default:
+    "image", with a warning if it has groups."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _episodes_give_shots(cls, keys: Any) -> Any:
+        return {"shots": None} | keys if isinstance(keys, dict) and "episodes" in keys else keys
+
+    @model_validator(mode="after")
+    def _one_kind_of_split(self) -> Self:
+        if not (self.shots or self.episodes):
+            raise ValueError('give "shots", or a table of "episodes"')
+        drawn = self.ways or self.queries or self.episodes or self.split_by == "group"
+        if self.splits == "published" and drawn:
+            raise ValueError(
+                'published splits are as they are: give "splits" a number, or remove "ways", '
+                '"queries", "episodes" and "split_by"'
+            )
+        return self
 
 
 def ignored_groups(study: Mapping[str, Any]) -> Iterator[str]:
@@ -82,7 +133,10 @@ class Predict(AnalysisSection):
     features: str | None = None
     """One representation. Default: the study's only one."""
     classifier: Classifier = "ridge"
-    """Softmax scores are probabilities; ridge scores are near 1 for the class and 0 for others."""
+    """Softmax scores are probabilities, and a prototype's are cosines. Those of `ridge` and
+    `ridge-cv` are near 1 for the class and 0 for others."""
+    reject: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Answer "none of these" to weak matches, and to at most this fraction of true members."""
 
 
 class Encode(AnalysisSection):

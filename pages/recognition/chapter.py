@@ -4,41 +4,72 @@ import xarray as xr
 
 from patchyard.pages.citations import SHAN_COTTRELL
 from patchyard.pages.content import Chapter, group
-from patchyard.pages.recognition.figures import confusions, error_curves
-from patchyard.pages.recognition.findings import finding, ranking
-from patchyard.pages.recognition.tables import difference_tables, mean_errors, summarised
+from patchyard.pages.recognition.figures import depth_curves, error_curves
+from patchyard.pages.recognition.findings import finding, ranking_table
+from patchyard.pages.recognition.mistakes import class_table, confusion_figures, confusion_tables
+from patchyard.pages.recognition.stored import metrics, ranking, summarised
+from patchyard.pages.recognition.tables import difference_tables, interval_table
+from patchyard.pages.recognition.wording import splits_text
 
 _CLASSIFIERS = {
     "softmax": "softmax regression without a penalty, on the principal components that hold 95% of "
     "the training variance, each scaled to unit variance (Shan & Cottrell, 2008)",
     "ridge": "ridge regression to one-hot targets, with a penalty of 5% of the mean eigenvalue",
+    "ridge-cv": "ridge regression to one-hot targets, whose penalty was chosen from 10⁻⁴ to 10³ "
+    "mean eigenvalues by leaving out one training image or group at a time (5% at one shot)",
+    "prototype": "the class mean with the highest cosine, after centring the features and scaling "
+    "each image's to unit length",
 }
+_INTERVALS = (
+    "Intervals on errors and their differences are t intervals over splits. They say how well the "
+    "mean over all splits of these images is known, and shrink to nothing as splits are added. "
+    "They leave out that other images, other classes or features learned with another seed would "
+    "give other errors, and that the best of several models was chosen on these same errors."
+)
 
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = summarised(group(results, path)), path.partition("/")[2]
-    best = ranking(node).iloc[0]
-    model = {"features": best["features"], "classifier": best["classifier"]}
+    first = node.sel(metric=metrics(node)[0])
+    models = ranking(first)
     return Chapter(
         f"Recognition: {name}",
-        findings=[finding(name, node)],
-        figures=[error_curves(node, mean_errors(node)), *confusions(node, model)],
-        tables=difference_tables(node),
+        findings=[finding(name, first)],
+        figures=[
+            error_curves(first, models),
+            *depth_curves(first, models),
+            *confusion_figures(node, models),
+        ],
+        tables=[
+            *([ranking_table(first)] if len(models) > 1 else []),
+            interval_table(node),
+            *difference_tables(first),
+            class_table(node, models),
+            *confusion_tables(node, models),
+        ],
         methods=_methods(name, node),
         citations=[SHAN_COTTRELL],
     )
 
 
 def _methods(name: str, node: xr.Dataset) -> str:
-    kind = "published" if node.attrs["published_splits"] else "random"
-    test = node.attrs["test"]
-    tested = f"the {node.sizes['test_image']:,} images of {test}" if test else "all other images"
-    classifiers = "; and ".join(_CLASSIFIERS[str(each)] for each in node["classifier"].values)
-    return (
-        f"For {name}, each of {node.sizes['split']} {kind} splits trained on "
-        f"{', '.join(map(str, node['shots'].values))} images of each of the "
-        f"{node.sizes['class']} classes of {node.attrs['dataset']}, and tested on {tested}.\n"
-        f"Classifiers saw training images only: {classifiers}. Intervals are t intervals over "
-        "splits, cut to the range of an error. Splits share images, so they describe this "
-        "dataset and not a new one."
+    attrs, shots = node.attrs, ", ".join(map(str, node["shots"].values))
+    classes = f"the {node.sizes['class']} classes of {attrs['dataset']}"
+    tested = "all other images"
+    if attrs.get("ways"):
+        classes = f"{attrs['ways']} of {classes}"
+        tested = f"{attrs['queries']} of each from {attrs['test'] or 'the other images'}"
+    elif attrs["test"]:
+        tested = f"the {node.sizes['test_image']:,} images of {attrs['test']}"
+    elif attrs.get("split_by") == "group":
+        tested = "all images of the other groups"
+    told = (
+        f"For {name}, there were {splits_text(node)}. Each trained on {shots} per class from "
+        f"{classes}, and tested on {tested}."
     )
+    if "episode" in node.coords:
+        told += " Those are the episodes' median sizes."
+    if attrs.get("split_by") == "group":
+        told += " No group was in both training and test."
+    classifiers = "; ".join(f"{each} is {_CLASSIFIERS[each]}" for each in node["classifier"].values)
+    return f"{told}\nClassifiers saw training images only: {classifiers}.\n{_INTERVALS}"

@@ -1,4 +1,4 @@
-"""Error against shots, and what the errors were."""
+"""Error against shots, and against a network's depth. Each is drawn in one metric."""
 
 from itertools import cycle
 from typing import Any
@@ -6,73 +6,83 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 
-from patchyard.methods.recognition.errors import count_confusions
 from patchyard.pages.content import Figure
-from patchyard.pages.recognition.tables import shots_text
+from patchyard.pages.recognition.stored import estimates
+from patchyard.pages.recognition.wording import METRIC_NAMES, shots_text
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
-_NAMED_CLASSES = 40
-_MOST_CLASSES = 500
+_LINE = {"markersize": 4, "linewidth": 1.2}
+_WIDE_RANGE = 12  # most shots over fewest, past which a linear axis crowds its first ticks
 
 
-def error_curves(node: xr.Dataset, errors: pd.DataFrame) -> Figure:
+def error_curves(node: xr.Dataset, models: pd.DataFrame) -> Figure:
+    errors, metric = estimates(node, "mean_error", "error"), METRIC_NAMES[node["metric"].item()]
+    errors["published"] = node["reference_error"].values.ravel()
+    caption = f"Mean {metric}, with 95% intervals over splits. Lower is better."
+    if "network" in errors:
+        layers = models[models["network"] != ""].drop_duplicates("network")["features"]
+        errors = errors[(errors["network"] == "") | errors["features"].isin(layers)]
+        caption += " A network is drawn at its best layer, which these same errors chose."
     figure, axes = panels(1, node.sizes["classifier"], 3.6, sharey=True)
-    lines: dict[Any, Any] = {}
+    lines, styles, shots = {}, _styles(errors["features"]), node["shots"].values
     others: list[str] = [*node["comparison"].values] if "comparison" in node.coords else []
-    for ax, (classifier, rows) in zip(
-        axes[0], errors.groupby("classifier", sort=False), strict=True
-    ):
-        curves = rows.groupby("features", sort=False)
-        for (features, row), colour, marker in zip(curves, cycle(COLOURS[:-1]), cycle(MARKERS)):
-            colour = COLOURS[-1] if features == "pixels" else colour
-            shots, mean = row["shots"].to_numpy(), 100 * row["error"].to_numpy()
-            margin = abs(100 * row[["low", "high"]].to_numpy().T - mean)
-            style = {"color": colour, "marker": marker, "markersize": 4, "linewidth": 1.2}
-            lines[features] = ax.errorbar(shots, mean, margin, capsize=2, **style)
-            published = 100 * row["reference_error"].to_numpy()
-            ax.plot(shots, published, **style, linestyle=":", markerfacecolor="white")
+    for ax, classifier in zip(axes[0], node["classifier"].values, strict=True):
+        for name, rows in errors[errors["classifier"] == classifier].groupby(
+            "features", sort=False
+        ):
+            lines[name] = _with_bars(ax, shots, rows, styles[name])
+            ax.plot(shots, 100 * rows["published"], ":", **styles[name], markerfacecolor="white")
         for name, marker in zip(others, cycle("x+123")):
             published = 100 * node["comparison_error"].sel(comparison=name)
-            (lines[name],) = ax.plot(
-                node["shots"], published, f"k:{marker}", markersize=5, linewidth=1
-            )
-        ax.set(title=classifier, xlabel="training images per class (shots)")
-        ax.set_xticks(node["shots"].values)
-    axes[0, 0].set(ylabel="error (%)", ylim=(0, None))
+            (lines[name],) = ax.plot(shots, published, f"k:{marker}", markersize=5, linewidth=1)
+        scale = "log" if shots[-1] > _WIDE_RANGE * shots[0] else "linear"
+        ax.set(title=classifier, xlabel="training images per class (shots)", xscale=scale)
+        ax.set_xticks(shots, [str(each) for each in shots])
+        ax.minorticks_off()
+    axes[0, 0].set(ylabel=f"{metric} (%)", ylim=(0, None))
     figure.legend(list(lines.values()), list(lines), loc="outside right upper")
-    caption = "Mean error over splits, with 95% intervals. Lower is better."
-    if len(others) or errors["reference_error"].notna().any():
-        caption += " Dotted lines are published values."
+    if others or errors["published"].notna().any():
+        caption += " Dotted lines are published errors."
     return Figure("error", caption, figure)
 
 
-def confusions(node: xr.Dataset, model: dict[str, Any]) -> list[Figure]:
-    """The mistakes of one model, at the fewest and the most shots."""
-    classes, truth = node["class"].values, node["truth"].values
-    if len(classes) > _MOST_CLASSES:
+def depth_curves(node: xr.Dataset, models: pd.DataFrame) -> list[Figure]:
+    """With the best model's classifier, at the fewest and the most shots."""
+    if "network" not in node.coords:
         return []
-    extremes = np.unique(node["shots"].values[[0, -1]])
-    figure, axes = panels(1, len(extremes), 4.0)
+    classifier, metric = models["classifier"].iloc[0], METRIC_NAMES[node["metric"].item()]
+    errors = estimates(node.sel(classifier=classifier), "mean_error", "error")
+    errors["line"] = errors["network"].where(errors["network"] != "", errors["features"])
+    extremes = sorted({*node["shots"].values[[0, -1]]})
+    figure, axes = panels(1, len(extremes), 3.6, sharey=True)
+    lines, styles = {}, _styles(errors["line"])
     for ax, shots in zip(axes[0], extremes, strict=True):
-        cell = node.sel(model).sel(shots=shots)
-        if "confusion" in cell:
-            counts = cell["confusion"].values
-        else:
-            counts = count_confusions(truth, cell["prediction"].values, len(classes))
-        percent = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
-        np.fill_diagonal(percent, np.nan)
-        picture = ax.imshow(percent, cmap="viridis", vmin=0, vmax=max(np.nanmax(percent), 0.1))
-        figure.colorbar(picture, ax=ax, shrink=0.7, label="test images of the row (%)")
-        ax.set(title=shots_text(shots), xlabel="predicted class", ylabel="true class")
-        if len(classes) <= _NAMED_CLASSES:
-            names = [str(name)[:20] for name in classes]
-            size = 8 if len(names) <= 20 else 5
-            turn = 90 if max(map(len, names)) > 2 or len(names) > 20 else 0
-            ax.set_xticks(range(len(names)), names, fontsize=size, rotation=turn)
-            ax.set_yticks(range(len(names)), names, fontsize=size)
-    caption = (
-        f"Confusions of {model['features']} with {model['classifier']}, over all splits. A "
-        "bright cell is a frequent mistake; correct answers, on the diagonal, are left blank."
-    )
-    return [Figure("confusions", caption, figure)]
+        for name, rows in errors[errors["shots"] == shots].groupby("line", sort=False):
+            if rows["depth"].notna().all():
+                rows = rows.sort_values("depth")
+                lines[name] = _with_bars(ax, rows["depth"], rows, styles[name])
+            else:
+                level, colour = 100 * rows["error"].iloc[0], styles[name]["color"]
+                lines[name] = ax.axhline(level, color=colour, linestyle="--", linewidth=1)
+        ax.set(title=shots_text(shots), xlabel="depth (0 is the first layer, 1 the last)")
+    axes[0, 0].set(ylabel=f"{metric} (%)", ylim=(0, None))
+    figure.legend(list(lines.values()), list(lines), loc="outside right upper")
+    caption = f"Mean {metric} of each layer with {classifier}, and 95% intervals over splits."
+    if errors["depth"].isna().any():
+        caption += " Dashed lines are the other representations."
+    return [Figure("depth", caption, figure)]
+
+
+def _styles(names: pd.Series) -> dict[str, dict[str, Any]]:
+    """Pixels, the baseline, are always grey."""
+    return {
+        name: {"color": COLOURS[-1] if name == "pixels" else colour, "marker": marker, **_LINE}
+        for name, colour, marker in zip(names.unique(), cycle(COLOURS[:-1]), cycle(MARKERS))
+    }
+
+
+def _with_bars(ax: Axes, places: Any, rows: pd.DataFrame, style: dict[str, Any]) -> Any:
+    mean, low, high = 100 * rows[["error", "low", "high"]].to_numpy().T
+    return ax.errorbar(places, mean, abs(np.array([low, high]) - mean), capsize=2, **style)

@@ -1,63 +1,73 @@
 """Mean errors and paired differences."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from patchyard.methods.recognition.errors import summarise
 from patchyard.pages.content import Table
-from patchyard.storage.schema.recognition import SUMMARIES
+from patchyard.pages.recognition.stored import MODEL, estimates, metrics, summarised
+from patchyard.pages.recognition.wording import METRIC_NAMES, bracketed, shots_text, splits_text
 
-MODEL = ["features", "classifier"]
 _MOST_COMPARED = 12
 
 
-def summarised(node: xr.Dataset) -> xr.Dataset:
-    """The group with its means, derived if it is from 1.0.0, unfinished, or has lost splits."""
-    if node.attrs["complete"] and node.attrs.get("splits") == node.sizes["split"]:
-        return node
-    means = summarise(node["error"].values)
-    node = node.drop_dims("baseline", errors="ignore")
-    node = node.assign({name: (SUMMARIES[name].axes, values) for name, values in means.items()})
-    return node.assign_coords(baseline=node["features"].values)
-
-
-def estimates(node: xr.Dataset, name: str, column: str) -> pd.DataFrame:
-    """A row for each value of a figure, with `low` and `high`."""
-    columns = {column: node[name], "low": node[f"{name}_low"], "high": node[f"{name}_high"]}
-    return xr.Dataset(columns).to_dataframe(list(node[name].dims)).reset_index()
-
-
 def mean_errors(node: xr.Dataset) -> pd.DataFrame:
-    return estimates(node, "mean_error", "error").assign(
+    """A row for each model and number of shots, with every metric that the store has."""
+    frame = estimates(node.sel(metric="error", drop=True), "mean_error", "error").assign(
         splits=node["error"].count("split").values.ravel(),
         reference_error=node["reference_error"].values.ravel(),
     )
+    for metric in node["metric"].values[1:]:
+        for end in ("", "_low", "_high"):
+            frame[metric + end] = node[f"mean_error{end}"].sel(metric=metric).values.ravel()
+    return frame
 
 
 def tables(node: xr.Dataset) -> list[Table]:
-    errors, rows = mean_errors(summarised(node)), []
+    node = summarised(node)
+    errors, rows, uneven = mean_errors(node), [], node.attrs["uneven"]
     cited = [*node["reference_citation"].values.ravel()]
     for model, cells in errors.groupby(MODEL, sort=False):
-        rows.append([*model, *_percent(cells["error"], "pending")])
+        if uneven:
+            rows.append([*model, *_percent(cells["balanced_error"], "pending")])
+        rows.append(
+            [*(("  plain error", "") if uneven else model), *_percent(cells["error"], "pending")]
+        )
         if cells["reference_error"].notna().any():
             rows.append(["  published", "", *_percent(cells["reference_error"], "-")])
     if "comparison" in node.coords:
         others = zip(node["comparison"].values, node["comparison_error"].values, strict=True)
         rows += [[str(name), "published", *_percent(values, "-")] for name, values in others]
         cited += [*node["comparison_citation"].values]
-    kind = "published" if node.attrs["published_splits"] else "random"
-    caption = f"Mean error in percent over {node.sizes['split']} {kind} splits."
+    caption = f"Mean {METRIC_NAMES[metrics(node)[0]]} in percent over {splits_text(node)}."
+    if uneven:
+        caption += " The classes differ in size, so balanced error weighs each the same."
     if sources := " ".join(dict.fromkeys(str(each) for each in cited if each)):
         caption += f" Published values: {sources}"
     shown = pd.DataFrame(rows, columns=[*MODEL, *map(shots_text, node["shots"].values)])
     return [Table("error", caption, shown, errors)]
 
 
+def interval_table(node: xr.Dataset) -> Table:
+    errors = mean_errors(node)
+    errors = errors.assign(error_low=errors["low"], error_high=errors["high"])
+    shown = errors[[*MODEL, "shots"]].astype(str)
+    for metric in metrics(node):
+        ends = (errors[metric + end] for end in ("", "_low", "_high"))
+        shown[METRIC_NAMES[metric]] = list(map(bracketed, *ends))
+    caption = "Each mean in percent, with its 95% interval."
+    if "balanced_error" in metrics(node):
+        caption += " Balanced error is the mean of the classes' errors."
+    if "top5_error" in metrics(node):
+        caption += " Top-5 error counts images whose class is not among the five highest scores."
+    return Table("intervals", caption, shown, errors)
+
+
 def difference_tables(node: xr.Dataset) -> list[Table]:
-    """Against the pixels or else the first representation, and between every two."""
+    """In one metric: against pixels or else the first representation, and between every two."""
     names = [str(name) for name in node["features"].values]
     if len(names) < 2:
         return []
@@ -69,8 +79,8 @@ def _against(node: xr.Dataset, baseline: str) -> Table:
     others = node.sel(baseline=baseline).drop_sel(features=baseline)
     differences = estimates(others, "difference", "difference")
     caption = (
-        f"Error minus that of {baseline} on the same splits, in points, with its 95% interval. "
-        "Below zero is better."
+        f"{_metric(node).capitalize()} minus that of {baseline} on the same splits, in points, "
+        "with its 95% interval. Below zero is better."
     )
     columns = [*MODEL, *map(shots_text, node["shots"].values)]
     return Table(
@@ -82,28 +92,24 @@ def _between(node: xr.Dataset, names: list[str]) -> Table:
     pairs = estimates(node, "overall_difference", "difference")
     pairs = pairs[pairs["features"].map(names.index) > pairs["baseline"].map(names.index)]
     caption = (
-        "The row's error minus the column's, with the same classifier and splits and averaged over "
-        "shots, in points, with its 95% interval."
+        f"The row's {_metric(node)} minus the column's, with the same classifier and splits and "
+        "averaged over shots, in points, with its 95% interval."
     )
     shown = pd.DataFrame(_rows(pairs), columns=[*MODEL, *names[:-1]]).fillna("")
     return Table("pairs", caption, shown, pairs)
 
 
+def _metric(node: xr.Dataset) -> str:
+    return METRIC_NAMES[node["metric"].item()]
+
+
 def _rows(differences: pd.DataFrame) -> list[list[str]]:
+    signed = partial(bracketed, sign="+")
     return [
-        [*model, *map(_points, cells["difference"], cells["low"], cells["high"])]
+        [*model, *map(signed, cells["difference"], cells["low"], cells["high"])]
         for model, cells in differences.groupby(MODEL, sort=False)
     ]
 
 
-def shots_text(count: int) -> str:
-    return "1 shot" if count == 1 else f"{count} shots"
-
-
 def _percent(values: Any, missing: str) -> list[str]:
     return [missing if np.isnan(value) else f"{100 * value:.2f}" for value in values]
-
-
-def _points(mean: float, low: float, high: float) -> str:
-    interval = "" if np.isnan(high) else f" [{100 * low:+.1f}, {100 * high:+.1f}]"
-    return f"{100 * mean:+.1f}{interval}"

@@ -3,23 +3,52 @@
 from patchyard.storage.schema.variables import Schema, Variable
 
 _SPLIT = "features classifier shots split"
-_MEANS = {
-    "mean_error": ("features classifier shots", "error, averaged over splits"),
-    "overall_error": ("features classifier", "error, averaged over splits and shots"),
-    "lead": ("features classifier", "the best model's lead over this one, averaged over shots"),
-    "difference": ("features baseline classifier shots", "error less the baseline's"),
-    "overall_difference": ("features baseline classifier", "that, averaged over shots"),
+
+
+def _with_intervals(figures: dict[str, tuple[str, str]]) -> dict[str, Variable]:
+    ends = {"": "{}", "_low": "low end of its 95% interval", "_high": "high end of that interval"}
+    return {
+        name + end: Variable(dims, "float64", text.format(meaning), "fraction")
+        for name, (dims, meaning) in figures.items()
+        for end, text in ends.items()
+    }
+
+
+NO_CLASS = "none of these"
+METRICS = ["error", "balanced_error", "top5_error"]
+OF_A_MODEL = {
+    "error": Variable(_SPLIT, "float64", "test images that were misclassified", "fraction"),
+    "balanced_error": Variable(_SPLIT, "float64", "mean of the classes' errors", "fraction"),
+    "top5_error": Variable(
+        _SPLIT, "float64", "test images whose class is not among the five best", "fraction"
+    ),
+    "n_components": Variable(_SPLIT, "int32", "principal components that softmax kept, or -1"),
+    "penalty": Variable(_SPLIT, "float64", "a ridge's penalty, over the mean eigenvalue"),
+    "status": Variable(_SPLIT, "status", "pending or done"),
+    **_with_intervals(
+        {
+            "class_error": (
+                "features classifier shots class",
+                "a class's error, averaged over splits",
+            )
+        }
+    ),
 }
-_ENDS = {"": "{}", "_low": "low end of its 95% interval", "_high": "high end of its 95% interval"}
-SUMMARIES = {
-    name + end: Variable(dims, "float64", text.format(meaning), "fraction")
-    for name, (dims, meaning) in _MEANS.items()
-    for end, text in _ENDS.items()
-}
+SUMMARIES = _with_intervals(
+    {
+        "mean_error": ("metric features classifier shots", "averaged over splits"),
+        "overall_error": ("metric features classifier", "averaged over splits and shots"),
+        "lead": ("metric features classifier", "that, less the best model's"),
+        "difference": ("metric features baseline classifier shots", "less the baseline's"),
+        "overall_difference": ("metric features baseline classifier", "that, averaged over shots"),
+    }
+)
 
 RECOGNITION = Schema(
     "recognition/<name>",
-    "Few-shot error over splits. Each swept setting is a coordinate along `features`.",
+    "Few-shot error over splits. Each swept setting is a coordinate along `features`. An episode "
+    "is a split, with `episode_test` and `episode_prediction` in place of `prediction`. "
+    "Attributes: `split_by`, `uneven`, and `ways` and `queries`, which are 0 without episodes.",
     {
         "features": Variable("features", "str", "representation"),
         "classifier": Variable("classifier", "str", "classifier"),
@@ -28,14 +57,19 @@ RECOGNITION = Schema(
         "class": Variable("class", "str", "label"),
         "image": Variable("image", "str", "image of the dataset that splits draw from"),
         "test_image": Variable("test_image", "str", "image of the test set, or of the dataset"),
-        "error": Variable(_SPLIT, "float64", "test images that were misclassified", "fraction"),
-        "n_components": Variable(_SPLIT, "int32", "principal components kept; -1 for ridge"),
-        "status": Variable(_SPLIT, "status", "pending or done"),
+        "group": Variable("image", "str", "its group, with split_by = group"),
+        **OF_A_MODEL,
         "train": Variable("shots split example", "int32", "training images, as indices of `image`"),
         "prediction": Variable(
-            f"{_SPLIT} test_image", "int32", "index of the predicted `class`; -1 if trained on"
+            f"{_SPLIT} test_image", "int32", "index of the predicted `class`; -1 if not tested"
         ),
         "truth": Variable("test_image", "int32", "index of the true `class`"),
+        "episode": Variable("split", "str", "name of a given episode", coordinate=True),
+        "episode_test": Variable("shots split query", "int32", "indices of `test_image`, or -1"),
+        "episode_prediction": Variable(
+            f"{_SPLIT} query", "int32", "index of the predicted `class`"
+        ),
+        "metric": Variable("metric", "str", "error, balanced_error or top5_error"),
         "baseline": Variable("baseline", "str", "representation that another is compared with"),
         **SUMMARIES,
         "predicted": Variable("predicted", "str", "label that was given"),
@@ -54,15 +88,24 @@ RECOGNITION = Schema(
 
 PREDICTIONS = Schema(
     "predictions/<name>",
-    "Labels for new images. Attributes: `train`, `dataset`, `features` and `classifier`.",
+    "Labels for new images, and the classifier that gave them. Attributes: `train`, `dataset`, "
+    "`features`, `classifier` and `reject`.",
     {
         "image": Variable("image", "str", "file name, or row from 0 in an array"),
         "class": Variable("class", "str", "label"),
-        "label": Variable("image", "str", "the class with the highest score"),
+        "label": Variable("image", "str", 'the class with the highest score, or "none of these"'),
         "score": Variable(
-            "image class", "float32", "probability (softmax) or fitted one-hot target (ridge)"
+            "image class",
+            "float32",
+            "probability (softmax), cosine (prototype) or fitted one-hot target",
         ),
         "status": Variable("image", "status", "pending or done"),
+        "weight": Variable("class feature", "float32", "the classifier's weights"),
+        "bias": Variable("class", "float32", "its score for features of 0"),
+        "centre": Variable("feature", "float32", "the mean features that it was fitted to"),
+        "penalty": Variable("", "float64", "a ridge's penalty, over the mean eigenvalue"),
+        "train_image": Variable("train_image", "str", "image that it was fitted to"),
+        "held_out_score": Variable("train_image", "float64", "its highest score when held out"),
     },
 )
 

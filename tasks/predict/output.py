@@ -5,19 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from patchyard.methods.recognition.classifiers import calibrate
-from patchyard.methods.recognition.folding import score
-from patchyard.storage.cache import CachedArray
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.schema.recognition import PREDICTIONS
+from patchyard.storage.schema.recognition import NO_CLASS, PREDICTIONS
 from patchyard.storage.schema.variables import DONE
+from patchyard.studies.errors import InputError
 from patchyard.studies.recognition import Predict
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import Output
-from patchyard.tasks.recognition.design import class_indices, matched_encodings
-from patchyard.tasks.recognition.folding import plan_weights, scoring_units
+from patchyard.tasks.planning.units import CHUNK_BYTES, Output, Unit
+from patchyard.tasks.predict.fitting import CachedModel, plan_model
+from patchyard.tasks.recognition.design import class_indices, group_indices, matched_encodings
+from patchyard.tasks.recognition.folding import scoring_units
 from patchyard.tasks.representations.encoding import Encoder
 
 
@@ -26,11 +25,12 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
     train, images = plan_images(planner, section.train), plan_images(planner, section.dataset)
     classes, targets = class_indices(train, place)
     trained, tested = matched_encodings(planner, features, train, images, place)
-    everything = {len(train): np.arange(len(train))[None]}
-    weights = plan_weights(planner, trained, targets, everything, [section.classifier])
-    label = partial(_label, section.classifier, classes)
-    size, units = scoring_units(tested, weights, len(images), label)
-    attrs = section.model_dump() | {"features": features}
+    model, fitting = plan_model(planner, trained, section.classifier, targets, group_indices(train))
+    if section.reject:
+        check_rate(section.reject, model.held_out, classes, f"{place}.reject")
+    label = partial(_label, model, section.reject, classes)
+    size, units = scoring_units(tested, model.weights, len(images), lambda _: label)
+    attrs = section.model_dump(exclude={"reject"}) | {"features": features}
     definition = {
         "train": train.definition,
         "dataset": images.definition,
@@ -38,26 +38,64 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
         "classifier": section.classifier,
         NOTES: [attrs, size],
     }
+    if section.reject:
+        definition["reject"] = {"rate": section.reject, "seed": planner.study.seed}
     known = {"image": images.collection.names, "class": classes}
+    known["train_image"] = train.collection.names
     pending = {variable: {"image": size} for variable in ("label", "score", "status")}
-    layout = Layout(f"predictions/{name}", PREDICTIONS, definition, known, pending, attrs=attrs)
+    pending |= {variable: {} for variable in ("bias", "centre", "penalty", "held_out_score")}
+    pending["weight"] = {"class": max(1, CHUNK_BYTES // (4 * trained.width))}
+    layout = Layout(
+        f"predictions/{name}",
+        PREDICTIONS,
+        definition,
+        known,
+        pending,
+        sizes={"feature": trained.width},
+        attrs=attrs | {"reject": section.reject or 0},
+    )
     description = (
         f"{len(images):,} images of {images.name}, labelled from the {len(train):,} of "
         f"{train.name} by {features} and {section.classifier}"
     )
-    return [Output(layout, {"label images": units}, [weights.stage, tested.stage], [description])]
+    keep = Unit(partial(_keep, model), memory=3 * model.weights.nbytes)
+    steps = {"label images": [keep, *units]}
+    return [Output(layout, steps, [fitting, tested.stage], [description])]
+
+
+def check_rate(rate: float, held_out: int, classes: Sequence[str], place: str) -> None:
+    """Refuse a rate of false rejections that this many held-out scores cannot calibrate."""
+    if NO_CLASS in classes:
+        raise InputError(f'{place}: a class is called "{NO_CLASS}". Rename it.')
+    if not held_out:
+        raise InputError(f"{place}: no training image can be held out. Give two of each class.")
+    if not 1 / (held_out + 1) <= rate < 1:
+        lowest = np.ceil(1000 / (held_out + 1)) / 1000
+        raise InputError(
+            f"{place}: {held_out} held-out training images cannot calibrate a rate of {rate:g}. "
+            f"Give a fraction from {lowest:g} to below 1."
+        )
+
+
+def _keep(cached: CachedModel, group: Group) -> None:
+    model = cached.read()
+    group.write("weight", model.weights[:, :-1])
+    group.write("bias", model.weights[:, -1])
+    group.write("centre", model.centre)
+    group.write("held_out_score", model.held_out)
+    group.write("penalty", cached.weights.entry.summary()["penalty"])
 
 
 def _label(
-    classifier: str,
+    model: CachedModel,
+    reject: float | None,
     classes: Sequence[str],
     encode: Encoder,
-    weights: CachedArray,
     rows: slice,
     group: Group,
 ) -> None:
     features = encode(np.arange(rows.start, rows.stop), 1)[0][:, 0]
-    scores = score(features, weights.read()[0, 0])
-    group.write("score", calibrate(classifier, scores), image=rows)
-    group.write("label", [classes[best] for best in scores.argmax(axis=1)], image=rows)
+    best, scores = model.read().classify(features, reject)
+    group.write("score", scores, image=rows)
+    group.write("label", [classes[each] if each >= 0 else NO_CLASS for each in best], image=rows)
     group.write("status", DONE, image=rows)

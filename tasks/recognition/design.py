@@ -1,40 +1,20 @@
-"""Which images each split trains and tests on."""
+"""What every way of fitting shares: classes, groups, comparable features, and outcomes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from patchyard.methods.recognition.splits import draw_splits
-from patchyard.storage.builtin import published_splits
-from patchyard.storage.cache import Array
+from patchyard.methods.recognition.errors import Outcome
+from patchyard.storage.cache import Array, Entry
 from patchyard.storage.listing import natural
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
-from patchyard.studies.recognition import Recognition
-from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.inputs.images import Images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage
 from patchyard.tasks.representations.encoding import Encoding
 from patchyard.tasks.representations.plan import plan_encoding
-
-MAX_STORED = 1 << 28  # indices of training images, or predictions of one classifier and shots
-
-
-@dataclass(frozen=True)
-class Splits:
-    classes: Sequence[str]
-    targets: Array
-    """The class index of each image that splits draw from."""
-    truth: Array
-    """The class index of each test image."""
-    train: Mapping[int, Array]
-    """For each number of shots, the training rows (split, example)."""
-    fixed_test: bool
-
-    @property
-    def splits(self) -> int:
-        return len(next(iter(self.train.values())))
 
 
 @dataclass(frozen=True)
@@ -42,8 +22,37 @@ class Predictions:
     """The predictions of one representation, wherever they were computed."""
 
     needs: Sequence[Stage]
-    read: Mapping[tuple[str, int], Callable[[], tuple[Array, Array]]]
-    """By classifier and shots: gives predictions (split, test image) and components (split,)."""
+    read: Mapping[tuple[str, int], Callable[[], Outcome]]
+    """By classifier and shots."""
+
+
+def read_outcome(entry: Entry, units: int, prefix: str = "") -> Outcome:
+    """Join the outcomes of units that each took some splits."""
+    keys = [prefix + name for name in Outcome._fields]
+    parts = [entry.summary(unit, *keys) for unit in range(units)]
+    return Outcome(*(np.concatenate([part[key] for part in parts]) for key in keys))
+
+
+def fit_seconds(classifier: str, vectors: int, stacked: bool = False) -> float:
+    """The rough cost of one fit."""
+    if classifier == "softmax":
+        return 2e-3 + 1.5e-7 * vectors**2 + 1.5e-10 * vectors**3
+    if classifier == "ridge-cv":
+        return 1e-4 + 2e-7 * vectors**2 + 2e-10 * vectors**3
+    return (2e-5 if stacked else 3e-4) + 2e-8 * vectors**2 + 1e-11 * vectors**3
+
+
+def view_rows(images: Array, views: int) -> Array:
+    """The rows of kept features that hold every view of these images (..., image)."""
+    rows: Array = images[..., None] * views + np.arange(views)
+    return rows.reshape(*images.shape[:-1], -1)
+
+
+def group_indices(images: Images) -> Array:
+    """Each image's group. Without groups, each image is its own."""
+    if images.collection.groups is None:
+        return np.arange(len(images))
+    return np.unique(images.collection.groups, return_inverse=True)[1]
 
 
 def class_indices(images: Images, place: str) -> tuple[list[str], Array]:
@@ -54,7 +63,7 @@ def class_indices(images: Images, place: str) -> tuple[list[str], Array]:
             f'{place}: every image of datasets.{images.name} has the label "{classes[0]}". '
             "Give images of two classes or more."
         )
-    return classes, _indices(images, classes, place)
+    return classes, indices_among(images, classes, place)
 
 
 def matched_encodings(
@@ -83,40 +92,6 @@ def matched_encodings(
     return fitted, tested
 
 
-def plan_design(planner: Planner, place: str, section: Recognition) -> Splits:
-    images = plan_images(planner, section.dataset)
-    classes, targets = class_indices(images, place)
-    if section.test == section.dataset:
-        raise InputError(f'{place}: "test" is the training dataset. Remove it to test on the rest.')
-    test = plan_images(planner, section.test) if section.test else images
-    truth = _indices(test, classes, place)
-
-    counts, most = np.bincount(targets), max(section.shots)
-    room = counts.min() if section.test else counts.min() - 1
-    if most > room:
-        scarce = f'class "{classes[counts.argmin()]}" of datasets.{images.name}'
-        size = "1 image" if counts.min() == 1 else f"{counts.min()} images"
-        reason = "" if section.test else ", and one must be left to test on"
-        remedy = f"Lower shots to {room}, or add images." if room else "Add images to it."
-        raise InputError(
-            f"{place}.shots: {most} shots are too many: {scarce} has {size}{reason}. {remedy}"
-        )
-    train: dict[int, Array]
-    if section.splits == "published":
-        source = planner.study.datasets[section.dataset].images
-        train = {shots: np.asarray(published_splits(source, shots)) for shots in section.shots}
-    else:
-        stored = section.splits * max(len(test), most * len(classes) * len(section.shots))
-        if stored > MAX_STORED:
-            raise InputError(
-                f"{place}: {section.splits:,} splits would store {stored:,} indices at once, past "
-                f'the limit of {MAX_STORED:,}. Lower "splits".'
-            )
-        drawn = draw_splits(targets, most, section.splits, planner.study.seed)
-        train = {shots: drawn[:, : shots * len(classes)] for shots in section.shots}
-    return Splits(classes, targets, truth, train, fixed_test=bool(section.test))
-
-
 def _labels(images: Images, place: str) -> Sequence[str]:
     if images.collection.labels is None:
         raise InputError(
@@ -126,7 +101,7 @@ def _labels(images: Images, place: str) -> Sequence[str]:
     return images.collection.labels
 
 
-def _indices(images: Images, classes: Sequence[str], place: str) -> Array:
+def indices_among(images: Images, classes: Sequence[str], place: str) -> Array:
     index, labels = {label: i for i, label in enumerate(classes)}, _labels(images, place)
     if unknown := sorted(set(labels) - index.keys()):
         raise InputError(

@@ -1,35 +1,35 @@
 """The group `recognition/<name>`: every split's predictions, and the errors that follow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from patchyard.methods.recognition.errors import count_confusions, split_errors, summarise
 from patchyard.storage.cache import Array
-from patchyard.storage.results.definitions import AT_LEAST, NOTES, members
-from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.schema.recognition import RECOGNITION, SUMMARIES
-from patchyard.storage.schema.variables import DONE
+from patchyard.storage.results.definitions import NOTES, members
+from patchyard.storage.results.groups import Layout
+from patchyard.storage.schema.recognition import METRICS, OF_A_MODEL, RECOGNITION, SUMMARIES
 from patchyard.studies.recognition import Recognition
-from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.inputs.images import Images, plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Stage, Unit
-from patchyard.tasks.recognition.design import Splits, matched_encodings, plan_design
+from patchyard.tasks.recognition.design import matched_encodings
+from patchyard.tasks.recognition.episodes import fit_episodes
 from patchyard.tasks.recognition.folding import fit_by_folding
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS, fit_from_gram
+from patchyard.tasks.recognition.splits import Splits, plan_splits
+from patchyard.tasks.recognition.writing import MOST_CONFUSED, write_model, write_summaries
 from patchyard.tasks.representations.plan import sweep_coordinates
-
-_MOST_CONFUSED = 2048  # classes; with more, their square would outgrow the predictions
 
 
 def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[Output]:
     place, study = f"recognition.{name}", planner.study
-    design = planner.opened(place, lambda: plan_design(planner, place, section))
+    splits = planner.opened(place, lambda: plan_splits(planner, place, section))
     images = plan_images(planner, section.dataset)
     test = plan_images(planner, section.test or section.dataset)
-    names = study.select(section.features)
+    names, classifiers = study.select(section.features), section.classifiers
+    size = max([rows.size for rows in splits.test.values()], default=len(splits) * len(test))
     needs: list[Stage] = []
     writers, definitions = [], {}
     for index, features in enumerate(names):
@@ -37,77 +37,103 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
         definitions[features] = {**trained.definition}
         if tested.definition != trained.definition:
             definitions[features]["test"] = tested.definition
-        if design.fixed_test or len(images) * trained.views > MAX_VECTORS:
-            fitted = fit_by_folding(planner, trained, tested, design, section.classifiers)
+        if splits.test:
+            fitted = fit_episodes(planner, trained, tested, splits, classifiers)
+        elif splits.fixed_test or len(images) * trained.views > MAX_VECTORS:
+            fitted = fit_by_folding(planner, trained, tested, splits, classifiers)
         else:
-            fitted = fit_from_gram(planner, trained, design, section.classifiers)
+            fitted = fit_from_gram(planner, trained, splits, classifiers)
         needs += fitted.needs
-        for column, classifier in enumerate(section.classifiers):
-            reads = [fitted.read[classifier, shots] for shots in section.shots]
-            run = partial(_write, reads, design.fixed_test, len(design.classes), index, column)
-            size = design.splits * len(test)
-            writers.append(Unit(run, len(reads) * (0.02 + 3e-8 * size), 16 * size))
+        for column, classifier in enumerate(classifiers):
+            reads = [fitted.read[classifier, shots] for shots in splits.train]
+            cell = {"features": index, "classifier": column}
+            run = partial(write_model, reads, len(splits.classes), cell)
+            writers.append(Unit(run, len(reads) * (0.03 + 8e-8 * size), 32 * size))
 
     swept, extra = sweep_coordinates(study, names)
-    published = section.splits == "published"
+    noted = section.model_dump(mode="json", exclude={"ways", "queries", "episodes", "split_by"})
     definition = {
         "dataset": images.definition,
         "test": test.definition if section.test else None,
         "features": members(definitions),
-        "classifier": members(section.classifiers),
-        "shots": members(section.shots),
-        "splits": "published" if published else {"seed": study.seed, AT_LEAST: section.splits},
-        NOTES: [section.model_dump(mode="json"), names, list(swept)],
+        "classifier": members(classifiers),
+        "shots": members(list(splits.train)),
+        "splits": splits.definition,
+        **({} if splits.groups is None else {"split_by": "group"}),
+        NOTES: [noted, names, list(swept)],
     }
-    known = {
-        "features": names,
-        "baseline": names,
-        "classifier": section.classifiers,
-        "shots": section.shots,
-        "split": np.arange(design.splits),
-        "class": design.classes,
-        "image": images.collection.names,
-        "test_image": test.collection.names,
-        "truth": design.truth,
-        "train": _padded(design),
-        **_references(section, names),
-        **swept,
+    known, pending = _variables(splits, images, test)
+    known |= {"features": names, "baseline": names, "classifier": classifiers, **swept}
+    known |= _references(section, names, list(splits.train))
+    attrs = {
+        "dataset": images.name,
+        "test": section.test or "",
+        "published_splits": section.splits == "published",
+        "splits": len(splits),
+        "split_by": section.split_by or "image",
+        "uneven": splits.uneven,
+        **{key: splits.sizes.get(key, 0) for key in ("ways", "queries")},
     }
-    cell = {"features": 1, "classifier": 1}
-    pending = dict.fromkeys(["error", "n_components", "status"], cell)
-    pending["prediction"] = cell | {"shots": 1}
-    pending |= {summary: {} for summary in SUMMARIES}
-    if len(design.classes) <= _MOST_CONFUSED:
-        known["predicted"], pending["confusion"] = design.classes, pending["prediction"]
-    attrs = {"dataset": images.name, "test": section.test or "", "published_splits": published}
-    attrs["splits"] = design.splits
     layout = Layout(
         f"recognition/{name}", RECOGNITION, definition, known, pending, attrs=attrs, extra=extra
     )
-    description = (
-        f"{design.splits} {'published' if published else 'random'} splits of {images.name} at "
-        f"{', '.join(map(str, section.shots))} shots, tested on {section.test or 'the rest'}",
-        f"{', '.join(names)}; with {' and '.join(section.classifiers)}",
-    )
-    steps = {"store errors": writers, "compare models": [Unit(_summarise)]}
+    description = _told(section, splits), f"{', '.join(names)}; with {' and '.join(classifiers)}"
+    steps = {"store errors": writers, "compare models": [Unit(write_summaries)]}
     return [Output(layout, steps, needs, description)]
 
 
-def _padded(design: Splits) -> Array:
-    longest = max(rows.shape[1] for rows in design.train.values())
-    train = np.full((len(design.train), design.splits, longest), -1, np.int32)
-    for padded, rows in zip(train, design.train.values(), strict=True):
-        padded[:, : rows.shape[1]] = rows
-    return train
+def _told(section: Recognition, splits: Splits) -> str:
+    shots, tested = ", ".join(map(str, splits.train)), section.test or "the rest"
+    kind = "published splits" if section.splits == "published" else "random splits"
+    if splits.test:
+        kind = f"{'given' if splits.names else 'random'} {splits.sizes['ways']}-way episodes"
+        tested = f"{splits.sizes['queries']} of each class from {tested}"
+    told = f"{len(splits)} {kind} of {section.dataset} at {shots} shots, tested on {tested}"
+    return told if splits.groups is None else f"{told}, with no group on both sides"
 
 
-def _references(section: Recognition, names: Sequence[str]) -> dict[str, Any]:
-    errors = np.full((len(names), len(section.classifiers), len(section.shots)), np.nan)
+def _variables(
+    splits: Splits, images: Images, test: Images
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that are known from the splits, and the chunks of those that workers write."""
+    known: dict[str, Any] = {
+        "metric": METRICS,
+        "shots": list(splits.train),
+        "split": np.arange(len(splits)),
+        "class": splits.classes,
+        "image": images.collection.names,
+        "test_image": test.collection.names,
+        "truth": splits.truth,
+        "train": _padded(list(splits.train.values())),
+    }
+    if splits.groups is not None:
+        known["group"] = images.collection.groups
+    if splits.names:
+        known["episode"] = splits.names
+    if splits.test:
+        known["episode_test"] = np.array(list(splits.test.values()))
+    model = {"features": 1, "classifier": 1}
+    pending = dict.fromkeys(OF_A_MODEL, model) | {name: dict[str, int]() for name in SUMMARIES}
+    pending["episode_prediction" if splits.test else "prediction"] = model | {"shots": 1}
+    if len(splits.classes) <= MOST_CONFUSED:
+        known["predicted"], pending["confusion"] = splits.classes, model | {"shots": 1}
+    return known, pending
+
+
+def _padded(train: Sequence[Array]) -> Array:
+    padded = np.full((len(train), *train[-1].shape), -1, np.int32)
+    for each, rows in zip(padded, train, strict=True):
+        each[:, : rows.shape[1]] = rows
+    return padded
+
+
+def _references(section: Recognition, names: Sequence[str], shots: list[int]) -> dict[str, Any]:
+    errors = np.full((len(names), len(section.classifiers), len(shots)), np.nan)
     citations = np.full(errors.shape[:2], "", object)
     others: dict[str, tuple[list[float], str]] = {}
     for row in section.reference or []:
         printed = dict(zip(row.shots, row.error, strict=True))
-        values = [printed.get(shots, np.nan) for shots in section.shots]
+        values = [printed.get(each, np.nan) for each in shots]
         if row.features is None:
             others[row.label or row.citation] = values, row.citation
         elif row.features in names and row.classifier in section.classifiers:
@@ -118,33 +144,3 @@ def _references(section: Recognition, names: Sequence[str]) -> dict[str, Any]:
         known["comparison"] = list(others)
         known["comparison_error"], known["comparison_citation"] = zip(*others.values(), strict=True)
     return known
-
-
-def _write(
-    reads: Sequence[Callable[[], tuple[Array, Array]]],
-    fixed_test: bool,
-    classes: int,
-    features: int,
-    classifier: int,
-    group: Group,
-) -> None:
-    truth, cell = group.read("truth"), {"features": features, "classifier": classifier}
-    errors, components = [], []
-    for shots, (read, train) in enumerate(zip(reads, group.read("train"), strict=True)):
-        predictions, kept = read()
-        if not fixed_test:
-            np.put_along_axis(predictions, train[:, train[0] >= 0], -1, axis=1)
-        errors.append(split_errors(truth, predictions))
-        components.append(kept)
-        group.write("prediction", predictions, shots=shots, **cell)
-        if classes <= _MOST_CONFUSED:
-            counts = count_confusions(truth, predictions, classes)
-            group.write("confusion", counts, shots=shots, **cell)
-    group.write("error", errors, **cell)
-    group.write("n_components", components, **cell)
-    group.write("status", DONE, **cell)
-
-
-def _summarise(group: Group) -> None:
-    for name, values in summarise(group.read("error")).items():
-        group.write(name, values)

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 from small_study import write_study
 
 from patchyard.pages.recognition.findings import finding
-from patchyard.pages.recognition.tables import summarised
+from patchyard.pages.recognition.stored import summarised
 from patchyard.pages.views import warnings
 
 STUDY = """
@@ -33,7 +33,7 @@ def results(study):
 
 
 def test_the_store_holds_paired_differences_and_confusions(results):
-    node = results["recognition/bars"].to_dataset().sel(classifier="ridge", shots=3)
+    node = results["recognition/bars"].to_dataset().sel(classifier="ridge", shots=3, metric="error")
     gabor = node.sel(features="gabor", baseline="pixels")
     paired = stats.ttest_rel(gabor["error"], node["error"].sel(features="pixels"))
     stored = gabor["difference_low"], gabor["difference_high"]
@@ -45,7 +45,7 @@ def test_the_store_holds_paired_differences_and_confusions(results):
 
 def test_means_follow_a_selection_of_splits(results):
     node = results["recognition/bars"].to_dataset().isel(split=[0, 1])
-    means = summarised(node)
+    means = summarised(node).sel(metric="error")
     np.testing.assert_allclose(means["mean_error"], node["error"].mean("split"))
     assert means["mean_error_low"].min() == 0
 
@@ -59,19 +59,15 @@ def test_a_group_that_splits_ignore_is_a_warning(study, results, cli):
 @pytest.mark.parametrize(
     ("errors", "told"),
     [
-        (
-            [[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]],
-            "b is best, with 30.0% error at 1 shot: 10.0 points",
-        ),
+        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "b is best: it has 30.0% error at 1 shot"),
+        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "leads a by 10.0 points (95% interval 7.5 to 12.5)"),
         ([[0.2, 0.3, 0.4], [0.2, 0.3, 0.4]], "a and b cannot be told apart"),
         ([[0.2, 0.4, 0.3], [0.3, 0.2, 0.3], [0.9, 0.9, 0.9]], "b and a cannot be told apart"),
         ([[0.2], [0.3]], "one split gives no interval"),
     ],
 )
 def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
-    dims = "features", "classifier", "shots", "split"
+    error = ("features", "classifier", "shots", "split"), np.array(errors)[:, None, None]
     labels = {"features": list("abc")[: len(errors)], "classifier": ["ridge"], "shots": [1]}
-    node = xr.Dataset(
-        {"error": (dims, np.array(errors)[:, None, None])}, labels, {"complete": True}
-    )
-    assert told in finding("bars", summarised(node))
+    node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
+    assert told in finding("bars", summarised(node).sel(metric="error"))

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifierCV
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 from patchyard.methods.recognition.classifiers import (
     calibrate,
@@ -16,6 +17,7 @@ from patchyard.methods.recognition.classifiers import (
     mirror_helps,
 )
 from patchyard.methods.recognition.splits import draw_splits
+from patchyard.methods.ridge import PENALTIES
 
 
 def clusters(shots, count=4, width=60, seed=0):
@@ -49,7 +51,63 @@ def test_softmax_equals_scikit_learns_pca_scaler_and_logistic_regression(shots, 
     assert fitted.components == peer[0].n_components_
 
 
-@pytest.mark.parametrize("name", ["softmax", "ridge"])
+@given(shots=st.integers(2, 12), width=st.sampled_from([3, 60]), count=st.integers(2, 5))
+def test_ridge_cv_equals_scikit_learns_on_the_same_grid(shots, width, count):
+    x, classes, test = clusters(shots, count, width, seed=shots)
+    unit = x.var(axis=0).sum()  # the mean eigenvalue
+    peer = RidgeClassifierCV(PENALTIES * unit).fit(x, classes)
+    ours, fitted = scores("ridge-cv", x, classes, test)
+    assert fitted.penalty * unit == pytest.approx(peer.alpha_)
+    expected = peer.decision_function(test).reshape(len(test), -1)  # of targets that are ±1
+    np.testing.assert_allclose(2 * ours[:, -expected.shape[1] :] - 1, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_ridge_cv_leaves_out_near_copies_together(size):
+    """Copies that stayed behind would make the smallest penalty look best."""
+    rng = np.random.default_rng(size)
+    x, classes, _ = clusters(5, width=30)
+    groups = np.arange(len(x)).repeat(2 * size)
+    x, classes = x[groups] + rng.normal(0, 0.01, (len(groups), 30)), classes[groups]
+    targets, losses = np.eye(4)[classes], np.zeros(len(PENALTIES))
+    for index, penalty in enumerate(PENALTIES * x.var(axis=0).sum()):
+        for out in (groups == group for group in range(20)):
+            predicted = Ridge(penalty).fit(x[~out], targets[~out]).predict(x[out])
+            losses[index] += np.square(predicted - targets[out]).sum()
+    assert (
+        fit_classifier("ridge-cv", x @ x.T, classes, 4).penalty < 0.01 < PENALTIES[losses.argmin()]
+    )
+    views, given = (2, None) if size == 1 else (1, groups)
+    if views == 2:  # a third view, the mirror image, is useless and is dropped
+        x = np.concatenate([x.reshape(20, 2, 30), rng.normal(0, 50, (20, 1, 30))], axis=1)
+        x, classes, views = x.reshape(60, 30), classes[::2].repeat(3), 3
+    fitted = fit_classifier("ridge-cv", x @ x.T, classes, 4, views, given)
+    assert fitted.penalty == PENALTIES[losses.argmin()]
+
+
+@pytest.mark.parametrize("views", [1, 3])
+def test_at_one_shot_ridge_cv_is_ridge(views):
+    x, _, test = clusters(views)
+    both = [
+        scores(name, x, np.arange(4).repeat(views), test, views)[0]
+        for name in ("ridge", "ridge-cv")
+    ]
+    np.testing.assert_array_equal(*both)
+
+
+@given(shots=st.integers(1, 8), width=st.sampled_from([3, 60]))
+def test_prototype_scores_are_cosines_with_means_of_centred_unit_vectors(shots, width):
+    x, classes, test = clusters(shots, width=width)
+    units, centred = normalize(x - x.mean(axis=0)), test - x.mean(axis=0)
+    expected = cosine_similarity(
+        centred, [units[classes == each].mean(axis=0) for each in range(4)]
+    )
+    raw = fit_classifier("prototype", x @ x.T, classes, 4).scores(test @ x.T)
+    found = calibrate("prototype", raw, np.linalg.norm(centred, axis=1))
+    np.testing.assert_allclose(found, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["softmax", "ridge", "ridge-cv"])
 @pytest.mark.parametrize("views", [1, 2])
 @pytest.mark.parametrize("level", [0, 0.3])
 def test_identical_vectors_score_every_class_the_same(name, views, level):
