@@ -2,6 +2,9 @@ from .behaviour.tables import error_consistency as error_consistency
 from .behaviour.tables import noise_ceiling as noise_ceiling
 from .behaviour.tables import stimulus_correlation as stimulus_correlation
 from .behaviour.tables import stimulus_means as stimulus_means
+from .behaviour.trials import meta_d_prime as meta_d_prime
+from .behaviour.trials import signal_detection as signal_detection
+from .behaviour.trials import type2_roc_area as type2_roc_area
 from .coding.inference import infer_codes as infer_codes
 from .decisions.psychometric import PsychometricFit as PsychometricFit
 from .decisions.psychometric import fit_psychometric as fit_psychometric

@@ -1,13 +1,15 @@
 """Means over subjects and over pairs, from the labelled arrays of an observers analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from patchyard.methods.arrays import Floats
+from patchyard.methods.arrays import Array, Floats, Integers
+from patchyard.methods.behaviour.bootstrap import Estimate
 from patchyard.methods.behaviour.levels import Panel
+from patchyard.methods.behaviour.means import mean, ratio
 from patchyard.methods.intervals import DIFFERENCE, FRACTION, UNBOUNDED, mean_interval
 
 POSITIVE = (0.0, np.inf)
@@ -15,6 +17,8 @@ _BOUNDS = {
     "disagreement": FRACTION,
     "subject_consistency": DIFFERENCE,
     "error_consistency": DIFFERENCE,
+    "type2_roc_area": FRACTION,
+    "condition_type2_roc_area": FRACTION,
     "rt_by_outcome": POSITIVE,
     "error_by_confidence": FRACTION,
     "rt_by_confidence": POSITIVE,
@@ -68,12 +72,36 @@ def _vectors(counts: xr.DataArray) -> Iterator[xr.DataArray]:
         yield own.where(own >= 0).mean("fold").mean("subject")
 
 
+def _turns(r: Floats, measures: Sequence[str]) -> Array:
+    """For r (..., measure), the signs that make more better. Ratings may run either way."""
+    return np.sign(r) if "rating" in measures else np.array([*map(expected_sign, measures)])
+
+
+def agreement(r: Estimate, measures: Sequence[str]) -> Estimate:
+    """The mean of r (models, measure), turned so that more is better. An undefined r is 0."""
+    signs = _turns(r.value, measures)
+    turned = r.value * signs, r.resampled * signs[..., None]
+    return Estimate(*(np.nan_to_num(each).mean(axis=1) for each in turned))
+
+
 def _agreement(found: xr.Dataset) -> xr.DataArray:
-    """The mean r, turned so that more is better. An undefined r counts as 0, unless all are."""
+    """The value of `agreement`, and NaN for a model that has no r at all."""
     r = found["spearman"].load()
-    signs = xr.DataArray([expected_sign(each) for each in r["measure"].values], dims="measure")
-    turned = abs(r) if "rating" in r["measure"].values else r * signs  # ratings may run either way
+    turned = r * _turns(r.values, list(r["measure"].values))
     return turned.sum("measure", min_count=1) / r.sizes["measure"]
+
+
+def whole_task(error: Floats, near: Integers, held: Integers) -> dict[str, Floats]:
+    """What pairs miss of a task with more classes, from each trial's error.
+
+    `near` counts the pairs with a trial's stimulus, and `held` those that also have its answer.
+    """
+    wrong = error == 1
+    return {
+        "task_accuracy": 1 - mean(error),
+        "errors_left_out": ratio((near - held)[wrong].sum(), near[wrong].sum()),
+        "errors_in_no_pair": mean(1.0 * (held[wrong] == 0)),
+    }
 
 
 def summarise(found: xr.Dataset, averaged: list[str], overall: list[str]) -> xr.Dataset:
@@ -87,6 +115,7 @@ def summarise(found: xr.Dataset, averaged: list[str], overall: list[str]) -> xr.
     if "spearman" in found:
         made["agreement"] = _agreement(found)
         made["overall_agreement"] = made["agreement"].sum("pair", min_count=1) / found.sizes["pair"]
+        made["agreement_ceiling"] = found["ceiling"].mean()
     both = found.assign(made)
     made |= {f"overall_{name}": both[name].mean("pair") for name in overall if name in both}
     return xr.Dataset(made)

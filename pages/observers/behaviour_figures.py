@@ -11,6 +11,8 @@ from patchyard.pages.content import Figure
 from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, number, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
+_CONDITIONS = 12  # in one figure
+
 
 def learner_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 4, "linewidth": 1.1}
@@ -35,7 +37,7 @@ def behaviour(own: xr.Dataset) -> Figure:
         ax.set(xlabel=name, ylabel=AXES[measure], xmargin=0.2 if name == "answer" else 0.08)
     axes[-1].axhline(0, color="0.8", linewidth=0.8)
     axes[-1].plot(own["d_prime"].values, own["bias"].values, ".", markersize=4)
-    axes[-1].set(xlabel="d′", ylabel="bias η")
+    axes[-1].set(xlabel="d′", ylabel=f"bias η towards {str(own['positive'].values)[:12]}")
     caption = "Each subject's sensitivity and bias."
     if relations:
         caption = (
@@ -43,6 +45,26 @@ def behaviour(own: xr.Dataset) -> Figure:
             "& Wichmann's Figure 2). Last, each subject's sensitivity and bias."
         )
     return Figure("behaviour", caption, figure)
+
+
+def metacognition(own: xr.Dataset) -> Figure:
+    figure, ((subjects, means),) = panels(1, 2, 2.8)
+    subjects.axline((1, 1), slope=1, color="0.6", linewidth=0.8)
+    subjects.plot(own["d_prime"].values, own["meta_d_prime"].values, ".")
+    subjects.set(xlabel="d′", ylabel="meta-d′")
+    names, ratios = ["all trials"], ends(own, "group_m_ratio")[:, None]
+    if "condition" in own.coords:
+        names += labels(own, "condition")[:_CONDITIONS]
+        ratios = np.hstack([ratios, ends(own, "group_condition_m_ratio")[:, :_CONDITIONS]])
+    means.axvline(1, color="0.6", linewidth=0.8)
+    mean, low, high = ratios
+    means.errorbar(mean, names, xerr=[mean - low, high - mean], fmt="o", markersize=4)
+    means.set(xlabel="M-ratio, meta-d′/d′", ylim=(len(names) - 0.5, -0.5))
+    caption = (
+        "Each subject's meta-d′ against their d′, and the mean M-ratio with its 95% interval. On "
+        "the grey lines, confidence uses all the evidence that the choice did."
+    )
+    return Figure("metacognition", caption, figure)
 
 
 def performance(own: xr.Dataset) -> Figure:

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from patchyard.pages.content import Table
-from patchyard.pages.observers.tables import correlation_rows, interval_table
+from patchyard.pages.observers.tables import class_correlations, correlation_rows
 from patchyard.pages.observers.wording import (
     MODEL,
     bracketed,
@@ -25,9 +25,7 @@ def further_tables(node: xr.Dataset) -> list[Table]:
         best = leaders(node["overall_agreement"])
         if best and node.sizes["features"] * node.sizes["learner"] > 1:
             made.append(_differences(node, best))
-        caption = "Spearman's r within the negative and the positive class of each pair."
-        made += [interval_table(node, "class_spearman", caption, ["pair", "side", *MODEL])]
-        made += [_significance(node)]
+        made += [class_correlations(node), _significance(node)]
     if "error_consistency" in node:
         made.append(_consistency(node))
     if "measure_spearman" in node and node.sizes["measure"] > 1:
@@ -35,7 +33,7 @@ def further_tables(node: xr.Dataset) -> list[Table]:
     return made
 
 
-def difference_rows(node: xr.Dataset, best: dict[str, str]) -> pd.DataFrame:
+def _difference_rows(node: xr.Dataset, best: dict[str, str]) -> pd.DataFrame:
     """Each other model's r less that of `best`."""
     against = node.sel({f"other_{key}": label for key, label in best.items()})
     columns = estimate(against, "spearman_difference", "difference")
@@ -44,7 +42,7 @@ def difference_rows(node: xr.Dataset, best: dict[str, str]) -> pd.DataFrame:
 
 
 def _differences(node: xr.Dataset, best: list[dict[str, str]]) -> Table:
-    tidy = difference_rows(node, best[0])
+    tidy = _difference_rows(node, best[0])
     standing = "ties for the best" if len(best) > 1 else "agrees best"
     cells = (bracketed(*each) for each in tidy[["difference", "low", "high"]].to_numpy())
     caption = (

@@ -1,25 +1,30 @@
 """Everything that was left out or left undefined, counted with its reason."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 import xarray as xr
 
+from patchyard.methods.behaviour.metacognition import UNCONVERGED
 from patchyard.pages.content import Table
 from patchyard.pages.observers.wording import labels
+from patchyard.storage.plurals import counted
 from patchyard.storage.problems import some
-from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
+from patchyard.storage.schema.answers import why_dropped
+from patchyard.storage.schema.variables import DONE, EXCLUDED, PENDING, UNDEFINED
 
 _COLUMNS = ["pair", "count", "of", "reason", "which"]
 _FLAGS = ["n_outside", "n_ties", "n_undefined", "n_identical", "extreme", "consistency_status"]
 _FLAGS += ["status", "subject_status", "truth_status", "spearman_status"]
-_FLAGS += ["truth_distance", "truth_test_fold"]
+_FLAGS += ["truth_distance", "truth_test_fold", "meta_status", "condition_meta_status"]
 Row = tuple[str, int, str, str, str]
 
 
 def exclusion_table(node: xr.Dataset) -> list[Table]:
     tidy = pd.DataFrame([row for row in _counted(node) if row[1] > 0], columns=_COLUMNS)
     shown = tidy.assign(count=tidy["count"].map("{:,}".format))
+    shown["reason"] = tidy["reason"].map(why_dropped)
     caption = "What was left out, or left undefined."
     if node.attrs["rows_read"]:
         caption += f" Of {node.attrs['rows_read']:,} rows, {node.sizes['trial']:,} were kept."
@@ -31,19 +36,23 @@ def exclusions(name: str, node: xr.Dataset) -> list[str]:
     lines = []
     for table in exclusion_table(node):
         for (of, reason), own in table.tidy.groupby(["of", "reason"], sort=False):
-            where = f"summed over {len(own)} pairs" if len(own) > 1 else own["pair"].iloc[0]
-            which = own["which"].iloc[0] if len(own) == 1 else ""
-            place = ", ".join(filter(None, [name, where * (where != "all")]))
-            lines.append(
-                f"{place}: {of}, {reason}: {own['count'].sum():,}" + f" ({which})" * bool(which)
-            )
+            text = f"{counted(own['count'].sum(), str(of))}: {why_dropped(str(reason))}"
+            where, which = own[["pair", "which"]].iloc[0]
+            if len(own) > 1:
+                where, which = f"summed over {len(own)} pairs", ""
+            place = name if where == "all" else f"{name}, {where}"
+            lines.append(f"{place}: {text} ({which})." if which else f"{place}: {text}.")
     return lines
 
 
 def warnings(node: xr.Dataset) -> list[str]:
-    if not node.attrs["simulated"]:
-        return []
-    return ["the observers are simulated, so these results say nothing about people."]
+    found = []
+    if node.attrs["simulated"]:
+        found.append("the observers are simulated, so these results say nothing about people.")
+    states = [node[name] for name in ("meta_status", "condition_meta_status") if name in node]
+    if count := sum(int((each.values == UNCONVERGED).sum()) for each in states):
+        found.append(f"{counted(count, 'fits')} of meta-d′ did not converge; see the exclusions.")
+    return found
 
 
 def _counted(node: xr.Dataset) -> Iterator[Row]:
@@ -106,6 +115,15 @@ def _of_pair(own: xr.Dataset, *, alone: bool) -> Iterator[tuple[int, str, str, s
         ties = int(own["n_ties"].clip(min=0).sum())
         yield ties, "trials not scored", "no true class and no majority of the others", ""
         yield subjects(own["extreme"], "subjects kept", "d′ corrected for a rate of 0 or 1")
+    if "meta_status" in own:
+        for state in sorted(set(own["meta_status"].values) - {DONE, PENDING}):
+            yield subjects(
+                (own["meta_status"] == state) & ~absent, "subjects with no meta-d′", state
+            )
+    if "condition_meta_status" in own:
+        states = Counter(own["condition_meta_status"].values.ravel())
+        for state in sorted(states.keys() - {DONE, PENDING, "no ratings"}):
+            yield states[state], "fits of meta-d′ missing within conditions", state, ""
     if "truth_status" in own:
         count, which = models(own["truth_status"] == UNDEFINED)
         yield count, "models undefined", "no hyperplane for the true labels", which

@@ -5,9 +5,11 @@ from typing import Any
 
 import xarray as xr
 
+from patchyard.methods.behaviour.metacognition import FEWEST_ERRORS, LEAST_D_PRIME, MOST_RATINGS
 from patchyard.pages.observers.tables import correlated
 from patchyard.pages.observers.wording import labels
 from patchyard.storage.builtin import find_builtin
+from patchyard.storage.plurals import counted
 from patchyard.studies.fields import BUILTIN
 
 # By the words that cite them.
@@ -17,6 +19,9 @@ _WORKS = {
     "Tipping & Faul": "Tipping, M. E. & Faul, A. C. (2003). Fast marginal likelihood maximisation "
     "for sparse Bayesian models. Ninth International Workshop on Artificial Intelligence and "
     "Statistics.",
+    "Maniscalco": "Maniscalco, B. & Lau, H. (2012). A signal detection theoretic approach for "
+    "estimating metacognitive sensitivity from confidence ratings. Consciousness and Cognition 21, "
+    "422-430.",
     "Geirhos": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: quantifying "
     "trial-by-trial behaviour of CNNs and humans by measuring error consistency. Advances in "
     "Neural Information Processing Systems 33.",
@@ -43,7 +48,7 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
 def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
     if simulation := section["simulate"]:
         yield (
-            f"Its {node.sizes['subject']:,} observers are simulated, and no person was tested. "
+            f"It has {counted(node.sizes['subject'], 'simulated observers')}, and no people. "
             f"Each saw {simulation['coverage']:.0%} of the stimuli, and answered by a diffusion "
             f"process whose drift grew with distance from the hyperplane of "
             f"{node.attrs['generator']}, which favours that model."
@@ -55,10 +60,17 @@ def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
         yield f"Trials outside {limits[0]:g} to {limits[1]:g} s were left out."
     if count := node.attrs["majority"]:
         yield (
-            f"For {count:,} stimuli with no true class, an error was disagreement with the "
-            "majority of the other subjects, and ties were not scored."
+            f"For {counted(count, 'stimuli')} with no true class, an error was disagreement "
+            "with the majority of the other subjects, and ties were not scored."
         )
     yield "d′ and the bias η came from the rates (k + ½)/(n + 1) of correct answers to each class."
+    if "meta_d_prime" in node:
+        yield (
+            "Meta-d′ (Maniscalco & Lau, 2012) was fitted by maximum likelihood, with 1/(2 × "
+            f"ratings) added to each count, for subjects with at least {FEWEST_ERRORS} errors and "
+            f"a d′ of {LEAST_D_PRIME} or more. A scale of more than {MOST_RATINGS} values was cut "
+            "at each subject's quartiles."
+        )
     yield "Error consistency is κ on being right or wrong (Geirhos, Meding & Wichmann, 2020)."
 
 

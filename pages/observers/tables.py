@@ -1,5 +1,8 @@
 """The main tables: behaviour, errors, and correlations with distance."""
 
+from collections.abc import Callable
+from functools import partial
+
 import pandas as pd
 import xarray as xr
 
@@ -16,21 +19,27 @@ from patchyard.pages.observers.wording import (
     rows,
     summarised,
 )
+from patchyard.storage.schema.observers import DETECTION, WHOLE_TASK
 
 _HEADINGS = {"d_prime": "d′", "bias": "η", "error": "error (%)", "rt": "reaction time (s)"}
 _HEADINGS |= {"disagreement": "disagreement (%)", "subject_consistency": "κ"}
+_HEADINGS |= {"criterion": "c", "meta_d_prime": "meta-d′", "m_ratio": "M-ratio"}
+_HEADINGS |= {"type2_roc_area": "type-2 ROC area"}
 Statistics = dict[str, dict[str, xr.DataArray]]
 """By name, a mean and the ends of its interval."""
 
 
 def tables(node: xr.Dataset) -> list[Table]:
-    makers = {
+    makers: dict[str, Callable[[xr.Dataset], Table]] = {
+        "task_accuracy": _task,
         "n_trials": _behaviour,
+        "criterion": _detection,
         "truth_error": _truth,
         "error": _errors,
         "spearman": _correlations,
         "recovery": _recovery,
         "condition_mean": _condition_behaviour,
+        "condition_criterion": partial(_detection, prefix="condition_"),
         "condition_spearman": _condition_correlations,
     }
     node = summarised(node)
@@ -64,12 +73,42 @@ def _by_measure(node: xr.Dataset, variable: str) -> Statistics:
     return {name: estimate(node.sel(measure=name), variable, name) for name in measures}
 
 
+def _task(node: xr.Dataset) -> Table:
+    tidy = pd.DataFrame({name: [node[name].item()] for name in WHOLE_TASK})
+    classes, *shares = tidy.iloc[0]
+    headings = ["classes", "accuracy (%)", "errors left out (%)", "errors in no pair (%)"]
+    cells = [f"{classes:.0f}", *(number(100 * share, ".1f") for share in shares)]
+    caption = (
+        "The whole task. A pair leaves out the errors on its stimuli that name another class, so "
+        "the errors below are too low for the task. A [choices.NAME] section keeps them all."
+    )
+    return Table("task", caption, pd.DataFrame([cells], columns=headings), tidy)
+
+
+def _detection(node: xr.Dataset, prefix: str = "") -> Table:
+    keys = ["pair", "condition"] if prefix else ["pair"]
+    statistics = _means(node, f"group_{prefix}", *DETECTION)
+    shown, tidy = _summary(node[f"{prefix}n_trials"], statistics, keys)
+    caption = (
+        f"Signal detection{' in each condition' if prefix else ''}: means over subjects, with 95% "
+        "intervals. Above 0, the criterion c favours the first class of the pair."
+    )
+    if "m_ratio" in statistics:
+        fitted = node[f"{prefix}m_ratio"].count("subject").transpose(*keys).values.ravel()
+        tidy["fitted"], shown["fitted"] = fitted, [f"{count:,}" for count in fitted]
+        caption += " Meta-d′ and the M-ratio are of the subjects who could be fitted."
+    return Table(f"{prefix}detection", caption, shown, tidy)
+
+
 def _behaviour(node: xr.Dataset) -> Table:
     statistics = _means(node, "group_", "d_prime", "bias") | _by_measure(node, "group_subject_mean")
     statistics |= _means(node, "group_", "disagreement", "subject_consistency")
     caption = "Behaviour: means over subjects, with 95% intervals."
     if "disagreement" in node:
-        caption += " Disagreement and κ, the consistency of errors, are with the other subjects."
+        caption += (
+            " Above 0, the bias η favours the second class of the pair. Disagreement and κ, the "
+            "consistency of errors, are with the other subjects."
+        )
     return Table("behaviour", caption, *_summary(node["n_trials"], statistics, ["pair"]))
 
 
@@ -122,8 +161,7 @@ def correlated(node: xr.Dataset) -> str:
 def _correlations(node: xr.Dataset) -> Table:
     tidy, parts = correlation_rows(node), []
     for pair, own in tidy.groupby("pair", sort=False):
-        cells = (bracketed(*each) for each in own[["spearman", "low", "high"]].to_numpy())
-        parts.append(pivoted(own, ["pair", *MODEL], "measure", cells))
+        parts.append(_by_column(own, ["pair", *MODEL]))
         ends = own.drop_duplicates("measure")[["ceiling", "ceiling_low", "ceiling_high"]]
         ceiling = [pair, "ceiling", "", *(bracketed(*each, form=".2f") for each in ends.to_numpy())]
         parts.append(pd.DataFrame([ceiling], columns=parts[-1].columns))
@@ -134,18 +172,25 @@ def _correlations(node: xr.Dataset) -> Table:
     return Table("spearman", caption, pd.concat(parts, ignore_index=True), tidy)
 
 
-def interval_table(
-    node: xr.Dataset, variable: str, caption: str, keys: list[str], across: str = "measure"
-) -> Table:
-    """A stored correlation and its interval, with a column for each label of `across`."""
-    tidy = rows(estimate(node, variable, "spearman"), *keys, across)
-    cells = (bracketed(*each) for each in tidy[["spearman", "low", "high"]].to_numpy())
-    return Table(variable, caption, pivoted(tidy, keys, across, cells), tidy)
+def class_correlations(node: xr.Dataset) -> Table:
+    tidy = rows(estimate(node, "class_spearman", "spearman"), "pair", "side", *MODEL, "measure")
+    classes = node[["negative", "positive"]].reset_coords().to_dataframe()
+    tidy["class"] = [classes.at[cell] for cell in zip(tidy["pair"], tidy["side"], strict=True)]
+    caption = "Spearman's r within each class, with 95% intervals."
+    return Table("class_spearman", caption, _by_column(tidy, ["pair", "class", *MODEL]), tidy)
 
 
 def _condition_correlations(node: xr.Dataset) -> Table:
+    keys = ["pair", "condition", *MODEL]
+    tidy = rows(estimate(node, "condition_spearman", "spearman"), *keys, "measure")
     caption = "Spearman's r within each condition, with distances from the fits to all trials."
-    return interval_table(node, "condition_spearman", caption, ["pair", "condition", *MODEL])
+    return Table("condition_spearman", caption, _by_column(tidy, keys), tidy)
+
+
+def _by_column(tidy: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Correlations and their intervals, with a column for each measure."""
+    cells = (bracketed(*each) for each in tidy[["spearman", "low", "high"]].to_numpy())
+    return pivoted(tidy, keys, "measure", cells)
 
 
 def _recovery(node: xr.Dataset) -> Table:

@@ -16,8 +16,8 @@ from patchyard.storage.schema.observers import AVERAGED, OVERALL
 MODEL = ["features", "learner"]
 AXES = {"error": "error (%)", "rt": "reaction time (s)"}
 SCALE = {"error": 100}
-_WORDS = {"rt": "reaction time"}
-_NAMED = 5  # models in one sentence
+_WORDS = {"rt": "reaction time", "truth": "true labels", "subject": "subject's labels"}
+_NAMED = 3  # models in one sentence
 _SIMULATED = "Simulated observers"
 
 

@@ -26,3 +26,9 @@ def estimated(name: str, dims: str, meaning: str, unit: str = "") -> dict[str, V
         f"{name}_low": replace(value, meaning=f"lower end of the 95% interval of `{name}`"),
         f"{name}_high": replace(value, meaning=f"upper end of the 95% interval of `{name}`"),
     }
+
+
+def why_dropped(reason: str) -> str:
+    """A label of `reason`, as it reads after "left out"."""
+    reason = reason.replace("left out by keep.", "not listed in keep.")
+    return reason.replace("response left out", 'response mapped to ""')

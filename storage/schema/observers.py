@@ -41,6 +41,15 @@ DESIGN = {
     "n_outside": Variable("pair", "int64", "trials of its stimuli answered with another class"),
 }
 
+WHOLE_TASK = {
+    "task_classes": Variable("", "int64", "classes of the whole task, if it has more than two"),
+    "task_accuracy": Variable("", "float64", "its answers that are right", "fraction"),
+    "errors_left_out": Variable(
+        "", "float64", "errors on a pair's stimuli that name another class, over pairs", "fraction"
+    ),
+    "errors_in_no_pair": Variable("", "float64", "errors that no pair holds", "fraction"),
+}
+
 SPACE = {
     "eigenvalue": Variable(
         "features pair component",
@@ -103,7 +112,8 @@ ANSWERS = {
 CHOICES = {
     "d_prime": Variable("pair subject", "float64", "d′; NaN unless both classes were shown"),
     "bias": Variable("pair subject", "float64", "η; with d′ > 0, positive favours that class"),
-    "extreme": Variable("pair subject", "bool", "a rate of 0 or 1 was corrected for d′ and η"),
+    "criterion": Variable("pair subject", "float64", "c; above 0 it favours the negative class"),
+    "extreme": Variable("pair subject", "bool", "a rate of 0 or 1 was corrected for d′, η and c"),
     "n_ties": Variable("pair subject", "int64", "trials with no true class and no majority"),
     "disagreement": Variable(
         "pair subject", "float64", "the other subjects' answers that differ", "fraction"
@@ -117,6 +127,20 @@ CHOICES = {
     "error_by_confidence": Variable("pair subject level", "float64", "mean error", "fraction"),
     "rt_by_confidence": Variable("pair subject level", "float64", "mean reaction time", "s"),
     **estimated("measure_spearman", "pair measure other_measure", "r between two measures"),
+}
+
+METACOGNITION = {
+    "meta_d_prime": Variable("pair subject", "float64", "meta-d′, by maximum likelihood"),
+    "m_ratio": Variable("pair subject", "float64", "meta-d′/d′, on the trials with a confidence"),
+    "meta_status": Variable(
+        "pair subject",
+        "status",
+        "pending, done, or why both are NaN: no ratings, one class shown, one answer, one rating, "
+        "too few errors, near chance or unconverged",
+    ),
+    "type2_roc_area": Variable(
+        "pair subject", "float64", "chance that a right answer is rated above a wrong one"
+    ),
 }
 
 CORRELATIONS = {
@@ -136,6 +160,9 @@ CORRELATIONS = {
     **estimated("class_spearman", f"{_MODEL} measure side", "r within one class"),
     **estimated("spearman_difference", f"{_RIVALS} measure", "r less that of the other model"),
     "spearman_difference_p": Variable(f"{_RIVALS} measure", "float64", "its two-sided P"),
+    **estimated("agreement_difference", _RIVALS, "`agreement` less that of the other model"),
+    "agreement_low": Variable(_MODEL, "float64", "lower end of the 95% interval of `agreement`"),
+    "agreement_high": Variable(_MODEL, "float64", "upper end of the 95% interval of `agreement`"),
 }
 
 COMPARISONS = {
@@ -161,7 +188,14 @@ CONDITIONS = {
     "condition_n_trials": Variable("pair condition subject", "int64", "trials in the condition"),
     "condition_d_prime": Variable("pair condition subject", "float64", "d′ in the condition"),
     "condition_bias": Variable("pair condition subject", "float64", "η in the condition"),
+    "condition_criterion": Variable("pair condition subject", "float64", "c in the condition"),
     "condition_mean": Variable("pair condition subject measure", "float64", "mean there"),
+}
+CONDITION_METACOGNITION = {
+    f"condition_{name}": Variable(
+        "pair condition subject", each.dtype, f"`{name}` in the condition"
+    )
+    for name, each in METACOGNITION.items()
 }
 CONDITION_CORRELATIONS = estimated(
     "condition_spearman", f"{_MODEL} condition measure", "`spearman` in the condition's trials"
@@ -188,10 +222,15 @@ PLANE = {
 }
 
 _SOURCES = TRUTH | FITS | ANSWERS | CHOICES | CORRELATIONS | COMPARISONS | CONDITIONS
+_SOURCES |= METACOGNITION | CONDITION_METACOGNITION
+DETECTION = ["criterion", "meta_d_prime", "m_ratio", "type2_roc_area"]
 AVERAGED = ["d_prime", "bias", "subject_mean", "disagreement", "subject_consistency"]
 AVERAGED += ["rt_by_outcome", "error_by_confidence", "rt_by_confidence", "error_consistency"]
 AVERAGED += ["condition_d_prime", "condition_bias", "condition_mean"]
+AVERAGED += [*DETECTION, *(f"condition_{name}" for name in DETECTION)]
 OVERALL = ["group_d_prime", "group_subject_mean", "truth_error", "spearman", "ceiling"]
+OVERALL += ["group_m_ratio", "agreement_low", "agreement_difference"]
+OVERALL += ["agreement_difference_low", "agreement_difference_high"]
 
 
 def _summaries() -> tuple[dict[str, Variable], dict[str, str]]:
@@ -200,8 +239,9 @@ def _summaries() -> tuple[dict[str, Variable], dict[str, str]]:
         "group_n_vectors": Variable("features learner labels pair", "float64", "mean `n_vectors`"),
         "agreement": Variable(_MODEL, "float64", "mean `spearman`, signed so that more is better"),
         "overall_agreement": Variable("features learner", "float64", "its mean over pairs"),
+        "agreement_ceiling": Variable("", "float64", "mean `ceiling` over pairs and measures"),
     }
-    sources = dict(zip(made, ("n_vectors", "spearman", "spearman"), strict=True))
+    sources = dict.fromkeys(made, "spearman") | {"group_n_vectors": "n_vectors"}
     for name in AVERAGED:
         dims, unit = _SOURCES[name].dims.replace(" subject", ""), _SOURCES[name].unit
         ends = estimated(f"group_{name}", dims, f"mean `{name}` over subjects", unit)
@@ -225,16 +265,19 @@ OBSERVERS = Schema(
     "`generator`.",
     COORDINATES
     | DESIGN
+    | WHOLE_TASK
     | TRIALS
     | SPACE
     | TRUTH
     | FITS
     | ANSWERS
     | CHOICES
+    | METACOGNITION
     | CORRELATIONS
     | COMPARISONS
     | RECOVERY
     | CONDITIONS
+    | CONDITION_METACOGNITION
     | CONDITION_CORRELATIONS
     | EXAMPLES
     | DECISION_IMAGES

@@ -10,6 +10,7 @@ from patchyard.methods.behaviour.agreement import disagreement, mutual_error_con
 from patchyard.methods.behaviour.detection import Detection, detect
 from patchyard.methods.behaviour.levels import Panel
 from patchyard.methods.behaviour.means import binned, cell_means, tally
+from patchyard.methods.behaviour.metacognition import fit_meta_d, rating_steps, roc_areas
 from patchyard.methods.behaviour.stimuli import ceiling, correlate, reliability, split_half
 from patchyard.methods.behaviour.summary import summarise
 from patchyard.storage.cache import Array
@@ -32,6 +33,7 @@ def write_behaviour(sources: Sources, group: Group) -> None:
     trials = np.bincount(answers.subject, minlength=sources.subjects)
     if "error" in sources.measures:
         _write_choices(sources, answers, responses, group)
+        sources.write(group, **_metacognition(sources, answers, slice(None)))
     sources.write(
         group,
         n_trials=trials,
@@ -57,7 +59,9 @@ def write_condition(
         condition_n_trials=np.bincount(own.subject, minlength=sources.subjects),
         condition_d_prime=detection.d_prime,
         condition_bias=detection.bias,
+        condition_criterion=detection.criterion,
         condition_mean=_subject_means(sources, own),
+        **{f"condition_{k}": v for k, v in _metacognition(sources, answers, inside).items()},
     )
     if sources.fits and len(own):
         shown = tally((own.subject, own.stimulus), sources.shape) > 0
@@ -89,6 +93,19 @@ def _subject_means(sources: Sources, answers: CodedAnswers) -> Array:
 def _detection(answers: CodedAnswers, subjects: int) -> Detection:
     cells, shape = (answers.subject, answers.truth), (subjects, 2)
     return detect(tally(cells, shape, answers.response == answers.truth), tally(cells, shape))
+
+
+def _metacognition(
+    sources: Sources, answers: CodedAnswers, inside: Array | slice
+) -> dict[str, Array]:
+    """Of the trials `inside`, on the scale of confidence that all the pair's trials have."""
+    if "confidence" not in sources.measures:
+        return {}
+    own, (steps, count) = answers[inside], rating_steps(answers.confidence, answers.subject)
+    cells = own.subject, own.truth, own.response, steps[inside]
+    fits = fit_meta_d(tally(cells, (sources.subjects, 2, 2, count)))
+    areas = roc_areas(own.error, own.confidence, own.subject, sources.subjects)
+    return vars(fits) | {"type2_roc_area": areas}
 
 
 def _write_choices(

@@ -7,6 +7,7 @@ from patchyard.methods.behaviour.bootstrap import Estimate, mean_rate, pairwise
 from patchyard.methods.behaviour.correlation import significance
 from patchyard.methods.behaviour.means import cell_means, mean
 from patchyard.methods.behaviour.stimuli import binned_responses, correlate
+from patchyard.methods.behaviour.summary import agreement
 from patchyard.methods.intervals import DIFFERENCE, FRACTION
 from patchyard.methods.learners.normals import recovery
 from patchyard.storage.cache import Array, Entry
@@ -28,7 +29,11 @@ def write_correlations(sources: Sources, group: Group) -> None:
     n = np.sum(~np.isnan(distances[:, None] + means), axis=-1)
     z, p = significance(r.value, n)
     difference, low, high, different = _differences(sources, r, (-2, 2))
+    overall = agreement(r, sources.measures)
+    lead, *lead_ends, _ = _differences(sources, overall, (-2, 2))
     found = {
+        **dict(zip(("agreement_low", "agreement_high"), overall.interval(DIFFERENCE), strict=True)),
+        **with_interval("agreement_difference", lead, lead_ends),
         "mean_distance": sources.pair.widen(distances),
         **with_interval("spearman", r.value, r.fisher_interval()),
         **_within_classes(sources, answers),

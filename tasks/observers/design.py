@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from math import comb
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from patchyard.methods.behaviour.agreement import sole
+from patchyard.methods.behaviour.summary import whole_task
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection
@@ -36,6 +38,8 @@ class PairedDesign(Observations):
     condition_hashes: Mapping[str, str] = field(default_factory=dict)
     outside: Sequence[int] = ()
     """For each pair, the trials of its stimuli that were answered with another class."""
+    task: Mapping[str, Any] = field(default_factory=dict)
+    """With more than two classes: the whole task's accuracy, and the errors that pairs miss."""
 
     @property
     def by_majority(self) -> Array:
@@ -134,12 +138,16 @@ def _paired(
 
     used = np.logical_or.reduce([pair.members for pair in pairs])
     if (answers := design.answers) is not None:
-        kept, outside = np.zeros(len(answers), bool), []
+        near, held, outside = np.zeros(len(answers), int), np.zeros(len(answers), int), []
         for pair in pairs:
-            held = pair.holds(answers)
-            kept |= held
-            outside.append(int(pair.members[answers.stimulus].sum() - held.sum()))
-        shown = used[answers.stimulus]
+            members, holds = pair.members[answers.stimulus], pair.holds(answers)
+            near += members
+            held += holds
+            outside.append(int(members.sum() - holds.sum()))
+        if section.trials and len(design.classes) > 2:
+            task = whole_task(answers.error, near, held)
+            design = replace(design, task={"task_classes": len(design.classes), **task})
+        shown, kept = near > 0, held > 0
         left = {"stimulus in no pair": ~shown, "response outside the pairs": shown & ~kept}
         dropped = {**design.dropped} | {why: int(x.sum()) for why, x in left.items() if x.any()}
         if not kept.any():

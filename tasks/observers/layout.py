@@ -126,7 +126,7 @@ def _known(analysis: Analysis) -> dict[str, Any]:
         known |= {"reason": list(design.dropped), "n_dropped": list(design.dropped.values())}
     if analysis.conditions:
         known["condition"] = list(analysis.conditions)
-    return known
+    return known | dict(design.task)
 
 
 def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
@@ -134,6 +134,7 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
     design, generating = analysis.design, analysis.generating
     images, answered, choices = analysis.images is not None, bool(design.subjects), analysis.choices
     pair, conditions = {"pair": 1}, bool(analysis.conditions)
+    rated = "confidence" in design.measures
     subjects = pair | {"features": 1, "subject": BLOCK}
     columns = ["subject", "stimulus", "truth"]
     columns += [name for name, present in (("response", choices), ("pair", generating)) if present]
@@ -145,10 +146,12 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
         (images and choices, ["distance", "prediction", "weight"], subjects | {"learner": 1}),
         (answered, schema.ANSWERS, pair),
         (choices, schema.CHOICES, pair),
+        (rated, schema.METACOGNITION, pair),
         (images and answered, schema.CORRELATIONS, pair),
         (images and choices, schema.COMPARISONS, pair),
         (generating and generating[0] in analysis.encodings, schema.RECOVERY, pair),
         (conditions, schema.CONDITIONS, pair | {"condition": 1}),
+        (conditions and rated, schema.CONDITION_METACOGNITION, pair | {"condition": 1}),
         (conditions and images, schema.CONDITION_CORRELATIONS, pair | {"condition": 1}),
         (images, schema.EXAMPLES, pair),
         (analysis.pixels, schema.DECISION_IMAGES, pair),

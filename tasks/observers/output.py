@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from patchyard.storage.limits import check_count
+from patchyard.storage.plurals import counted
 from patchyard.storage.problems import some
+from patchyard.storage.schema.answers import why_dropped
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
 from patchyard.tasks.answers.stored import Names, trial_writers
@@ -77,18 +79,25 @@ def _trial_writers(analysis: Analysis, pairs: Sequence[PairPlan]) -> Iterator[Un
 def _describe(analysis: Analysis) -> Iterator[str]:
     design, section, answers = analysis.design, analysis.section, analysis.design.answers
     count, what = count_trials(analysis), "trials" if analysis.choices else "ratings"
-    stimuli = f"{len(design.rows):,} stimuli"
+    stimuli = counted(len(design.rows), "stimuli")
+    if task := design.task:
+        yield (
+            f"the whole task has {task['task_classes']} classes and {task['task_accuracy']:.1%} "
+            f"right answers; pairs leave out {np.nan_to_num(task['errors_left_out']):.0%} of the "
+            "errors on their stimuli, which a [choices.NAME] section would keep"
+        )
     if section.simulate:
-        yield f"{len(design.subjects):,} simulated observers, {count:,} simulated trials, {stimuli}"
+        observers = counted(len(design.subjects), "simulated observers")
+        yield f"{observers}, {counted(count, 'simulated trials')}, {stimuli}"
     elif answers is None:
         yield f"{stimuli} and no trials: errors and distances with true labels"
     else:
         kept = f"{count:,} of {design.rows_read:,} {what} kept"
-        yield f"{len(design.subjects):,} subjects, {kept}, {stimuli}"
+        yield f"{counted(len(design.subjects), 'subjects')}, {kept}, {stimuli}"
         yield f"subjects: {some(design.subjects)}"
         yield f"measures: {', '.join(design.measures)}"
     for reason, dropped in design.dropped.items():
-        yield f"left out, {reason}: {dropped:,}"
+        yield f"left out, {why_dropped(reason)}: {dropped:,}"
     if answers is not None and design.by_majority.any():
         yield (
             f"{design.by_majority.sum():,} stimuli have no true class and take the other subjects' "
@@ -110,7 +119,8 @@ def _describe_pair(analysis: Analysis, index: int) -> str:
     if design.answers is None or not analysis.choices:
         return text
     own = pair.select(design.answers)
-    text += f", {len(own):,} trials, and {design.outside[index]:,} answered with another class"
+    text += f", {counted(len(own), 'trials')}"
+    text += f", and {design.outside[index]:,} answered with another class"
     given = np.zeros((len(design.subjects), 2), bool)
     given[own.subject, own.response] = True
     for kinds, state in enumerate(("with no trials", "with one answer throughout")):

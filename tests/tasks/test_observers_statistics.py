@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from serial import run_serially
-from small_experiment import write_experiment
+from small_experiment import stimuli, trials, write_experiment
 
+from patchyard.methods import meta_d_prime, signal_detection, type2_roc_area
 from patchyard.pages.observers import VIEW
+from patchyard.pages.observers.comparisons import further_tables
+from patchyard.pages.observers.findings import findings
 from patchyard.pages.selection import select_tables
 
 SECTIONS = """
@@ -17,6 +20,27 @@ learners = "prototype"
 pairs = [["across", "down"]]
 resamples = 100
 trials = { files = "trials.csv", keep = { subject = ["perfect", "stuck"] } }
+
+[observers.all]
+dataset = "bars"
+learners = "prototype"
+features = ["pixels", "embedded"]
+pairs = [["across", "down"]]
+by = "block"
+resamples = 100
+trials = { files = "trials.csv" }
+
+[observers.twins]
+dataset = "bars"
+features = ["embedded", "twin"]
+learners = "prototype"
+pairs = [["across", "down"]]
+resamples = 100
+simulate = { subjects = 8, learner = "prototype" }
+
+[observers.one]
+resamples = 100
+trials = { files = "classes.csv", truth = "stimulus", keep = { subject = 0 } }
 
 [observers.nameless]
 resamples = 100
@@ -38,9 +62,13 @@ def results(tmp_path_factory):
     return run_serially(write_experiment(folder, SECTIONS), folder / "store.zarr")
 
 
+def table_of(node, name):
+    return next(table for table in VIEW.tables(node) if table.name == name)
+
+
 def test_intervals_stay_in_their_range(results):
     few = results["observers/few"].to_dataset().load()
-    (row,) = VIEW.tables(few)[0].shown.to_dict("records")
+    (row,) = table_of(few, "behaviour").shown.to_dict("records")
     assert row["error (%)"] == "25.00 [0.00, 100.00]"
     assert few["group_subject_mean_low"].sel(measure="rt") >= 0
     assert few["group_subject_mean_high"].sel(measure="confidence") <= 3
@@ -59,11 +87,52 @@ def test_kappa_is_undefined_with_a_reason_where_the_stimulus_is_just_the_class(r
 
 
 def test_findings_name_all_models_that_tie(results):
-    _, *findings = VIEW.chapter(results, "observers/few").findings
-    assert len(findings) == 2
-    assert all("prototype on embedded and prototype on twin" in each for each in findings)
+    *_, lowest = VIEW.chapter(results, "observers/few").findings
+    assert "prototype on embedded and prototype on twin share the lowest error" in lowest
+    answer, *_ = findings(results["observers/twins"].to_dataset())
+    assert "prototype on embedded and prototype on twin cannot be told apart" in answer
 
 
 def test_tables_narrowed_to_some_subjects_average_over_those(results):
-    (_, table), *_ = select_tables(results, "few", ["subject=stuck"])
+    _, (_, table), *_ = select_tables(results, "few", ["subject=stuck"])
     assert table.tidy["error"].item() == 0.5
+
+
+def test_a_task_of_more_classes_comes_first_with_the_errors_that_pairs_leave_out(results):
+    table = trials().query("response != ''")
+    wrong = table[table["response"] != stimuli()[1][table["stimulus"]]]
+    accuracy = 1 - len(wrong) / len(table)
+    left_out = (wrong.query("stimulus < 40")["response"] == "slant").mean()
+    nowhere = wrong.eval("stimulus >= 40 or response == 'slant'").mean()
+    node = results["observers/all"].to_dataset()
+    np.testing.assert_allclose(VIEW.tables(node)[0].tidy, [[3, accuracy, left_out, nowhere]])
+    answer = findings(node)[0]
+    assert answer.startswith(f"In the whole task of 3 classes, {accuracy:.1%} of the answers")
+    assert f"leaves out {left_out:.0%} of the errors on its stimuli; a [choices" in answer
+    assert "prototype on embedded best predicts the responses of 9 subjects" in answer
+    assert "task_accuracy" not in results["observers/nameless"]
+
+
+def test_metacognition_is_stored_by_subject_and_condition_and_failures_are_counted(results):
+    node = results["observers/all"].to_dataset()
+    own = node.sel(subject="p2").squeeze("pair")
+    table = trials().query("subject == 'p2' and stimulus < 40 and response in ['across', 'down']")
+    quick = table.query("block == 'quick'"), own.sel(condition="block=quick"), "condition_"
+    for rows, found, prefix in ((table, own, ""), quick):
+        given = stimuli()[1][rows["stimulus"]], rows["response"].to_numpy(str)
+        expected = [signal_detection(*given)[1], *meta_d_prime(*given, rows["confidence"])]
+        expected.append(type2_roc_area(given[0] == given[1], rows["confidence"]))
+        names = ["criterion", "meta_d_prime", "m_ratio", "type2_roc_area"]
+        np.testing.assert_allclose([found[prefix + name] for name in names], expected, atol=1e-6)
+    assert node["group_m_ratio_low"] < node["m_ratio"].mean() < node["group_m_ratio_high"]
+    assert table_of(node, "detection").tidy["fitted"].item() == 6
+    left = table_of(node, "exclusions").tidy.query("of == 'subjects with no meta-d′'")
+    assert left.set_index("reason")["which"]["too few errors"] == '"perfect"'
+
+
+def test_the_chapter_counts_in_plain_words_and_names_the_classes(results):
+    chapter = VIEW.chapter(results, "observers/one")
+    assert "1 subject got" in chapter.findings[0]
+    assert chapter.exclusions[0] == "one: 200 rows left out: not listed in keep.subject."
+    tables = {table.name: table for table in further_tables(results["observers/all"].to_dataset())}
+    assert tables["class_spearman"].shown["class"].tolist() == ["across"] * 2 + ["down"] * 2

@@ -1,0 +1,99 @@
+"""What an observers analysis found, in sentences. The first is its answer."""
+
+import numpy as np
+import xarray as xr
+
+from patchyard.pages.observers.wording import MODEL, ends, labels, leaders, named, number, word
+from patchyard.storage.plurals import counted
+
+
+def findings(node: xr.Dataset) -> list[str]:
+    pairs = labels(node, "pair")
+    scope = f"On {pairs[0]}" if len(pairs) == 1 else f"On average over {len(pairs)} pairs"
+    noun = "raters" if node.attrs["answers"] == "ratings" else "subjects"
+    if node.attrs["simulated"]:
+        noun = "simulated observers"
+    subjects, found = counted(node.sizes.get("subject", 0), noun), []
+    if "spearman" in node and (best := leaders(node["overall_agreement"])):
+        found += [f"{scope}, {_answer(node, best, subjects)}.", _measures(node, best[0], subjects)]
+    if "d_prime" in node:
+        found.append(f"{scope}, {subjects} {_behaviour(node)}.")
+    if "m_ratio" in node and node["overall_group_m_ratio"].notnull():
+        found.append(
+            f"The confidence of the {noun} reflects {_estimate(node, 'group_m_ratio')} of the "
+            "sensitivity of their choices (the M-ratio)."
+        )
+    if "truth_error" in node and (best := leaders(-node["overall_truth_error"])):
+        error = float(node["overall_truth_error"].sel(best[0]))
+        verb = "share" if len(best) > 1 else "has"
+        found.append(f"{scope}, {named(best)} {verb} the lowest error on true labels, {error:.1%}.")
+    if "task_accuracy" in node:
+        found[0] = f"{_whole_task(node)} {found[0]}"
+    return found
+
+
+def _interval(low: float, high: float) -> str:
+    return "" if np.isnan(low) else f" (95% interval {low:.2f} to {high:.2f})"
+
+
+def _estimate(node: xr.Dataset, name: str) -> str:
+    """A mean over pairs, with its interval if there is one pair."""
+    value = number(float(node[f"overall_{name}"]))
+    return value + (_interval(*ends(node, name)[1:, 0]) if node.sizes["pair"] == 1 else "")
+
+
+def _whole_task(node: xr.Dataset) -> str:
+    pairs = "The pair leaves" if node.sizes["pair"] == 1 else "A pair leaves"
+    return (
+        f"In the whole task of {int(node['task_classes'])} classes, "
+        f"{number(float(node['task_accuracy']), '.1%')} of the answers were right. {pairs} out "
+        f"{number(float(node['errors_left_out']), '.0%')} of the errors on its stimuli; a "
+        "[choices.NAME] section keeps them all."
+    )
+
+
+def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
+    """Which model is best, by how much, how sure that is, and how far it is from the ceiling."""
+    scores = node["overall_agreement"].transpose(*MODEL).to_series().dropna()
+    order = scores.sort_values(ascending=False, kind="stable").index
+    models = [dict(zip(MODEL, each, strict=True)) for each in order]
+    rivals = [model for model in models if model != best[0]]
+    reach = f"a mean r of {scores.max():.2f}"
+    if (ceiling := node["agreement_ceiling"]).notnull():
+        reach += f" against a ceiling of {float(ceiling):.2f}"
+    task, alike, lead = f"the responses of {subjects}", best, ""
+    if "agreement_low" in node:  # a group of release 1.0.0 has no such intervals
+        if not node["overall_agreement_low"].sel(best[0]) > 0:
+            return f"no model clearly predicts {task}: the best, {named(best)}, reaches {reach}"
+        leads = [_lead(node, best[0], rival) for rival in rivals]
+        close = [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]
+        alike = [best[0], *close]
+        if rivals:
+            lead = f", {leads[0][0]:.2f} above {named(rivals[:1])}{_interval(*leads[0][1:])}"
+    if len(alike) > 1:
+        return f"{named(alike)} cannot be told apart on {task}: the first reaches {reach}{lead}"
+    return f"{named(alike)} {'best ' if rivals else ''}predicts {task}, with {reach}{lead}"
+
+
+def _lead(node: xr.Dataset, model: dict[str, str], rival: dict[str, str]) -> list[float]:
+    cell = model | {f"other_{key}": label for key, label in rival.items()}
+    return list(ends(node.sel(cell), "overall_agreement_difference"))
+
+
+def _measures(node: xr.Dataset, model: dict[str, str], subjects: str) -> str:
+    parts = []
+    for measure in labels(node, "measure"):
+        own = node.sel(model).sel(measure=measure)
+        if own["overall_spearman"].notnull():
+            parts.append(f"{_estimate(own, 'spearman')} with {word(measure)}")
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"For {subjects}, distance from the hyperplane of {named([model])} correlates {listed}."
+
+
+def _behaviour(node: xr.Dataset) -> str:
+    error = float(node["overall_group_subject_mean"].sel(measure="error"))
+    return (
+        f"got {number(error, '.1%')} of the answers wrong, in "
+        f"{counted(node.sizes['trial'], 'trials')}, with a mean d′ of "
+        f"{_estimate(node, 'group_d_prime')}"
+    )
