@@ -1,18 +1,16 @@
 """The trials in the store, as the variables `trial_*`, and how an estimate is named there."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from patchyard.storage.cache import Array, slices
+from patchyard.storage.cache import Array
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.answers import TRIALS
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.reading import Observations
-from patchyard.tasks.planning.units import Unit
 
 CHUNK = 1 << 16  # trials to a chunk of the store
 
@@ -46,13 +44,6 @@ def condition_variables(observed: Observations) -> dict[str, str]:
             name += "_"
         variables[name] = column
     return variables
-
-
-def trial_writers(observed: Observations) -> Iterator[Unit]:
-    assert observed.answers is not None
-    names = Names.of(observed)
-    for rows in slices(len(observed.answers), CHUNK):
-        yield Unit(partial(write_trials, names, observed.answers[rows], rows.start), 0.2)
 
 
 def write_trials(names: Names, answers: CodedAnswers, start: int, group: Group) -> None:

@@ -14,7 +14,7 @@ from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.observers.pairing import Pair, label_counts
-from patchyard.tasks.observers.spaces import Validation, padded
+from patchyard.tasks.observers.spaces import Validation, padded, read_space
 from patchyard.tasks.observers.trials import BLOCK, PairTrials
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
@@ -68,7 +68,7 @@ def _fit(
     part: slice,
     subjects: Sequence[str],
 ) -> Summary:
-    gram, scale, groups = space.summary(0, "gram", "scale", "groups").values()
+    gram, scale, groups = read_space(space)
     answers = CodedAnswers(**trials.summary(part.start // BLOCK)).of(part)
     answers = replace(answers, subject=answers.subject - part.start)
     learner, shape = load_learner(validation.learner), (len(subjects), len(gram))

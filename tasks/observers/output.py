@@ -11,14 +11,14 @@ from patchyard.storage.problems import some
 from patchyard.storage.schema.answers import why_dropped
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
-from patchyard.tasks.answers.stored import Names, trial_writers
+from patchyard.tasks.answers.stored import Names
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.observers.behaviour import write_summary
 from patchyard.tasks.observers.design import plan_design
 from patchyard.tasks.observers.layout import count_trials, make_layout
 from patchyard.tasks.observers.normals import plan_normals
 from patchyard.tasks.observers.pairs import Analysis, PairPlan
-from patchyard.tasks.observers.trials import write_simulated
+from patchyard.tasks.observers.trials import plan_answers, trial_writers, write_simulated
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
 from patchyard.tasks.representations.plan import plan_encoding, sweep_coordinates
@@ -32,6 +32,8 @@ def plan_observers(planner: Planner, name: str, section: Observers) -> list[Outp
     analysis = _analysis(planner, f"observers.{name}", section)
     pairs = [PairPlan(planner, analysis, index) for index in range(len(analysis.design.pairs))]
     needs = [stage for pair in pairs for stage in pair.needs]
+    if analysis.kept:
+        needs.append(analysis.kept)
     if analysis.images:
         needs.append(analysis.images.stage)
     writers = [*_trial_writers(analysis, pairs), *(u for pair in pairs for u in pair.writers())]
@@ -47,8 +49,11 @@ def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
     images = plan_images(planner, dataset) if dataset else None
     collection = images.collection if images else None
     design = planner.opened(place, lambda: plan_design(place, section, collection, study.seed))
+    kept = None
+    if design.answers is not None:
+        kept = plan_answers(planner, design.answers, len(design.subjects))
     if dataset is None:
-        return Analysis(section, design, None, {}, None, None)
+        return Analysis(section, design, kept, None, {}, None, None)
     names = study.select(section.features)
     models = len(names) * len(section.learners)
     check_count(place, models, MAX_MODELS, "features × learners", 'Name fewer "features".')
@@ -63,13 +68,13 @@ def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
                 f"{some(study.representations)}."
             )
         generating = used, plan_encoding(planner, dataset, used)
-    return Analysis(section, design, images, encodings, pixels, generating)
+    return Analysis(section, design, kept, images, encodings, pixels, generating)
 
 
 def _trial_writers(analysis: Analysis, pairs: Sequence[PairPlan]) -> Iterator[Unit]:
     design, count = analysis.design, count_trials(analysis)
-    if design.answers is not None:
-        yield from trial_writers(design)
+    if design.answers is not None and analysis.kept:
+        yield from trial_writers(Names.of(design), analysis.kept.entry, design.answers)
     elif count:
         entries = [pair.trials.stage.entry for pair in pairs if pair.trials]
         run = partial(write_simulated, Names.of(design), design.pairs, entries)

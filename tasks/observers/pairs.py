@@ -32,6 +32,8 @@ class Analysis:
 
     section: Observers
     design: PairedDesign
+    kept: Stage | None
+    """People's answers in the cache."""
     images: Images | None
     encodings: Mapping[str, Encoding]
     """The representations that are compared."""
@@ -101,9 +103,9 @@ class PairPlan:
             self._generating = plan_truth(planner, space, pair, way)
             self.needs.append(self._generating)
             return plan_simulated(planner, section.simulate, self._generating, pair)
-        if design.answers is None:
+        if design.answers is None or self._analysis.kept is None:
             return None
-        return plan_answered(planner, design.answers, len(design.subjects), pair)
+        return plan_answered(planner, self._analysis.kept, design.answers, pair)
 
     def normals(self, features: str) -> partial[Array]:
         """The call that reads this representation's normals, once `needs` are finished."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -70,6 +70,15 @@ def plan_truth(planner: Planner, space: Stage, pair: Pair, validation: Validatio
     return stage.doing("fit true labels", [Unit(run, 0.02 + seconds, memory)])
 
 
+@lru_cache(maxsize=1)
+def read_space(space: Entry) -> tuple[Array, Array, Array]:
+    """The Gram matrix, scales and groups. A worker keeps the last one for its next fits."""
+    gram, scale, groups = space.summary(0, "gram", "scale", "groups").values()
+    for shared in (gram, scale, groups):
+        shared.flags.writeable = False
+    return gram, scale, groups
+
+
 def padded(values: Array, size: int) -> Array:
     """The last axis brought to this size with missing values."""
     widths = [(0, 0)] * (values.ndim - 1) + [(0, size - values.shape[-1])]
@@ -93,7 +102,7 @@ def _space(features: CachedArray, rows: Array, groups: Array) -> Summary:
 
 
 def _fit_truth(space: Entry, validation: Validation, classes: Array, strata: Array) -> Summary:
-    gram, scale, groups = space.summary(0, "gram", "scale", "groups").values()
+    gram, scale, groups = read_space(space)
     learner, folds = load_learner(validation.learner), validation.deal(groups, strata)
     answers = classes[:, None] == np.arange(2)
     held = cross_validate(learner, gram, answers, folds, validation.grid)

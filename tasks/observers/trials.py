@@ -1,6 +1,6 @@
 """A pair's trials in the cache, people's or simulated, and all trials in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,18 +34,29 @@ class PairTrials:
 
 
 def read_answers(trials: Entry, subjects: int) -> CodedAnswers:
-    blocks = range(len(slices(subjects, BLOCK)))
+    return _read_blocks(trials, range(len(slices(subjects, BLOCK))))
+
+
+def _read_blocks(trials: Entry, blocks: range) -> CodedAnswers:
     return CodedAnswers.joined([CodedAnswers(**trials.summary(block)) for block in blocks])
 
 
-def plan_answered(planner: Planner, answers: CodedAnswers, subjects: int, pair: Pair) -> PairTrials:
+def plan_answers(planner: Planner, answers: CodedAnswers, subjects: int) -> Stage:
+    """All trials, which cross the scheduler once, here. Pairs and the store read this stage."""
+    stage = planner.stage("answers", 1, [], vars(answers), subjects, BLOCK)
+    units = [Unit(partial(vars, answers.of(block))) for block in slices(subjects, BLOCK)]
+    return stage.doing("keep trials", units, summary_bytes=48 * len(answers))
+
+
+def plan_answered(planner: Planner, kept: Stage, answers: CodedAnswers, pair: Pair) -> PairTrials:
+    """`kept` holds `answers`. The key depends on this pair's trials alone."""
     own = pair.select(answers)
-    stage = planner.stage("trials", 1, [], vars(own), subjects, BLOCK)
-    units = [Unit(partial(_select, answers.of(block), pair)) for block in slices(subjects, BLOCK)]
+    stage = planner.stage("trials", 1, [kept.part()], vars(own), len(kept.units), BLOCK)
+    units = [Unit(partial(_select, kept.entry, block, pair)) for block in range(len(kept.units))]
     stage = stage.doing("gather trials", units, summary_bytes=48 * len(own))
     cells = np.unique(own.subject.astype(np.int64) * len(pair) + own.stimulus)
     labels = stage.part(own.subject, own.stimulus, own.response, own.truth)
-    return PairTrials(stage, labels, len(cells) / subjects)
+    return PairTrials(stage, labels, len(cells) / (int(answers.subject[-1]) + 1))
 
 
 def plan_simulated(
@@ -63,8 +74,8 @@ def plan_simulated(
     return PairTrials(stage, stage, each / simulation.repeats)
 
 
-def _select(answers: CodedAnswers, pair: Pair) -> Summary:
-    return vars(pair.select(answers))
+def _select(kept: Entry, block: int, pair: Pair) -> Summary:
+    return vars(pair.select(CodedAnswers(**kept.summary(block))))
 
 
 def _simulate(
@@ -87,6 +98,21 @@ def _simulate(
         numbers = said.rt, said.confidence, np.full(count, np.nan), np.empty((count, 0), int)
         parts.append(CodedAnswers(*indices, *numbers))
     return vars(CodedAnswers.joined(parts))
+
+
+def trial_writers(names: Names, kept: Entry, answers: CodedAnswers) -> Iterator[Unit]:
+    """A unit for each chunk of the store's trials, which reads the blocks that it spans."""
+    for rows in slices(len(answers), CHUNK):
+        first, last = answers.subject[[rows.start, rows.stop - 1]] // BLOCK
+        start = int(np.searchsorted(answers.subject, first * BLOCK))
+        yield Unit(partial(_write_answered, names, kept, range(first, last + 1), start, rows), 0.2)
+
+
+def _write_answered(
+    names: Names, kept: Entry, blocks: range, start: int, rows: slice, group: Group
+) -> None:
+    answers = _read_blocks(kept, blocks)[rows.start - start : rows.stop - start]
+    write_trials(names, answers, rows.start, group)
 
 
 def write_simulated(

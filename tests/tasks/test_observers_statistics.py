@@ -1,9 +1,11 @@
 """Awkward experiments, from the trials to the tables and findings."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from serial import run_serially
+from serial import execute, plan_of, run_serially
 from small_experiment import stimuli, trials, write_experiment
 
 from patchyard.methods import meta_d_prime, signal_detection, type2_roc_area
@@ -11,6 +13,8 @@ from patchyard.pages.observers import VIEW
 from patchyard.pages.observers.comparisons import further_tables
 from patchyard.pages.observers.findings import findings
 from patchyard.pages.selection import select_tables
+from patchyard.storage import open_results
+from patchyard.tasks.planning.units import outstanding
 
 SECTIONS = """
 [observers.few]
@@ -136,3 +140,20 @@ def test_the_chapter_counts_in_plain_words_and_names_the_classes(results):
     assert chapter.exclusions[0] == "one: 200 rows left out: not listed in keep.subject."
     tables = {table.name: table for table in further_tables(results["observers/all"].to_dataset())}
     assert tables["class_spearman"].shown["class"].tolist() == ["across"] * 2 + ["down"] * 2
+
+
+def test_trials_are_sent_once_whatever_the_pairs_and_are_stored_in_order(tmp_path):
+    rng, count = np.random.default_rng(0), 70_000  # more than a chunk, of more than a block
+    stimulus, response = rng.integers(5, size=(2, count))
+    table = {"subject": np.arange(count) // 200, "stimulus": stimulus, "response": response}
+    section = '[observers.many]\nresamples = 100\ntrials = {files="trials.csv", truth="stimulus"}'
+    study = write_experiment(tmp_path, section, pd.DataFrame(table).assign(rt=rng.random(count)))
+    plan = plan_of(study, tmp_path / "store.zarr")
+    output = plan.outputs[-1]
+    units = [u for works in outstanding(output.needs) for w in works for u in w.stage.units]
+    units += [unit for step in output.writers.values() for unit in step]
+    assert len(output.layout.known["pair"]) == 10
+    assert sum(len(pickle.dumps(unit.run)) for unit in units) < 1.1 * 40 * count
+    execute(plan)
+    stored = open_results(tmp_path / "store.zarr")["observers/many"]
+    assert stored["trial_response"].values.tolist() == list(map(str, response))
