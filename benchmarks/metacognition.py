@@ -1,4 +1,4 @@
-"""Meta-d′ against metadpy, which is GPL and so only a peer: `pip install metadpy`.
+"""Meta-d′ against metadpy, which is GPL and so only a peer: `pip install metadpy arviz`.
 
 `python -m benchmarks.metacognition FILE` takes trials with the Confidence Database's columns.
 """

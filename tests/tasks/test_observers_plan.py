@@ -7,7 +7,7 @@ from small_experiment import trials, write_experiment
 
 from patchyard.storage import load_study
 from patchyard.storage.locations import locate
-from patchyard.storage.results.definitions import conflicts
+from patchyard.storage.results.definitions import differences
 from patchyard.studies import InputError
 from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.planner import Planner
@@ -62,7 +62,7 @@ def test_a_change_that_would_alter_results_does_not_extend_a_store(tmp_path, cha
     old, new = (
         plan(study, *x).layouts[-1].definition for x in ([], [f"observers.people.{change}"])
     )
-    assert list(conflicts(old, new, ""))
+    assert any(lost for _, lost in differences(old, new, ""))
 
 
 @pytest.mark.parametrize(
