@@ -24,6 +24,7 @@ for command in (run.run, check.check, check.init, results.status, results.result
     app.command()(command)
 app.command()(experiment.experiment)
 app.command()(deploy.deploy)
+app.command()(deploy.server)
 app.command()(deploy.stack)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")

@@ -1,4 +1,4 @@
-"""`patchyard deploy` and `patchyard stack`."""
+"""`patchyard deploy`, `server` and `stack`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,7 @@ from patchyard.cli.terminal import CacheOption, show, tell
 StoreRoot = Annotated[
     str | None, typer.Option(metavar="URL", help="The folder that holds the runs' stores.")
 ]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="Of the Prefect UI and API.")]
 
 
 def deploy(
@@ -29,6 +30,7 @@ def deploy(
     """Register the flow with the Prefect server at PREFECT_API_URL."""
     from patchyard.flows.cluster_file import load_cluster
 
+    # The cluster goes in whole, since the worker's machine may not have its file.
     settings = load_cluster(cluster) if cluster else None
 
     from patchyard.flows.deployment import register
@@ -44,11 +46,30 @@ def deploy(
     )
 
 
+def server(
+    store_root: Annotated[
+        str, typer.Option(metavar="URL", help="The folder whose stores' results are served.")
+    ],
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
+    port: Port = 4200,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A PEM certificate, to serve HTTPS.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
+    ] = None,
+) -> None:
+    """Run a Prefect server that also serves reports and tables, behind the same password."""
+    from patchyard.flows.lab_server import serve
+
+    serve(store_root, host, port, tls_cert, tls_key)
+
+
 def stack(
     folder: Annotated[
         Path, typer.Argument(help="For the password, the database, logs and, by default, stores.")
     ] = Path("stack"),
-    port: Annotated[int, typer.Option(min=1, max=65535, help="Of the Prefect UI and API.")] = 4200,
+    port: Port = 4200,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Dask workers. Default: one for each core.")
     ] = None,

@@ -1,5 +1,5 @@
 # One image for every service. From the repository's root:
-#   docker build --file deploy/Dockerfile --tag patchyard:1.0.0 .
+#   docker build --file deploy/Dockerfile --tag patchyard:1.1.0 .
 FROM python:3.12-slim
 
 RUN --mount=type=bind,target=/source,rw \
@@ -10,7 +10,6 @@ RUN --mount=type=bind,target=/source,rw \
 ENV DO_NOT_TRACK=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/patchyard/ui \
-    DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False \
     PATCHYARD_DATA=/data/builtin
 
 USER 1000

@@ -22,13 +22,9 @@ from pydantic import ValidationError
 
 from patchyard.flows import cluster_file
 from patchyard.flows.cluster_file import MAX_WORKERS, Adaptive, Cluster, load_cluster
-from patchyard.flows.provisioning import (
-    WORKER_ENVIRONMENT,
-    adapt,
-    kubernetes_cluster,
-    queue_cluster,
-    security,
-)
+from patchyard.flows.environment import WORKER_ENVIRONMENT
+from patchyard.flows.kubernetes import kubernetes_cluster
+from patchyard.flows.provisioning import adapt, queue_cluster, security
 from patchyard.studies.errors import InputError
 
 _WORKER_BYTES = 2_000_000_000  # the least that the default number of workers leaves to each

@@ -20,19 +20,23 @@ from patchyard.studies.errors import InputError
 
 
 def register(
-    pool: str, name: str, store_root: str | None, cache: str | None, cluster: Cluster | None
+    pool: str, name: str, store_root: str | None, cache: str | None, cluster: Cluster | str | None
 ) -> str:
-    """Create or update the deployment, and its pool if there is none. Returns its full name."""
+    """Create or update the deployment, and its pool if there is none. Returns its full name.
+
+    A cluster is copied into every run's parameters. The path of a cluster file is read by each run.
+    """
     for option, value in {"--pool": pool, "--name": name}.items():
         if not re.fullmatch(r"[A-Za-z0-9][\w-]*", value):
             raise InputError(f'{option} "{value}" is not a name. Use letters, digits, - and _.')
     if pool.lower().startswith("prefect"):
         raise InputError(f'--pool "{pool}": Prefect reserves names that start so. Choose another.')
-    # The cluster goes in whole, since the worker's machine may not have its file.
     defaults: dict[str, Any] = {
         "store_root": store_root and locate(store_root).url,
         "cache": cache and locate(cache).url,
-        "cluster": cluster and cluster.model_dump(mode="json", exclude_unset=True),
+        "cluster": cluster.model_dump(mode="json", exclude_unset=True)
+        if isinstance(cluster, Cluster)
+        else cluster,
     }
     if not server_url():
         raise InputError(

@@ -1,18 +1,23 @@
-"""What a run leaves for people: the report, and its tables in the Prefect UI."""
+"""What a run leaves for people: the report, and its link and tables in the Prefect UI."""
 
 import re
+from contextlib import suppress
+from typing import Any
 
+import httpx
 from prefect import get_client, get_run_logger
-from prefect.artifacts import create_table_artifact
-from prefect.runtime import flow_run
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.runtime import deployment, flow_run
 
-from patchyard.storage.locations import Location
+from patchyard.flows.form import naming_fields
+from patchyard.storage.cache import fingerprint
+from patchyard.storage.locations import Location, locate
 
 
 def introduce(study: str, store: Location) -> None:
-    """Tag the run with its study, since Prefect's list of runs shows only random names."""
+    """Tag the run with its study and store, since Prefect's list shows only random names."""
     with get_client(sync_client=True) as client:
-        client.update_flow_run(flow_run.id, tags=sorted({*flow_run.tags, study}))
+        client.update_flow_run(flow_run.id, tags=sorted({*flow_run.tags, study, _label(store)}))
     get_run_logger().info("Study %s, into %s", study, store)
 
 
@@ -24,11 +29,40 @@ def announce(store: Location) -> None:
 
     results = open_results(store.url)
     for warning in warnings(results):
-        get_run_logger().warning(warning)
-    study = results.attrs["name"]
+        get_run_logger().warning(naming_fields(warning) if deployment.id else warning)
+    label = _label(store)
     for path, table in result_tables(results):
-        key = re.sub(r"[^a-z0-9]+", "-", f"{study} {path} {table.name}".lower()).strip("-")
         rows = table.shown.astype(str).to_dict("records")
-        create_table_artifact(rows, key=key, description=f"{study}, {path}: {table.caption}")
+        caption = _plain(f"{label}, {path}: {table.caption}")
+        create_table_artifact(rows, key=_key(store, f"{path} {table.name}"), description=caption)
     report = write_report(store.url)
     get_run_logger().info("Store: %s. Report: %s", store, report)
+    if address := _served_at(store):
+        links = f"[Report]({address}/report.html) · [Tables as CSV]({address}/tables.html)"
+        create_markdown_artifact(links, _key(store, "report"), f"{_plain(label)}: {links}")
+        get_run_logger().info("The report's link is under Artifacts: %s/report.html", address)
+
+
+def _label(store: Location) -> str:
+    """The store's path below the store root, or else all of it."""
+    root = str(flow_run.parameters.get("store_root") or "").strip()
+    return store.url.removeprefix((locate(root) / "").url if root else "").removesuffix(".zarr")
+
+
+def _key(store: Location, name: str) -> str:
+    """Prefect shows artifacts of one key as versions of each other, and takes only a-z and 0-9."""
+    words = f"{store.name.removesuffix('.zarr')} {name} {fingerprint([store.url, name])[:6]}"
+    return re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown leaves as it is."""
+    return re.sub(r"[\\`*_\[\]<>#~&|]", r"\\\g<0>", text)
+
+
+def _served_at(store: Location) -> str | None:
+    """Only `patchyard server` knows this question, and it serves only its own store root."""
+    question: Any = "/patchyard/address"
+    with get_client(sync_client=True) as client, suppress(httpx.HTTPError):
+        return client.request("GET", question, params={"store": store.url}).json() or None
+    return None

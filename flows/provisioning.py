@@ -1,33 +1,26 @@
-"""Asking a batch queue or Kubernetes for workers."""
+"""Asking a batch queue for workers, and what every kind of cluster shares."""
 
 import asyncio
 import importlib
+import re
 import signal
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask
 from dask.utils import parse_bytes
 from distributed import SchedulerPlugin, Security, Status
 
 from patchyard.flows.cluster_file import Adaptive, Kubernetes, Queue, Tls, seconds
+from patchyard.flows.environment import WORKER_ENVIRONMENT
 from patchyard.studies.errors import InputError
 
-WORKER_ENVIRONMENT = {
-    # Dask's own setting returns every freed array to the system, to be faulted in again.
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    # Workers hold no results to spill, so one that paused for memory would never go on.
-    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
-    # The profiler can deadlock Python 3.11: https://github.com/python/cpython/issues/116969
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-}
+# Only two futures for each worker are in flight. With Dask's own target of 5 s of work for each,
+# an adaptive cluster would stop growing at five.
+TARGET_DURATION = "250ms"
 _DRIVER_ONLY = "PREFECT_API_AUTH_STRING PREFECT_API_KEY DASK_LOGGING__DISTRIBUTED"
 _RESTART_SECONDS = 15  # for a job to restart a worker that died
 _ORPHAN_SECONDS = 120  # that a worker waits for a scheduler which may be gone
@@ -43,12 +36,10 @@ def security(tls: Tls) -> Security:
 
 
 def adapt(cluster: Any, size: Adaptive, **options: Any) -> None:
-    # Only two futures for each worker are in flight. With Dask's own target of 5 s of work for
-    # each, the cluster would stop growing at five.
     cluster.adapt(
         minimum=size.minimum,
         maximum=size.maximum,
-        target_duration="250ms",
+        target_duration=TARGET_DURATION,
         interval="1s",
         wait_count=size.idle_seconds,
         **options,
@@ -91,7 +82,7 @@ def queue_options(queue: Queue) -> dict[str, Any]:
         "interface": queue.interface,
         "python": queue.python,
         "job_script_prologue": [f"unset {_DRIVER_ONLY}", *exports, *queue.setup],
-        "job_extra_directives": queue.directives,
+        "job_extra_directives": [*_sge_requests(queue), *queue.directives],
         "log_directory": logs,
         "shared_temp_directory": logs,
         "death_timeout": _ORPHAN_SECONDS,
@@ -101,6 +92,16 @@ def queue_options(queue: Queue) -> dict[str, Any]:
         "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         "silence_logs": "critical",
     }
+
+
+def _sge_requests(queue: Queue) -> Iterator[str]:
+    """Cores and memory, which dask-jobqueue leaves out on SGE since sites name them differently."""
+    if queue.kind == "sge":
+        own = " ".join([*queue.directives, dask.config.get("jobqueue.sge.resource-spec", "") or ""])
+        if queue.workers_per_job > 1 and "-pe" not in own.split():
+            yield f"-pe smp {queue.workers_per_job}"
+        if not re.search(r"(mem|rss|h_data|virtual_free|\bvf)\w*=", own):
+            yield f"-l mem_free={-(-parse_bytes(queue.memory) // 2**20)}M"  # for each slot
 
 
 @contextmanager
@@ -164,47 +165,3 @@ async def _replace_ended_jobs(cluster: Any) -> None:
             if ended := cluster.workers.pop(job, None):
                 await ended.close()
         await asyncio.sleep(1)
-
-
-def kubernetes_spec(pods: Kubernetes) -> dict[str, Any]:
-    """The DaskCluster resource of a run."""
-    memory = str(parse_bytes(pods.memory))
-    spec: dict[str, Any] = extra(pods).make_cluster_spec(
-        name=f"patchyard-{uuid.uuid4().hex[:8]}",
-        image=pods.image,
-        n_workers=pods.workers.minimum if isinstance(pods.workers, Adaptive) else pods.workers,
-        env=WORKER_ENVIRONMENT,
-        resources={"requests": {"cpu": "1", "memory": memory}, "limits": {"memory": memory}},
-        idle_timeout=1800,  # a killed run's cluster deletes itself
-    )
-    scheduler, worker = (spec["spec"][role]["spec"] for role in ("scheduler", "worker"))
-    scheduler["containers"][0]["args"][:1] = ["dask", "scheduler"]
-    container = worker["containers"][0]
-    container["args"][:1] = ["dask", "worker", "--nthreads", "1", "--memory-limit", memory]
-    container["envFrom"] = [{"secretRef": {"name": pods.secret}}] if pods.secret else []
-    container["volumeMounts"], worker["volumes"] = [], []
-    for path, claim in pods.volumes.items():
-        container["volumeMounts"].append({"name": claim, "mountPath": path})
-        worker["volumes"].append({"name": claim, "persistentVolumeClaim": {"claimName": claim}})
-    return spec
-
-
-@contextmanager
-def kubernetes_cluster(pods: Kubernetes) -> Iterator[Any]:
-    spec, operator = kubernetes_spec(pods), extra(pods)
-    try:
-        cluster = operator.KubeCluster(
-            custom_cluster_spec=spec,
-            namespace=pods.namespace,
-            resource_timeout=pods.wait_seconds,
-            quiet=True,
-        )
-    except Exception as error:  # kr8s, httpx and the operator each have their own
-        raise InputError(
-            f"Kubernetes started no cluster ({error}). Check your kubeconfig, and that the Dask "
-            "operator is installed."
-        ) from error
-    with cluster:
-        if isinstance(pods.workers, Adaptive):
-            cluster.adapt(pods.workers.minimum, pods.workers.maximum)
-        yield cluster

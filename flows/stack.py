@@ -1,9 +1,9 @@
 """The services of deploy/compose.yaml, as plain processes on loopback."""
 
+import fcntl
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -16,10 +16,11 @@ import httpx
 from distributed import Security
 
 from patchyard.flows.cluster import ClusterChoice, default_workers
-from patchyard.flows.cluster_file import Scheduler, Tls
 from patchyard.flows.deployment import register
-from patchyard.flows.provisioning import WORKER_ENVIRONMENT
+from patchyard.flows.environment import WORKER_ENVIRONMENT
+from patchyard.flows.lab_server import listen
 from patchyard.flows.server import using_server
+from patchyard.storage.locations import locate
 from patchyard.storage.problems import writable
 from patchyard.studies.errors import InputError
 
@@ -32,6 +33,8 @@ class Stack:
     folder: Path
     environment: dict[str, str]
     running: ExitStack
+    lock: int
+    """The services hold it too, since they outlive a stack that is killed."""
     services: dict[str, "subprocess.Popen[bytes]"] = field(default_factory=dict)
 
     def start(self, name: str, command: str, *arguments: object) -> None:
@@ -44,6 +47,7 @@ class Stack:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                pass_fds=[self.lock],
             )
         self.running.callback(_stop, self.services[name])
 
@@ -65,23 +69,62 @@ def local_stack(
 ) -> Iterator[Stack]:
     """Start a Prefect server and worker and a Dask cluster, and deploy. `folder` keeps state."""
     memory = ClusterChoice(workers).worker_memory
-    api, address = f"http://{_HOST}:{_free(port)}/api", f"tls://{_HOST}:{_free(0)}"
+    root = locate(store_root or folder / "runs").url
+    with _locked(folder) as lock, ExitStack() as running:
+        api, address = f"http://{_HOST}:{_free(port)}/api", f"tls://{_HOST}:{_free(0)}"
+        auth = _write_settings(folder, address)
+        stack = Stack(folder, _environment(folder, api, auth), running, lock)
+        dask = ["--no-dashboard", f"--dashboard-address={_HOST}:0"]
+        dask += [f"--tls-{part}={folder / 'dask.pem'}" for part in ("ca-file", "cert", "key")]
+        stack.start("prefect-server", f"patchyard.cli server --port {port} --store-root", root)
+        stack.start("dask-scheduler", f"dask scheduler --host {address}", *dask)
+        size = f"--nworkers {workers or default_workers()} --nthreads 1 --memory-limit {memory}"
+        stack.start("dask-workers", f"dask worker {address} --host {_HOST} {size}", *dask)
+        stack.watch(lambda: _answers(api), _START_SECONDS)
+        with using_server(api, auth):
+            # By its path, so that a run which is resumed after a restart finds the new scheduler.
+            register("patchyard", "patchyard", root, None, str(folder / "cluster.toml"))
+        stack.start("prefect-worker", "prefect worker start -p patchyard --install-policy never")
+        yield stack
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
     with writable(f"the folder {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
+        if {path.name for path in folder.iterdir()} - {"lock"} and not (folder / "auth").exists():
+            raise InputError(f"{folder} holds other files. Give a new or an empty folder.")
+        lock = (folder / "lock").open("ab")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"A stack is already running in {folder}. Stop it, or give another folder. If it "
+                f"was killed, `lsof {lock.name}` lists the services that are left."
+            ) from None
+        yield lock.fileno()
+
+
+def _write_settings(folder: Path, scheduler: str) -> str:
+    """Write a new key and cluster file. Returns the password, which is made only once."""
+    with writable(f"the folder {folder}"):
         if not (folder / "auth").exists():
-            if any(folder.iterdir()):
-                raise InputError(f"{folder} holds other files. Give a new or an empty folder.")
             _write_private(folder / "auth", f"admin:{secrets.token_urlsafe(18)}")
         # Loopback is open to every user of a machine, so Dask needs a key as Prefect does.
-        key, pem = Security.temporary(), str(folder / "dask.pem")
-        _write_private(Path(pem), key.tls_client_cert + key.tls_client_key)
-    (folder / "cluster.toml").write_text(
-        f'kind = "scheduler"\naddress = "{address}"\n'
-        'tls = { ca = "dask.pem", cert = "dask.pem", key = "dask.pem" }\n'
-    )
+        key = Security.temporary()
+        _write_private(folder / "dask.pem", key.tls_client_cert + key.tls_client_key)
+        (folder / "cluster.toml").write_text(
+            f'kind = "scheduler"\naddress = "{scheduler}"\n'
+            'tls = { ca = "dask.pem", cert = "dask.pem", key = "dask.pem" }\n'
+        )
     if not (auth := (folder / "auth").read_text().strip()):
         raise InputError(f"{folder / 'auth'} is empty. Write USER:PASSWORD in it, or delete it.")
-    environment = {
+    return auth
+
+
+def _environment(folder: Path, api: str, auth: str) -> dict[str, str]:
+    return {
         **os.environ,
         **WORKER_ENVIRONMENT,
         "PREFECT_HOME": str(folder / "prefect"),
@@ -92,28 +135,11 @@ def local_stack(
         "PREFECT_API_URL": api,
         "PREFECT_WORKER_QUERY_SECONDS": "2",
     }
-    dask = ["--no-dashboard", f"--dashboard-address={_HOST}:0"]
-    dask += [f"--tls-{part}={pem}" for part in ("ca-file", "cert", "key")]
-    cluster = Scheduler(kind="scheduler", address=address, tls=Tls(ca=pem, cert=pem, key=pem))
-    with ExitStack() as running:
-        stack = Stack(folder, environment, running)
-        stack.start("prefect-server", f"prefect server start --host {_HOST} --port {port}")
-        stack.start("dask-scheduler", f"dask scheduler --host {address}", *dask)
-        size = f"--nworkers {workers or default_workers()} --nthreads 1 --memory-limit {memory}"
-        stack.start("dask-workers", f"dask worker {address} --host {_HOST} {size}", *dask)
-        stack.watch(lambda: _answers(api), _START_SECONDS)
-        with using_server(api, auth):
-            register("patchyard", "patchyard", store_root or str(folder / "runs"), None, cluster)
-        stack.start("prefect-worker", "prefect worker start -p patchyard --install-policy never")
-        yield stack
 
 
 def _free(port: int) -> int:
-    try:
-        with socket.create_server((_HOST, port)) as listener:
-            return int(listener.getsockname()[1])
-    except OSError as error:
-        raise InputError(f"--port {port}: {os.strerror(error.errno or 0)}. Give another.") from None
+    with listen(_HOST, port) as listener:
+        return int(listener.getsockname()[1])
 
 
 def _write_private(path: Path, text: str) -> None:

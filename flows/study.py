@@ -11,6 +11,7 @@ from prefect import Flow, flow, get_run_logger
 from pydantic import BeforeValidator
 
 from patchyard.flows.cluster_file import Cluster
+from patchyard.flows.form import from_form
 from patchyard.flows.launch import Launch, launch
 from patchyard.flows.outcome import announce, introduce
 from patchyard.flows.progress import Meter, warn
@@ -35,6 +36,7 @@ def _as_text(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_as_text)]
 
 
+@from_form
 def _run_study(
     study: Text | Study,
     store: Text | None = None,

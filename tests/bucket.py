@@ -54,6 +54,8 @@ def s3_server():
         patch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, os.devnull)  # in place of the user's own profiles
         patch.setenv("no_proxy", "127.0.0.1")
         boto3.Session().client("s3").create_bucket(Bucket="lab")
         yield storage

@@ -4,7 +4,9 @@ resources: [postgres.yaml, prefect-server.yaml, prefect-worker.yaml, network.yam
 images:
   - name: patchyard
     newName: registry.example.org/patchyard # yours, here and in cluster.toml
-    newTag: 1.0.0
+    newTag: 1.1.0
 configMapGenerator:
   - name: cluster
     files: [cluster.toml]
+  - name: places
+    literals: [STORE_ROOT=/data/runs] # or an s3:// URL

@@ -18,9 +18,9 @@ spec:
       containers:
         - name: server
           image: patchyard
-          args: [prefect, server, start, --host, 0.0.0.0]
+          args: [patchyard, server, --host, 0.0.0.0, --store-root, $(STORE_ROOT)]
+          envFrom: [{ configMapRef: { name: places } }, { secretRef: { name: s3 } }]
           env:
-            - { name: PREFECT_SERVER_UI_API_URL, value: /api }
             - { name: PREFECT_SERVER_DATABASE_DRIVER, value: postgresql+asyncpg }
             - { name: PREFECT_SERVER_DATABASE_HOST, value: postgres }
             - { name: PREFECT_SERVER_DATABASE_NAME, value: prefect }
@@ -31,3 +31,5 @@ spec:
               valueFrom: { secretKeyRef: { name: prefect, key: auth } }
           readinessProbe: { httpGet: { path: /api/health, port: 4200 } }
           resources: { requests: { cpu: 500m, memory: 1Gi } }
+          volumeMounts: [{ name: data, mountPath: /data, readOnly: true }]
+      volumes: [{ name: data, persistentVolumeClaim: { claimName: data } }]

@@ -36,12 +36,24 @@ spec:
     spec:
       serviceAccountName: prefect-worker
       enableServiceLinks: false
-      securityContext: { fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch }
-      # Repeated until the server answers.
       initContainers:
+        # fsGroup is not applied to most ReadWriteMany volumes. Some refuse chown too, and are
+        # writable without it.
+        - name: own-volume
+          image: patchyard
+          args: [sh, -c, "chown 1000 /data || true"]
+          securityContext: { runAsUser: 0 }
+          volumeMounts: [{ name: data, mountPath: /data }]
+        # As the image's user, so that the pod does not look healthy while every run would fail.
+        - name: check-volume
+          image: patchyard
+          args: [sh, -c, "touch /data/.writable && rm /data/.writable"]
+          volumeMounts: [{ name: data, mountPath: /data }]
+        # Repeated until the server answers.
         - name: deploy
           image: patchyard
-          args: [patchyard, deploy, --store-root, /data/runs, --cluster, /etc/patchyard/cluster.toml]
+          args: [patchyard, deploy, --store-root, $(STORE_ROOT), --cluster, /etc/patchyard/cluster.toml]
+          envFrom: [{ configMapRef: { name: places } }]
           env:
             - { name: PREFECT_API_URL, value: "http://prefect-server:4200/api" }
             - name: PREFECT_API_AUTH_STRING

@@ -2,19 +2,19 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from bucket import s3_server
-from cluster.processes import PATCHYARD, free_port, require, started, wait_until
+from cluster.lab import completed, running_stack, start
+from cluster.processes import PATCHYARD, free_port, require, started
 from small_study import write_study
 
 from patchyard.storage import open_results
+from patchyard.storage.locations import locate
 
 
 @pytest.fixture(scope="package")
@@ -45,24 +45,23 @@ def database():
 
 @pytest.fixture(scope="package")
 def stack(s3, database, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("stack") / "stack", free_port()
-    command = [*PATCHYARD, "stack", folder, "--port", port, "--workers", 2]
+    folder = tmp_path_factory.mktemp("stack") / "stack"
     env = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database, "PREFECT_API_URL": None}
-    command += ["--store-root", "s3://lab/runs"]
-    with started(command, folder.with_name("log"), env) as process:
-        process.until(lambda: "Ready" in process.output, every=0.2)
-        api, auth = f"http://127.0.0.1:{port}/api", (folder / "auth").read_text()
-        yield SimpleNamespace(
-            process=process,
-            folder=folder,
-            cluster=folder / "cluster.toml",
-            api=api,
-            auth=auth,
-            env={"PREFECT_API_URL": api, "PREFECT_API_AUTH_STRING": auth},
-        )
-        process.send_signal(signal.SIGINT)
-        process.ends_with(130)
-        wait_until(lambda: not process.family(), 20)
+    with running_stack(folder, "--workers", 2, "--store-root", "s3://lab/runs", env=env) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="package")
+def api(stack):
+    return stack.client
+
+
+@pytest.fixture(scope="package")
+def deployed(api, study):
+    """A finished run whose study, inputs, cache and store are all on S3."""
+    for name in ("small.toml", "bars.npz", "scenes.npz"):
+        locate(f"s3://lab/inputs/{name}").write((study.parent / name).read_bytes())
+    return completed(api, start(api, study="s3://lab/inputs/small.toml"))
 
 
 @pytest.fixture(scope="package")

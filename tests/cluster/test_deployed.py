@@ -6,13 +6,12 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from shutil import which
 
 import httpx
 import pytest
-from browser import FLAGS
 from bucket import KEY_ID, SECRET
-from cluster.processes import PATCHYARD, free_port, require, started, wait_until
+from cluster.lab import final_state, listed, signed_in, start
+from cluster.processes import PATCHYARD, free_port, started, wait_until
 from small_study import assert_same_results
 
 from patchyard.storage import open_results
@@ -22,44 +21,6 @@ from patchyard.studies.model import Study
 
 pytestmark = pytest.mark.cluster
 WHERE = "import patchyard.flows as flows; print(flows.__file__)"
-
-
-@pytest.fixture(scope="module")
-def api(stack):
-    auth = tuple(stack.auth.split(":"))
-    with httpx.Client(base_url=stack.api, auth=auth, timeout=60, trust_env=False) as client:
-        yield client
-
-
-def start(api, name="patchyard", **parameters):
-    deployment = api.get(f"/deployments/name/run-study/{name}").raise_for_status().json()
-    path = f"/deployments/{deployment['id']}/create_flow_run"
-    response = api.post(path, json={"parameters": parameters})
-    assert response.is_success, response.text
-    return response.json()["id"]
-
-
-def final_state(api, run):
-    def ended():
-        state = api.get(f"/flow_runs/{run}").json()["state"]
-        return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
-
-    return wait_until(ended, every=1)
-
-
-def listed(api, kind, **filters):
-    return api.post(f"/{kind}/filter", json=filters).raise_for_status().json()
-
-
-@pytest.fixture(scope="module")
-def deployed(api, study):
-    """A finished run whose study, inputs, cache and store are all on S3."""
-    for name in ("small.toml", "bars.npz", "scenes.npz"):
-        locate(f"s3://lab/inputs/{name}").write((study.parent / name).read_bytes())
-    run = start(api, study="s3://lab/inputs/small.toml")
-    state = final_state(api, run)
-    assert state["type"] == "COMPLETED", state["message"]
-    return run
 
 
 def test_a_deployed_run_on_s3_gives_what_a_local_run_gives(deployed, undisturbed):
@@ -89,25 +50,13 @@ def test_credentials_are_recorded_nowhere(deployed, api, stack):
 
 
 def test_the_ui_shows_stages_logs_and_tables(deployed, stack, api):
-    require("chromium")
     assert api.get(f"/flow_runs/{deployed}").json()["tags"] == ["small"]
     assert "learn dictionaries" in {task["name"] for task in listed(api, "task_runs")}
     assert "recognition.bars" in {run["name"] for run in listed(api, "flow_runs")}
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 
     (table,) = listed(api, "artifacts", artifacts={"type": {"any_": ["table"]}}, limit=1)
-    flags = [*FLAGS[:2], "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    home = stack.api.removesuffix("/api")
-    expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1200, "height": 1400})
-        page.set_default_timeout(120_000)
-        page.goto(home)
-        page.fill("input[type=password]", stack.auth)
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/dashboard*")
-        home = page.url.partition("/dashboard")[0]
+    with signed_in(stack) as (page, home):
         page.goto(f"{home}/runs/flow-run/{deployed}")
         expect(page.get_by_text("whiten scenes: 1 unit").first).to_be_visible()
         page.goto(f"{home}/artifacts/artifact/{table['id']}")

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from patchyard.flows.cluster_file import load_cluster
-from patchyard.flows.provisioning import kubernetes_spec
+from patchyard.flows.kubernetes import kubernetes_spec
 
 pytestmark = pytest.mark.cluster
 DEPLOY = Path(__file__).parents[2] / "deploy"
