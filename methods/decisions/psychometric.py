@@ -94,7 +94,8 @@ class CurveFamily:
     ) -> PsychometricFit:
         """One curve, checked against trials drawn from itself (Wichmann & Hill 2001).
 
-        Those also give its intervals, unless the counts come `redrawn` over subjects and stimuli.
+        Those also give its intervals, unless counts `redrawn` over subjects and stimuli give wider
+        ones. They need not: one subject with one stimulus a level is always redrawn the same.
         """
         failed = PsychometricFit(self.guess, self.axis.logarithmic, self.rising)
         if np.count_nonzero(shown) < FEWEST_LEVELS:
@@ -118,7 +119,9 @@ class CurveFamily:
         found = Estimate(best, again.T)
         if redrawn:
             again = fit_curves(x, redrawn.correct[:, seen], redrawn.shown[:, seen], self.guess)[0]
-            found = Estimate(best, again.T).for_few(redrawn.subjects)
+            drawn_too = Estimate(best, again.T).for_few(redrawn.subjects)
+            wider = (drawn_too.deviation > found.deviation)[:, None]
+            found = Estimate(best, np.where(wider, drawn_too.resampled, found.resampled))
         return self._described(found, misfit, (worse.sum() + 1) / (resamples + 1))
 
     def _described(self, found: Estimate, misfit: float, p: float) -> PsychometricFit:
@@ -134,8 +137,10 @@ class CurveFamily:
             for name, (value, *interval) in numbers.items()
             for end, number in zip(("", "_low", "_high"), (value, *sorted(interval)), strict=True)
         }
-        shape = self.guess, self.axis.logarithmic, self.rising
-        return PsychometricFit(*shape, True, **ends, deviance=misfit, p=float(p))
+        guess, logarithmic, rising = self.guess, self.axis.logarithmic, self.rising
+        return PsychometricFit(
+            guess, logarithmic, rising, True, **ends, deviance=misfit, p=float(p)
+        )
 
 
 def resampled_counts(
