@@ -12,6 +12,7 @@ from patchyard.pages.observers.exclusions import exclusions
 from patchyard.pages.observers.findings import findings
 from patchyard.pages.observers.methods import methods
 from patchyard.pages.observers.wording import (
+    headings,
     labels,
     leaders,
     marked_figure,
@@ -24,9 +25,7 @@ _DRAWN = 3  # pairs, and representations, that get figures of their own
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = summarised(group(results, path)), path.partition("/")[2]
-    marked = node.attrs["simulated"] and "simulated" not in name.lower()
-    title = f"{name} (simulated observers)" if marked else name
-    lead = f"{name}: " if len(results["observers"].children) > 1 else ""
+    title, lead = headings(results, path)
     text, citations = methods(name, node, study_of(results)["observers"][name])
     return Chapter(
         f"Observers: {title}",

@@ -8,7 +8,7 @@ import xarray as xr
 
 from patchyard.methods.behaviour.metacognition import UNCONVERGED
 from patchyard.pages.content import Table
-from patchyard.pages.observers.wording import labels
+from patchyard.pages.observers.wording import SIMULATED_WARNING, labels
 from patchyard.storage.plurals import counted
 from patchyard.storage.problems import some
 from patchyard.storage.schema.answers import why_dropped
@@ -48,7 +48,7 @@ def exclusions(name: str, node: xr.Dataset) -> list[str]:
 def warnings(node: xr.Dataset) -> list[str]:
     found = []
     if node.attrs["simulated"]:
-        found.append("the observers are simulated, so these results say nothing about people.")
+        found.append(SIMULATED_WARNING)
     states = [node[name] for name in ("meta_status", "condition_meta_status") if name in node]
     if count := sum(int((each.values == UNCONVERGED).sum()) for each in states):
         found.append(f"{counted(count, 'fits')} of meta-d′ did not converge; see the exclusions.")

@@ -3,7 +3,17 @@
 import numpy as np
 import xarray as xr
 
-from patchyard.pages.observers.wording import MODEL, ends, labels, leaders, named, number, word
+from patchyard.pages.observers.wording import (
+    MODEL,
+    ends,
+    labels,
+    leaders,
+    listed,
+    named,
+    number,
+    within,
+    word,
+)
 from patchyard.storage.plurals import counted
 
 
@@ -32,14 +42,10 @@ def findings(node: xr.Dataset) -> list[str]:
     return found
 
 
-def _interval(low: float, high: float) -> str:
-    return "" if np.isnan(low) else f" (95% interval {low:.2f} to {high:.2f})"
-
-
 def _estimate(node: xr.Dataset, name: str) -> str:
     """A mean over pairs, with its interval if there is one pair."""
-    value = number(float(node[f"overall_{name}"]))
-    return value + (_interval(*ends(node, name)[1:, 0]) if node.sizes["pair"] == 1 else "")
+    interval = ends(node, name)[1:, 0] if node.sizes["pair"] == 1 else (np.nan, np.nan)
+    return within(float(node[f"overall_{name}"]), *interval)
 
 
 def _whole_task(node: xr.Dataset) -> str:
@@ -69,7 +75,7 @@ def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
         close = [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]
         alike = [best[0], *close]
         if rivals:
-            lead = f", {leads[0][0]:.2f} above {named(rivals[:1])}{_interval(*leads[0][1:])}"
+            lead = ", " + within(*leads[0], unit=f" above {named(rivals[:1])}")
     if len(alike) > 1:
         return f"{named(alike)} cannot be told apart on {task}: the first reaches {reach}{lead}"
     return f"{named(alike)} {'best ' if rivals else ''}predicts {task}, with {reach}{lead}"
@@ -86,8 +92,8 @@ def _measures(node: xr.Dataset, model: dict[str, str], subjects: str) -> str:
         own = node.sel(model).sel(measure=measure)
         if own["overall_spearman"].notnull():
             parts.append(f"{_estimate(own, 'spearman')} with {word(measure)}")
-    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-    return f"For {subjects}, distance from the hyperplane of {named([model])} correlates {listed}."
+    distance = f"distance from the hyperplane of {named([model])}"
+    return f"For {subjects}, {distance} correlates {listed(parts)}."
 
 
 def _behaviour(node: xr.Dataset) -> str:

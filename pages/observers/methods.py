@@ -40,9 +40,14 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
     if "learner" in node.coords:
         sentences += _models(node, section)
     text = " ".join(sentences)
+    return text, cited(text, section)
+
+
+def cited(text: str, section: Mapping[str, Any]) -> list[str]:
+    """The works that a methods paragraph names, and the credit of any built-in trials."""
     files = (section["trials"] or {}).get("files", [])
     credits = [find_builtin(file).credit for file in files if file.startswith(BUILTIN)]
-    return text, [*(work for words, work in _WORKS.items() if words in text), *credits]
+    return [*(work for words, work in _WORKS.items() if words in text), *credits]
 
 
 def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:

@@ -10,12 +10,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from patchyard.methods.behaviour.summary import summarise
-from patchyard.pages.content import Figure, Table
+from patchyard.pages.content import Figure, Table, study_of
 from patchyard.storage.schema.observers import AVERAGED, OVERALL
 
 MODEL = ["features", "learner"]
 AXES = {"error": "error (%)", "rt": "reaction time (s)"}
 SCALE = {"error": 100}
+SIMULATED_WARNING = "the observers are simulated, so these results say nothing about people."
 _WORDS = {"rt": "reaction time", "truth": "true labels", "subject": "subject's labels"}
 _NAMED = 3  # models in one sentence
 _SIMULATED = "Simulated observers"
@@ -53,11 +54,23 @@ def leaders(scores: xr.DataArray) -> list[dict[str, str]]:
     return [dict(zip(MODEL, model, strict=True)) for model in best.index]
 
 
-def named(models: Sequence[dict[str, str]]) -> str:
-    names = [f"{model['learner']} on {model['features']}" for model in models]
+def listed(names: Sequence[str], rest: str = "others") -> str:
+    """Such as "a, b and c". The end of a long list is counted."""
     if len(names) > _NAMED:
-        names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1} other models"]
+        names = [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} {rest}"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def named(models: Sequence[dict[str, str]]) -> str:
+    return listed([f"{each['learner']} on {each['features']}" for each in models], "other models")
+
+
+def headings(results: xr.DataTree, path: str) -> tuple[str, str]:
+    """An analysis's name as a title, and what begins its findings if it has siblings."""
+    kind, _, name = path.partition("/")
+    marked = results[path].attrs["simulated"] and "simulated" not in name.lower()
+    title = f"{name} (simulated observers)" if marked else name
+    return title, f"{name}: " if len(study_of(results)[kind]) > 1 else ""
 
 
 def rows(columns: dict[str, xr.DataArray], *order: str) -> pd.DataFrame:
@@ -72,6 +85,12 @@ def number(value: float, form: str = ".2f") -> str:
 
 def bracketed(value: float, low: float, high: float, *, form: str = "+.2f") -> str:
     return number(value, form) + ("" if np.isnan(low) else f" [{low:{form}}, {high:{form}}]")
+
+
+def within(value: float, low: float, high: float, *, form: str = ".2f", unit: str = "") -> str:
+    """An estimate in a sentence."""
+    interval = "" if np.isnan(low) else f" (95% interval {low:{form}} to {high:{form}})"
+    return number(value, form) + unit + interval
 
 
 def pivoted(tidy: pd.DataFrame, keys: list[str], across: str, cells: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -25,15 +26,15 @@ class CodedAnswers:
     def __len__(self) -> int:
         return len(self.subject)
 
-    def __getitem__(self, rows: Array | slice) -> "CodedAnswers":
-        return CodedAnswers(**{name: values[rows] for name, values in vars(self).items()})
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
 
     @classmethod
-    def joined(cls, parts: Sequence["CodedAnswers"]) -> "CodedAnswers":
+    def joined(cls, parts: Sequence[Self]) -> Self:
         names = vars(parts[0])
         return cls(**{name: np.concatenate([vars(each)[name] for each in parts]) for name in names})
 
-    def of(self, subjects: slice) -> "CodedAnswers":
+    def of(self, subjects: slice) -> Self:
         return self[slice(*np.searchsorted(self.subject, [subjects.start, subjects.stop]))]
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from patchyard.methods.behaviour.agreement import majorities
+from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, fingerprint
 from patchyard.storage.images import Collection
 from patchyard.storage.limits import check_count
@@ -103,6 +104,24 @@ def code_table(table: TrialTable, images: Collection | None) -> Observations:
         table.rows_read,
         {reason: count for reason, count in table.dropped.items() if count},
     )
+
+
+def simulated_observations(
+    images: Collection, per_class: int | None, subjects: int, seed: int
+) -> Observations:
+    """All of a labelled dataset, or a draw from each class, for observers yet to be simulated."""
+    classes, labels = coded(pd.Series(images.labels))
+    rows = np.arange(len(labels))
+    if per_class:
+        drawn = [
+            generator(seed, "stimuli", name).permutation(rows[labels == code])[:per_class]
+            for code, name in enumerate(classes)
+        ]
+        rows = np.sort(np.concatenate(drawn))
+    names = [f"simulated-{number + 1}" for number in range(subjects)]
+    measures = ["error", "rt", "confidence"] if subjects else []
+    stimuli = np.array(images.names, object)[rows]
+    return Observations(classes, stimuli, rows, labels[rows], names, measures)
 
 
 def with_majority(place: str, observed: Observations) -> tuple[Observations, Array]:

@@ -11,14 +11,18 @@ import pandas as pd
 
 from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.behaviour.summary import whole_task
-from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection
 from patchyard.storage.limits import TABLE_ROWS, check_count
 from patchyard.storage.problems import quoted, some
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers, Simulation
-from patchyard.tasks.answers.reading import Observations, coded, read_observations, with_majority
+from patchyard.tasks.answers.reading import (
+    Observations,
+    read_observations,
+    simulated_observations,
+    with_majority,
+)
 from patchyard.tasks.observers.pairing import Pair
 
 MAX_STIMULI = 4096  # of one pair, when learners are fitted: their Gram matrix is held whole
@@ -86,21 +90,10 @@ def trials_each(simulation: Simulation, pair: Pair) -> int:
 
 
 def _unanswered(simulation: Simulation | None, images: Collection, seed: int) -> PairedDesign:
-    classes, labels = coded(pd.Series(images.labels))
-    rows = np.arange(len(labels))
-    if simulation and (count := simulation.stimuli_per_class):
-        drawn = [
-            generator(seed, "stimuli", name).permutation(rows[labels == code])[:count]
-            for code, name in enumerate(classes)
-        ]
-        rows = np.sort(np.concatenate(drawn))
-    names = np.array(images.names, object)[rows]
-    leaders = labels[rows, None] == np.arange(len(classes))
-    design = PairedDesign(classes, names, rows, labels[rows], leaders=leaders)
-    if not simulation:
-        return design
-    subjects = [f"simulated-{number + 1}" for number in range(simulation.subjects)]
-    return replace(design, subjects=subjects, measures=["error", "rt", "confidence"])
+    drawn = (simulation.stimuli_per_class, simulation.subjects) if simulation else (None, 0)
+    observed = simulated_observations(images, *drawn, seed)
+    leaders = observed.true_class[:, None] == np.arange(len(observed.classes))
+    return PairedDesign(**vars(observed), leaders=leaders)
 
 
 def _chosen_pairs(place: str, section: Observers, design: PairedDesign) -> list[tuple[str, str]]:
