@@ -1,5 +1,6 @@
 """Landmarks of faces: .tem and .pts files named like the images, or one table."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from patchyard.storage import limits
 from patchyard.storage.builtin import fetch_listing
 from patchyard.storage.listing import Listing, is_hidden, list_files, natural, suffix
 from patchyard.storage.locations import Location
-from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName
+from patchyard.storage.names import NAME_COLUMNS, AmbiguousName, NameIndex, UnknownName, folders_of
 from patchyard.storage.problems import Problems, decoding, quoted, some
 from patchyard.storage.tables import Need, Table, read_table
 from patchyard.studies.errors import InputError
@@ -22,14 +23,20 @@ Found = dict[int, tuple[str, Points]]
 """For an image's row, where its points come from, and the points."""
 
 _SUFFIXES = (".tem", ".pts")
-_COORDINATE = re.compile(r"(.*?)(?<![a-z])([xy])(?![a-z])(.*)")
+_COORDINATE = re.compile(r"(.*?)(?<![a-z])([xyz])(?![a-z])(.*)", re.IGNORECASE)
+_HIDDEN = (0, -1 - 1j)
+_ASTRAY = 1.0  # times the spread of the points about their centre
 _LAYOUTS = "Give the columns file, x and y with a row a point, or file, x1, y1, x2, y2 and so on."
 
+log = logging.getLogger(__name__)
 
-def read_landmarks(url: str, names: Sequence[str], shapes: NDArray[np.int64]) -> Points:
+
+def read_landmarks(
+    url: str, names: Sequence[str], shapes: NDArray[np.int64], files: Sequence[str] = ()
+) -> Points:
     """(n, points, 2): x and y for each of the named images, whose heights and widths are given."""
     listing = fetch_listing(url, ".tem") if url.startswith(BUILTIN) else list_files(url)
-    index = NameIndex(names)
+    index = NameIndex(names, files)
     with Problems() as problems:
         if len(listing.names) == 1 and suffix(listing.names[0]) not in _SUFFIXES:
             found = _from_table(listing.folder / listing.names[0], index)
@@ -45,7 +52,37 @@ def read_landmarks(url: str, names: Sequence[str], shapes: NDArray[np.int64]) ->
             if len(points):
                 with problems.gather():
                     _check(where, points, counts.most_common(1)[0][0], names[row], shapes[row])
-    return np.stack([found[row][1] for row in range(len(names))])
+    return _mend(url, np.stack([found[row][1] for row in range(len(names))]), names)
+
+
+def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
+    """Fill in the points that stand for "not seen", and name those that lie far from their place.
+
+    A point's place is where the other faces have it, once they are moved, turned and scaled to
+    fit this face's other points.
+    """
+    faces = points @ np.array([1, 1j])
+    hidden = np.isin(faces, _HIDDEN)
+    whole = faces[~hidden.any(axis=1)]
+    astray = np.zeros_like(hidden)
+    if len(whole):
+        shapes = whole - whole.mean(axis=1, keepdims=True)
+        shapes /= (shapes @ shapes[0].conj())[:, None]
+        usual = np.median(shapes.real, axis=0) + 1j * np.median(shapes.imag, axis=0)
+        for row in np.flatnonzero((~hidden).sum(axis=1) >= 3):
+            seen = ~hidden[row]
+            places = np.polyval(np.polyfit(usual[seen], faces[row, seen], 1), usual)
+            astray[row] = seen & (abs(places - faces[row]) > _ASTRAY * np.std(places))
+            points[row, ~seen] = np.column_stack([places.real, places.imag])[~seen]
+    filled = "They are put where the other faces have them" if len(whole) else "Mark them"
+    for flags, fault in [
+        (hidden, f"lie at 0, 0 or -1, -1, which stands for a point that is not seen. {filled}"),
+        (astray, "lie far from where the other faces have them. Check them"),
+    ]:
+        if flags.any():
+            listed = some(f"{names[row]}, point {point + 1}" for row, point in np.argwhere(flags))
+            log.warning(f"{url}: the landmarks {listed} (counted from 1) {fault}.")
+    return points
 
 
 def _check(where: str, points: Points, usual: int, name: str, shape: NDArray[np.int64]) -> None:
@@ -114,34 +151,49 @@ def _read_points(file: Location) -> Points:
 
 
 def _from_table(file: Location, index: NameIndex) -> Found:
-    naming = ("file", "image", "filename", "name", "stimulus")
-    optional = [Need("landmarks", [column], required=False) for column in ("point", *naming)]
-    table = read_table(file, optional, others=True)
-    names = next((table.columns[name] for name in naming if name in table.columns), None)
+    naming = Need("landmarks", NAME_COLUMNS, required=False, unnamed=True)
+    table = read_table(file, [naming, Need("landmarks", ["point"], required=False)], others=True)
+    names = next((table.columns[name] for name in NAME_COLUMNS if name in table.columns), None)
     if names is None:
         raise InputError(f"{file} has no column of file names in {some(table.header)}. {_LAYOUTS}")
     points = _coordinates(table)
-    lines: dict[int | None, list[int]] = defaultdict(list)
+    lines = defaultdict(list)
     for line, name in enumerate(names):
-        lines[_row(index, name, table.where(line))].append(line)
+        lines[name].append(line)
+        _row(index, name, table.where(line))
     found: Found = {}
-    for row, own in lines.items():
-        if row is not None:
-            if order := table.columns.get("point"):
-                own.sort(key=lambda line: natural(order[line]))
-            found[row] = table.where(own[0]), points[own].reshape(-1, 2)
+    spellings = list(lines)
+    for row, places in index.claims(spellings).items():
+        own = [line for place in places for line in lines[spellings[place]]]
+        if len({folders_of(names[line]) for line in own}) > 1:
+            raise InputError(
+                f"{file}: {some(names[line] for line in own)} fit the same image. Remove the "
+                "rows of the other folders."
+            )
+        order = table.columns.get("point")
+        own.sort(key=lambda line: (natural(order[line] if order else ""), line))
+        found[row] = table.where(own[0]), points[own].reshape(-1, 2)
     return found
 
 
 def _coordinates(table: Table) -> Points:
     """(rows, pairs, 2), from the pairs of columns such as x and y, x_1 and y_1, or nose_x."""
-    pairs: dict[tuple[str, str], dict[str, Points]] = defaultdict(dict)
+    axes: dict[tuple[str, str, bool], dict[str, tuple[str, list[str]]]] = defaultdict(dict)
     for name, cells in table.others:
-        if match := _COORDINATE.fullmatch(name.lower()):
-            values = table.numbers(name, dict(enumerate(cells)), 100, "Give pixels, such as 12.5")
-            pairs[match[1], match[3]][match[2]] = values
-    if not pairs or any(len(pair) < 2 for pair in pairs.values()):
+        if match := _COORDINATE.fullmatch(name):
+            point = axes[match[1].lower(), match[3].lower(), match[2].isupper()]
+            if point.setdefault(match[2].lower(), (name, cells))[1] is not cells:
+                raise InputError(f"{table.file} has two columns {quoted(name)}. Rename one.")
+    # Points in space give way to points in the picture, and X and Y to x and y.
+    flat = {key: point for key, point in axes.items() if "z" not in point}
+    axes = flat or axes
+    pairs = {key[:2]: axes[key] for key in sorted(axes, key=lambda key: not key[2])}
+    if not pairs or not all("x" in pair and "y" in pair for pair in pairs.values()):
         raise InputError(f"{table.file} lacks an x or a y in {some(table.header)}. {_LAYOUTS}")
+
+    def numbers(name: str, cells: list[str]) -> Points:
+        return table.numbers(name, dict(enumerate(cells)), 100, "Give pixels, such as 12.5")
+
     # Points are told apart by their place, which must not depend on the order of the columns.
     ordered = [pairs[key] for key in sorted(pairs, key=lambda key: natural("".join(key)))]
-    return np.stack([np.stack([pair["x"], pair["y"]], -1) for pair in ordered], 1)
+    return np.stack([np.stack([numbers(*p["x"]), numbers(*p["y"])], -1) for p in ordered], 1)

@@ -9,7 +9,7 @@ IMAGE_PIXELS = 64_000_000
 IMAGES = 5_000_000
 """Images in one collection."""
 UNPACKED_BYTES = 32 * GIB
-"""What a compressed array that is read as a stream may unpack to."""
+"""What a zip, or a compressed array that is read as a stream, may unpack to."""
 PACKING_RATIO = 200
 """How many times smaller than its content a file may be, once that is above `WHOLE_BYTES`."""
 WHOLE_BYTES = GIB
@@ -48,7 +48,9 @@ def check_pixels(where: object, height: int, width: int) -> None:
     check_count(where, height * width, IMAGE_PIXELS, what, "Scale the image down.")
 
 
-def check_unpacked(where: object, unpacked: int, packed: int) -> None:
-    """Refuse a compressed array that unpacks to far more than images do."""
+def check_unpacked(
+    where: object, unpacked: int, packed: int, remedy: str = "Save it uncompressed as .npy."
+) -> None:
+    """Refuse a compressed array or a zip that unpacks to far more than images do."""
     limit = min(UNPACKED_BYTES, max(WHOLE_BYTES, PACKING_RATIO * packed))
-    check_bytes(where, unpacked, limit, "If it is what you mean, save it uncompressed as .npy.")
+    check_bytes(where, unpacked, limit, remedy)

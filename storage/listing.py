@@ -6,7 +6,9 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import NamedTuple
 
+from patchyard.storage.archives import Zipped, through_zip
 from patchyard.storage.locations import Local, Location, Remote, locate
+from patchyard.storage.s3 import StorageError
 from patchyard.studies.errors import InputError
 
 _WILD = re.compile(r"[*?\[]")
@@ -44,13 +46,19 @@ def is_hidden(name: str) -> bool:
 
 def listed(url: str) -> Location:
     """The file whose `url` a listing gave. Unlike typed text, it is taken letter for letter."""
-    return Remote(url) if url.startswith("s3://") else Local(url)
+    location = Remote(url) if url.startswith("s3://") else Local(url)
+    return Zipped(url) if isinstance(through_zip(location.parent), Zipped) else location
+
+
+def find_file(typed: str) -> Location:
+    """The file that a study names, which may lie in a zip."""
+    return listed(locate(typed).url)
 
 
 def list_files(url: str) -> Listing:
     """List at least one file. Whatever part of `url` exists as typed is not a glob."""
-    location = locate(url)
     try:
+        location = through_zip(locate(url))
         if location.is_file():
             return Listing(location.parent, [location.name], whole=False)
         folder = location
@@ -60,11 +68,18 @@ def list_files(url: str) -> Listing:
             folder = folder.parent
         globbed = not pattern or any(map(_WILD.search, pattern))
         sizes = dict(folder.walk(partial(_may_hold_matches, pattern))) if globbed else {}
+    except StorageError:
+        raise
     except OSError as error:
         raise InputError(f"{url} cannot be read ({error.strerror}). Check the path.") from None
     # S3 consoles mark a folder with an empty object of its name.
     folders = {name.rsplit("/", up)[0] for name in sizes for up in range(1, name.count("/") + 1)}
     if names := [n for n in sizes if n not in folders and _matches(n.split("/"), pattern)]:
+        tops = {name.partition("/")[0] for name in names if not is_hidden(name)}
+        whole_zip = isinstance(folder, Zipped) and not pattern and url.lower().endswith("zip")
+        if whole_zip and len(tops) == 1 and tops <= folders:  # enter the one folder that it holds
+            folder = folder / (top := tops.pop())
+            names = [name.partition("/")[2] for name in names if name.startswith(f"{top}/")]
         return Listing(folder, sorted(names, key=natural), whole=not pattern)
     fault = "no file matches" if pattern and globbed else "there is no such file, nor any below it"
     raise InputError(f"{url}: {fault}. Check the path, which starts at the study file's folder.")

@@ -1,10 +1,13 @@
 """Finding the image that a table means, however the table spells its name."""
 
+import html
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from urllib.parse import unquote
 
 from patchyard.storage.listing import suffix
 from patchyard.storage.problems import quoted, some
@@ -14,6 +17,12 @@ PICTURE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
     | {".pgm", ".ppm", ".pbm", ".pnm"}
 )
+
+NAME_COLUMNS = ("file", "image", "filename", "name", "stimulus", "path", "file_name", "image_id")
+"""What a table usually calls its column of file names."""
+
+_SOURCE = re.compile(r"""<img\b[^<>]*?\ssrc\s*=\s*(?:\\?"([^"]*?)\\?"|'([^']*)'|([^\s>]+))""", re.I)
+_QUOTED = re.compile(r"""\[?\s*(?:"([^"]+)"|'([^']+)'|“([^”]+)”)\s*\]?""")
 
 Path = tuple[str, ...]
 
@@ -27,13 +36,14 @@ class AmbiguousName(UnknownName):
 
 
 class NameIndex:
-    """Matches names despite folder prefixes, backslashes, letter case and extensions.
+    """Matches names despite folder prefixes, backslashes, letter case, extensions and wrappers.
 
     The longest run of trailing folders decides, and then the closest spelling.
     """
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+    def __init__(self, names: Sequence[str], files: Sequence[str] = ()) -> None:
+        """`files` are the images' whole paths, if they have any."""
+        self._names, self._files = names, files if len(files) == len(names) else names
         self._exact = {name: row for row, name in enumerate(names)}
 
     @cached_property
@@ -50,6 +60,33 @@ class NameIndex:
         return {folder for name in self._names for folder in _spellings(name)[1][:-1]}
 
     def find(self, name: str) -> int:
+        try:
+            return self._find(name)
+        except UnknownName:
+            if (bare := unwrap(name)) == name:
+                raise
+            return self._find(bare)
+
+    def agreement(self, name: str, row: int) -> tuple[int, bool]:
+        """How many of a name's last folders this image really lies in, and whether that is all."""
+        given, real = folders_of(name), _spellings(self._files[row])[1][:-1]
+        shared = max(n for n in range(len(given) + 1) if not n or given[-n:] == real[-n:])
+        return shared, shared == len(given)
+
+    def claims(self, names: Sequence[str]) -> dict[int, list[int]]:
+        """For each image that is named, the places in `names` of those that agree best with it."""
+        found = defaultdict(list)
+        for place, name in enumerate(names):
+            with suppress(UnknownName):
+                found[self.find(name)].append(place)
+        for row, places in found.items():
+            if len(places) > 1:
+                fit = {place: self.agreement(names[place], row) for place in places}
+                best = max(fit.values())
+                found[row] = [place for place in places if fit[place] == best]
+        return dict(found)
+
+    def _find(self, name: str) -> int:
         if name in self._exact:
             return self._exact[name]
         spellings = _spellings(name)
@@ -77,6 +114,20 @@ def row_number(name: str, base: int, count: int) -> int:
     if not number or not base <= int(number[0]) < base + count:
         raise UnknownName(f"is not an image's number, from {base} to {base + count - 1}")
     return int(number[0]) - base
+
+
+def unwrap(cell: str) -> str:
+    """The path in a pair of quotation marks, in one <img> tag, or in a URL."""
+    if marks := _QUOTED.fullmatch(cell):
+        cell = "".join(marks.groups(""))
+    if len(sources := {"".join(found) for found in _SOURCE.findall(cell)}) == 1:
+        cell = html.unescape(sources.pop())
+    return unquote(re.sub(r"(\.\w+)[?#].*", r"\1", cell))
+
+
+def folders_of(cell: str) -> Path:
+    """The folders in a table's name for an image, in lower case."""
+    return tuple(part for part in _spellings(unwrap(cell))[1][:-1] if part.strip("."))
 
 
 def without_extension(name: str) -> str:

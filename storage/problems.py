@@ -1,5 +1,7 @@
 """Gathering what is wrong with an input, so that one message can list it all."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -9,7 +11,10 @@ from obstore.exceptions import BaseError
 from patchyard.storage.s3 import StorageError
 from patchyard.studies.errors import InputError
 
-LISTED = 20
+LISTED, IN_FULL = 20, 3
+
+_PARTICULARS = re.compile(r'"[^"]*"|(?<!\S)[^\s/]*/[^\s,:]*|(?:row )?\d+')
+"""What differs between the repeats of a problem: values, paths and numbers."""
 
 
 class Problems:
@@ -42,9 +47,32 @@ class Problems:
         elif error is not None:
             return
         if self._found:
-            more = len(self._found) - LISTED
-            rest = [f"There are {more:,} more problems."] if more > 0 else []
-            raise InputError(*islice(self._found.values(), LISTED), *rest) from None
+            raise InputError(*_grouped(self._found.values())) from None
+
+
+def _grouped(problems: Iterable[str]) -> Iterator[str]:
+    """A few of each kind in full, so that the repeats of one problem hide no other."""
+    kinds = defaultdict(list)
+    for problem in problems:
+        kinds[_PARTICULARS.sub("", problem)].append(problem)
+    for alike in islice(kinds.values(), LISTED):
+        if len(alike) <= IN_FULL + 1:
+            yield from alike
+            continue
+        yield from alike[:IN_FULL]
+        others = [_difference(problem, alike[0]) for problem in alike[IN_FULL:LISTED]]
+        more = f" There are {len(alike) - LISTED:,} more problems like it." * (len(alike) > LISTED)
+        yield f"The same goes for {', '.join(others)}.{more}"
+    if len(kinds) > LISTED:
+        yield f"There are {len(kinds) - LISTED:,} more kinds of problem."
+
+
+def _difference(problem: str, first: str) -> str:
+    """The value, or else the file and row, that sets a problem apart from the first like it."""
+    usual = set(_PARTICULARS.findall(first))
+    own = [part for part in _PARTICULARS.findall(problem) if part not in usual]
+    values = [part for part in own if part.startswith('"')]
+    return values[0] if values else " ".join(part.rpartition("/")[2] for part in own[:2])
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Where people's answers come from: choices, trial by trial, or graded ratings."""
 
+import re
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from patchyard.studies.fields import Label, Several, Source
 from patchyard.studies.tables import TableFormat
@@ -14,17 +15,30 @@ class Answers(TableFormat):
     """Tables of answers to stimuli. A list of columns means the first that is not empty."""
 
     files: Several[Source]
-    """One or several tables, folders or globs, or `builtin:rtnet`."""
+    """One or several tables, folders, zips or globs, or `builtin:<name>`."""
     subject: Literal[False] | Columns | None = None
-    """The column of subjects. Default: `subject` if present; else, or with `false`, the file."""
+    """The column of subjects. Default: `subject` if present; else, or with `false`, the file.
+    "(part)" makes a subject of each of the files or JSON lists that were joined into one."""
     stimulus: Columns = Field(["stimulus"])
     """The column of stimuli: file names, or row numbers of an array."""
     stimulus_base: Literal[0, 1] | None = None
     """Stimuli are numbers that count the images from this. Default for an array: 0."""
     stimulus_name: str = Field("{}", pattern=r"\{\}")
     """The image's name, with `{}` for the table's stimulus, as in "face_{}_front"."""
+    stimulus_pattern: str | None = None
+    """A regular expression whose first group is the stimulus, as '_([^_]+)$' drops a prefix."""
     keep: dict[str, Several[Label]] = Field(default_factory=dict)
     """Keep only the rows with one of these values in each of these columns."""
+
+    @field_validator("stimulus_pattern")
+    @classmethod
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and not re.compile(pattern).groups:
+                raise ValueError("it captures nothing; put brackets around the stimulus")
+        except re.error as error:
+            raise ValueError(f"it is no regular expression ({error})") from None
+        return pattern
 
 
 class Trials(Answers):
@@ -36,6 +50,10 @@ class Trials(Answers):
     """The class that each answer stands for. Trials whose answer maps to "" are left out."""
     truth: Label | None = None
     """The column of true classes, or "majority". Default: the dataset's labels."""
+    correct: Columns | None = None
+    """A column that says whether each answer is right, as 1 and 0 or true and false."""
+    trial: Label | None = None
+    """A column whose value the consecutive rows of one trial share, where it has several."""
     rt: Literal[False] | Columns | None = None
     """The column of reaction times, or `false`. Default: `rt` if present."""
     rt_unit: Literal["s", "ms"] = "s"
@@ -68,3 +86,14 @@ class Ratings(Answers):
     """In a wide table, the ratings are in the columns that start with this, such as "X"."""
     ignore: Columns | None = None
     """Columns of a wide table that hold no ratings, such as the rater's age."""
+
+
+class Counts(Answers):
+    """How many people gave each answer: a row a stimulus, and a column for each answer."""
+
+    responses: dict[str, Label] = Field(default_factory=dict)
+    """The class that each column stands for. A column that maps to "" is left out."""
+    truth: Label | None = None
+    """The column of true classes. Default: the dataset's labels."""
+    ignore: Columns | None = None
+    """Columns that hold no counts of an answer, such as a total."""

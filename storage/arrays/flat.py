@@ -111,8 +111,5 @@ def open_npz(file: Location) -> list[Array]:
                     array = replace(array, packing="none", offset=start + array.offset)
             arrays.append(array)
     if not arrays:
-        raise InputError(
-            f"{file} is an archive with no NumPy array. Unpack it and give the folder, "
-            "or save the array with numpy.savez."
-        )
+        raise InputError(f"{file} has no NumPy array. If it is a zip, end its name in .zip.")
     return arrays

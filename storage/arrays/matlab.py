@@ -1,11 +1,12 @@
 """MATLAB files up to version 7, whose variables can only be read whole."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.io
@@ -38,25 +39,24 @@ class MatArray(Array):
 
 
 def open_mat(file: Location) -> list[Array]:
+    arrays: list[Array] = []
     with file.open() as stream:
-        sizes = list(_unpacked_sizes(stream, file.size()))
-        stream.seek(0)
-        variables = scipy.io.whosmat(stream)
-    return [
-        MatArray(file, name, shape, np.dtype(_TYPES.get(kind, "V1")), shape, size, from_matlab=True)
-        for (name, shape, kind), size in zip(variables, sizes, strict=True)
-    ]
-
-
-def _unpacked_sizes(stream: IO[bytes], end: int) -> Iterator[int]:
-    """The size in each variable's tag, which a cell array's shape does not tell."""
-    tag = struct.Struct("<II" if stream.read(128).endswith(b"IM") else ">II")
-    while stream.tell() < end:
-        kind, size = tag.unpack(stream.read(tag.size))
-        following = stream.tell() + size
-        if following > end:
-            raise EOFError("it ends inside a variable")
-        if kind == _COMPRESSED:
-            _, size = tag.unpack(zlib.decompressobj().decompress(stream.read(4096), tag.size))
-        yield size
-        stream.seek(following)
+        header, end = stream.read(128), file.size()
+        tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")
+        while (place := stream.tell()) < end:
+            start = stream.read(4096)
+            kind, size = tag.unpack_from(start)
+            if stream.seek(place + tag.size + size) > end:
+                raise EOFError("it ends inside a variable")
+            start = start[: tag.size + size]
+            if kind == _COMPRESSED:
+                start = zlib.decompressobj().decompress(start[tag.size :], 4096)
+            _, size = tag.unpack_from(start)  # which a cell array's shape does not tell
+            try:
+                ((name, shape, kind),) = scipy.io.whosmat(io.BytesIO(header + start))
+            except TypeError:  # a string, a table or another object, which has no shape
+                continue
+            if not name.startswith("__"):
+                dtype = np.dtype(_TYPES.get(kind, "V1"))
+                arrays.append(MatArray(file, name, shape, dtype, shape, size, from_matlab=True))
+    return arrays

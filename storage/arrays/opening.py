@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from patchyard.storage.archives import Zipped, through_zip
 from patchyard.storage.arrays.base import Array
 from patchyard.storage.arrays.chunked import open_hdf5, open_zarr
 from patchyard.storage.arrays.flat import IDX_TYPES, open_flat, open_npz
 from patchyard.storage.listing import suffix
 from patchyard.storage.locations import Location
+from patchyard.storage.names import PICTURE_SUFFIXES
 from patchyard.storage.problems import decoding, quoted
+from patchyard.storage.tables.grids import SUFFIXES
 from patchyard.studies.errors import InputError
 
 _HDF5 = b"\x89HDF"
@@ -27,12 +30,14 @@ def open_arrays(file: Location) -> list[Array] | None:
             from patchyard.storage.arrays.matlab import open_mat
 
             return open_mat(file)
-        if start.startswith(b"PK\x03\x04") and suffix(file.name) not in (".xlsx", ".xlsm", ".ods"):
-            return open_npz(file)
+        if start.startswith(b"PK\x03\x04"):
+            return open_npz(file) if _is_npz(file) else None
         idx = len(start) > 3 and start[:2] == b"\0\0" and start[2] in IDX_TYPES
         gzipped = start.startswith(b"\x1f\x8b")
-        if gzipped and file.name.lower().endswith((".tar.gz", ".tgz", ".csv.gz", ".pkl.gz")):
+        if gzipped and file.name.lower().endswith((".tar.gz", ".tgz", ".pkl.gz")):
             raise InputError(f"{file} is compressed. Unpack it first.")
+        if gzipped and suffix(file.name[:-3]) in SUFFIXES - {".dat"}:
+            return None
         if idx or gzipped or start.startswith(b"\x93NUMPY"):
             return open_flat(file, "gzip" if gzipped else "none")
         if start[:1] == b"\x80":
@@ -43,6 +48,13 @@ def open_arrays(file: Location) -> list[Array] | None:
         if suffix(file.name) in (".npy", ".npz", ".mat", ".h5"):
             raise ValueError("it does not start as such a file does")
     return None
+
+
+def _is_npz(file: Location) -> bool:
+    if isinstance(folder := through_zip(file), Zipped):
+        kinds = {suffix(name) for name, _ in folder.walk()}
+        return ".npy" in kinds and kinds.isdisjoint(PICTURE_SUFFIXES)
+    return suffix(file.name) not in (".xlsx", ".xlsm", ".ods")
 
 
 def choose_array(

@@ -1,6 +1,7 @@
 """What built-in data there is, where it comes from, and where it is kept."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -27,7 +28,7 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class Builtin:
     name: str
-    kind: Literal["pictures", "cai", "idx", "london", "digits", "trials"]
+    kind: Literal["pictures", "cai", "idx", "london", "silhouettes", "digits", "trials"]
     """How its files are laid out."""
     description: str
     credit: str
@@ -66,7 +67,9 @@ def list_builtin() -> tuple[Builtin, ...]:
     downloads = []
     for name, sha256 in catalogue["sha256"].items():
         base = next(url for glob, url in catalogue["addresses"].items() if fnmatchcase(name, glob))
-        downloads.append(File(name, sha256, base + quote(name.rpartition("/")[2])))
+        own_name = name.rpartition("/")[2]
+        base = base.replace("{class}", re.sub(r"[^a-z].*", "", own_name))
+        downloads.append(File(name, sha256, base + quote(own_name)))
     entries = []
     for name, entry in catalogue["data"].items():
         globs = entry.pop("files")

@@ -12,11 +12,14 @@ class Batch(Protocol):
     """Some consecutive images. It holds no pixels, and can be sent to a worker."""
 
     def read(self) -> Iterator[NDArray[Any]]:
-        """Each image, grey and 2-D: uint8 if it has 8 bits, and otherwise float32."""
+        """Each image: uint8 if it has 8 bits, and otherwise float32.
+
+        A grey one is (height, width), and one in colour (height, width, 3).
+        """
 
 
 class Reader(Protocol):
-    def batch(self, start: int, stop: int) -> Batch: ...
+    def batch(self, start: int, stop: int, colour: bool) -> Batch: ...
 
 
 class Skipped(NamedTuple):
@@ -38,7 +41,9 @@ class Collection:
     """Everything else that decides the pixels."""
     reader: Reader = field(repr=False)
     reader_bytes: int
-    """The memory that reading a batch takes."""
+    """The memory that reading a batch takes: in grey, and three times that in colour."""
+    colour: bool = False
+    """Whether any image is stored with colour channels or a palette."""
     seekable: bool = True
     """False where reading any batch costs a pass over the whole file."""
     numbered: bool = False
@@ -53,5 +58,6 @@ class Collection:
     def __len__(self) -> int:
         return len(self.names)
 
-    def batch(self, start: int, stop: int) -> Batch:
-        return self.reader.batch(start, min(stop, len(self)))
+    def batch(self, start: int, stop: int, *, colour: bool = False) -> Batch:
+        """With `colour`, a grey image comes as three equal channels."""
+        return self.reader.batch(start, min(stop, len(self)), colour)

@@ -56,6 +56,7 @@ def open_pictures(listing: Listing, problems: Problems) -> Collection:
         reading={"kind": "pictures"},
         reader=Pictures(folder, names),
         reader_bytes=max(header.reader_bytes for header in headers.values()),
+        colour=any(header.colour for header in headers.values()),
         skipped=tuple(Skipped(name, why) for name, why in found.items() if isinstance(why, str)),
     )
 

@@ -1,4 +1,4 @@
-"""From stored values to grey levels."""
+"""From stored values to grey levels, or to red, green and blue."""
 
 from typing import Any
 
@@ -31,6 +31,14 @@ def to_grey(values: NDArray[Any], where: str, white: float | None = None) -> NDA
         return np.rint(grey).astype(np.uint8) if eight_bit else grey
     values = values.reshape(values.shape[:2])
     return np.array(values, order="C") if eight_bit else finite(values, where)
+
+
+def to_colour(values: NDArray[Any], where: str, white: float | None = None) -> NDArray[Any]:
+    """The same, as (height, width, 3)."""
+    values = np.atleast_3d(values)
+    alpha = [-1] if values.shape[2] in (2, 4) else []
+    channels = (0, 1, 2) if values.shape[2] >= 3 else (0, 0, 0)
+    return np.stack([to_grey(values[..., [each, *alpha]], where, white) for each in channels], -1)
 
 
 def finite(values: NDArray[Any], where: str) -> NDArray[np.float32]:

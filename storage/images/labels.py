@@ -11,7 +11,8 @@ from patchyard.storage.arrays import Array, open_arrays
 from patchyard.storage.arrays.opening import describe
 from patchyard.storage.images.collection import Collection, Skipped
 from patchyard.storage.images.folders import only
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.listing import find_file
+from patchyard.storage.locations import Location
 from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName, row_number
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need, read_table
@@ -71,7 +72,7 @@ def find_label_array(dataset: Dataset, beside: Sequence[Array] = ()) -> Array | 
     """The labels' array: in the file that "labels" names, or else `beside` the images."""
     arrays, name = beside, dataset.label_variable
     if isinstance(dataset.labels, str):
-        arrays = open_arrays(locate(dataset.labels)) or ()
+        arrays = open_arrays(find_file(dataset.labels)) or ()
     elif dataset.labels is not None:
         return None
     if name is None:
@@ -116,12 +117,13 @@ def _scalar(value: Any) -> Any:
 def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Collection:
     """Label every image. With a `whole` folder, a row whose image is missing is an error too."""
     # An array's table may lack the column of names: its rows are then in the images' order.
+    named = not images.numbered or section.file != "file"
     needs = [
-        Need("labels.file", [section.file], required=not images.numbered or section.file != "file"),
+        Need("labels.file", [section.file], required=named, unnamed=not images.numbered),
         Need("labels.label", [section.label]),
         *([Need("labels.group", [section.group])] if section.group else []),
     ]
-    table = read_table(locate(section.path), needs, section)
+    table = read_table(find_file(section.path), needs, section)
     columns = [table.columns[name] for name in (section.label, section.group) if name]
     names = table.columns.get(section.file)
     if names is None:

@@ -1,8 +1,10 @@
 """Embeddings that were computed elsewhere, one row an image."""
 
+import logging
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,16 @@ from numpy.typing import NDArray
 
 from patchyard.storage import limits
 from patchyard.storage.arrays import Array, choose_array, open_arrays
+from patchyard.storage.arrays.columns import open_columns
+from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.grey import finite
-from patchyard.storage.locations import locate
+from patchyard.storage.images.labels import read_label_array
+from patchyard.storage.listing import find_file
+from patchyard.storage.names import NameIndex
+from patchyard.storage.problems import Problems, quoted, some
 from patchyard.studies.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,8 @@ class Matrix:
     array: Array
     rows: range
     files: tuple[str, ...] = ()
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The arrays or columns beside it that could name its rows."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,15 +64,60 @@ class Matrix:
 
 
 def open_matrix(url: str, variable: str | None = None) -> Matrix:
-    file = locate(url)
-    arrays = open_arrays(file)
-    if arrays is None:
-        fault = "is not an array file" if file.is_file() else "does not exist"
-        raise InputError(f"{file} {fault}. Give a .npy, .npz, .mat or Zarr array of embeddings.")
-    array = choose_array(file, arrays, variable, ("embeddings", "features"))
+    file = find_file(url)
+    if not file.is_file() and not file.is_folder():
+        raise InputError(f"{file} does not exist. Give a table or an array of embeddings.")
+    if (arrays := open_arrays(file)) is not None:
+        array = choose_array(file, arrays, variable, ("embeddings", "features"))
+        names = _names_beside(array, arrays) if len(array.shape) > 1 else {}
+    elif file.is_file():
+        array, names = open_columns(file, variable)
+    else:
+        raise InputError(f"{file} is a folder. Give a table or an array of embeddings.")
     if len(array.shape) < 2:
         raise InputError(f"{array} has shape {array.shape}. Save it with one row for each image.")
     width = math.prod(array.shape[1:])
     limits.check_count(array, width, limits.IMAGE_PIXELS, "features", "Keep fewer of them.")
     array.check_numeric(0)
-    return Matrix(array, range(array.shape[0]), array.files())
+    return Matrix(array, range(array.shape[0]), array.files(), names)
+
+
+def _names_beside(embeddings: Array, arrays: Sequence[Array]) -> dict[str, Sequence[str]]:
+    found: dict[str, Sequence[str]] = {}
+    for array in arrays:
+        if array.dtype.kind in "OSTU" and embeddings.shape[0] in array.shape:
+            if array.pickled:
+                log.warning(
+                    f"{array} is pickled, and is never loaded. If it names the images, save it "
+                    "with names.astype(str)."
+                )
+                continue
+            with suppress(InputError):  # it is not one text for each row
+                found[array.variable] = read_label_array(array)
+    return {key: names for key, names in found.items() if len(names) == embeddings.shape[0]}
+
+
+def match_rows(matrix: Matrix, images: Collection) -> NDArray[np.int64] | None:
+    """The row of each image, by name, or None if no name in the file is an image's.
+
+    The file may hold other images too, but none of the collection may be missing.
+    """
+    index = NameIndex(images.names, images.files)
+    matches = {key: index.claims(names) for key, names in matrix.names.items()}
+    if images.numbered or not any(matches.values()):
+        return None
+    key = max(matches, key=lambda key: len(matches[key]))
+    names, claims = matrix.names[key], matches[key]
+    with Problems() as problems:
+        if absent := [name for row, name in enumerate(images.names) if row not in claims]:
+            problems.add(
+                f"{matrix.array.file}: {quoted(key)} names {len(claims):,} of the {len(images):,} "
+                f"images, but not {some(absent, 4)}. Give a row for each, named by its path."
+            )
+        for row, claimed in claims.items():
+            if len(claimed) > 1:
+                problems.add(
+                    f"{matrix.array.file}: {len(claimed)} rows, {some(names[r] for r in claimed)}, "
+                    f"could be {quoted(images.names[row])}. Keep one."
+                )
+    return np.array([claims[row][0] for row in range(len(images))], np.int64)

@@ -10,7 +10,7 @@ from patchyard.storage.images.digits import open_digits
 from patchyard.storage.images.folders import open_pictures
 from patchyard.storage.images.stacks import open_stack
 from patchyard.storage.landmarks import read_landmarks
-from patchyard.storage.listing import list_files
+from patchyard.storage.listing import find_file, list_files
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.problems import Problems
 from patchyard.storage.tables import Need, read_table
@@ -32,7 +32,7 @@ def open_collection(source: ImageSource) -> Collection:
         whole = True
         if dataset.images.startswith(BUILTIN):
             images, whole = _open_builtin(dataset.images, problems), False
-        elif (arrays := open_arrays(file := locate(dataset.images))) is not None:
+        elif (arrays := open_arrays(file := find_file(dataset.images))) is not None:
             images = _open_array(file, arrays, dataset)
         else:
             listing = list_files(dataset.images)
@@ -45,7 +45,7 @@ def open_collection(source: ImageSource) -> Collection:
         if dataset.labels is not None:
             images = _with_given_labels(images, dataset, whole=whole)
         if dataset.landmarks:
-            points = read_landmarks(dataset.landmarks, images.names, images.shapes)
+            points = read_landmarks(dataset.landmarks, images.names, images.shapes, images.files)
             images = replace(images, landmarks=points)
     return images
 
@@ -71,6 +71,9 @@ def _open_builtin(name: str, problems: Problems) -> Collection:
             info = read_table(locate(file), [Need("labels", ["face_id", "face_gender"])]).columns
             gender = dict(zip(info["face_id"], info["face_gender"], strict=True))
             images = replace(images, labels=tuple(gender[face[:3]] for face in images.names))
+        case "silhouettes":
+            images = open_pictures(fetch_listing(name, ".png"), problems)
+            images = labels.from_pattern(images, "^([a-z]+)")
         case "digits":
             images = open_digits(locate(*fetch_builtin(name)))
         case "trials":

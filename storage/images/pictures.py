@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from patchyard.storage import limits
-from patchyard.storage.images.grey import to_grey
+from patchyard.storage.images.grey import to_colour, to_grey
 from patchyard.storage.listing import suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.names import PICTURE_SUFFIXES
@@ -33,12 +33,13 @@ class Pictures:
 
     folder: Location
     names: tuple[str, ...]
+    colour: bool = False
 
-    def batch(self, start: int, stop: int) -> "Pictures":
-        return Pictures(self.folder, self.names[start:stop])
+    def batch(self, start: int, stop: int, colour: bool) -> "Pictures":
+        return Pictures(self.folder, self.names[start:stop], colour)
 
     def read(self) -> Iterator[NDArray[Any]]:
-        return (read_picture(self.folder / name) for name in self.names)
+        return (read_picture(self.folder / name, self.colour) for name in self.names)
 
 
 class Header(NamedTuple):
@@ -46,6 +47,7 @@ class Header(NamedTuple):
     """Once upright, as is the width."""
     width: int
     reader_bytes: int
+    colour: bool = False
 
 
 def read_header(file: Location) -> Header | None:
@@ -70,25 +72,27 @@ def read_header(file: Location) -> Header | None:
         height, width = image.size if _orientation(image) in (5, 6, 7, 8) else image.size[::-1]
         deep = any("16" in str(_args(t)[0]) or t.codec_name == "ppm" for t in image.tile[:1])
         floats = deep or image.has_transparency_data or image.mode in ("I", "F")
-        return Header(height, width, height * width * (36 if floats else 10))
+        colour = Image.getmodebase(image.mode) != "L"
+        return Header(height, width, height * width * (36 if floats else 10), colour)
 
 
-def read_picture(file: Location) -> NDArray[Any]:
+def read_picture(file: Location, colour: bool) -> NDArray[Any]:
+    levels, mode = (to_colour, "RGB") if colour else (to_grey, "L")
     with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
         content = file.read()
         image = _open(file, io.BytesIO(content))
         if (deep := _deep_colour(image, file, content)) is not None:
-            return np.asarray(to_grey(deep, str(file), 65535) / np.float32(257))
+            return np.asarray(levels(deep, str(file), 65535) / np.float32(257))
         _turn_upright(image)
         if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
             grey = np.asarray(image, np.float32) / np.float32(257)
             inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-            return 255 - grey if inverted else grey  # Pillow inverts 8 bits only
+            return levels(255 - grey if inverted else grey, str(file))  # Pillow inverts 8 bits only
         if image.mode in ("I", "F"):
-            return to_grey(np.asarray(image), str(file))
+            return levels(np.asarray(image), str(file))
         if image.has_transparency_data:
-            return to_grey(np.asarray(image.convert("RGBA").convert("LA")), str(file))
-        return np.array(image.convert("L"))
+            return levels(np.asarray(image.convert("RGBA").convert(f"{mode}A")), str(file))
+        return np.array(image.convert(mode))
 
 
 def _open(file: Location, stream: IO[bytes]) -> ImageFile.ImageFile:

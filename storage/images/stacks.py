@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from patchyard.storage import limits
 from patchyard.storage.arrays import Array
 from patchyard.storage.images.collection import Collection
-from patchyard.storage.images.grey import to_grey
+from patchyard.storage.images.grey import to_colour, to_grey
 from patchyard.storage.problems import Problems
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
@@ -32,11 +32,13 @@ class ArrayImages:
     channels_first: bool
     start: int = 0
     stop: int = 0
+    colour: bool = False
 
-    def batch(self, start: int, stop: int) -> "ArrayImages":
-        return replace(self, start=start, stop=stop)
+    def batch(self, start: int, stop: int, colour: bool) -> "ArrayImages":
+        return replace(self, start=start, stop=stop, colour=colour)
 
     def read(self) -> Iterator[NDArray[Any]]:
+        levels = to_colour if self.colour else to_grey
         for row, item in enumerate(self.array.items(self.axis, self.start, self.stop), self.start):
             if item.ndim == 1:
                 image = item.reshape(
@@ -45,7 +47,7 @@ class ArrayImages:
             else:
                 image = np.moveaxis(item, 0, -1) if self.channels_first else item
                 image = image.swapaxes(0, 1) if self.column_major else image
-            yield to_grey(image, f"{self.array}, image {row}")
+            yield levels(image, f"{self.array}, image {row}")
 
 
 def open_stack(array: Array, source: ImageSource, count: int | None) -> Collection:
@@ -68,6 +70,7 @@ def open_stack(array: Array, source: ImageSource, count: int | None) -> Collecti
         reading=reading | {key: getattr(layout, key) for key in _LAYOUT},
         reader=layout,
         reader_bytes=2 * array.held_bytes(layout.axis) + 16 * layout.height * layout.width,
+        colour=math.prod(array.shape) >= 3 * images * layout.height * layout.width,
         seekable=array.seekable(layout.axis),
         numbered=True,
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "[]"])
 
-_FIRST = re.compile(r"""\[\s*(?:u?'([^']*)'|"([^"]*)"|(?:np\.\w+\()?([^,\])]*))[^\]]*\]""")
+_ITEM = re.compile(r"""\s*(?:u?'([^']*)'|"([^"]*)"|(?:np\.\w+\()?([^,\])]*))[^,]*,?""")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?:00?|0{4,})")  # but 1,000 may be a thousand
 _SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]{6,}e\+0[0-6]")  # as MATLAB and NumPy save integers
 _GROUPS = " '’\xa0\u202f"
@@ -44,10 +44,15 @@ def is_missing(cell: str, others: Collection[str] | None = None) -> bool:
     return cell.lower() in MISSING or bool(others and choose(cell, others) is not None)
 
 
+def items(cell: str) -> list[str]:
+    """The keys or times in a cell such as ['z', 'm'] or [0.52], or else the cell itself."""
+    if not (cell.startswith("[") and cell.endswith("]")) or "]" in cell[1:-1].replace("']'", ""):
+        return [cell]
+    return ["".join(found).strip() for found in _ITEM.findall(cell[1:-1])[:-1]] or [""]
+
+
 def first_item(cell: str) -> str:
-    """The first key or time in a cell such as ['z', 'm'] or [0.52], as PsychoPy writes them."""
-    listed = _FIRST.fullmatch(cell)
-    return (listed[1] or listed[2] or listed[3] or "").strip() if listed else cell
+    return items(cell)[0]
 
 
 def plain(cell: str) -> str:
@@ -113,6 +118,10 @@ def parse_numbers(
         else:
             raise BadNumber(cell, "can be read in two ways", 'Set "decimal" to "," or "."')
     return values
+
+
+def is_number(cell: str) -> bool:
+    return bool(_readings(cell, ".,"))
 
 
 def _readings(cell: str, marks: str) -> dict[str, float]:

@@ -1,26 +1,32 @@
 """Telling a table's format, and cutting it into rows, with nothing yet known of headers."""
 
 import csv
+import gzip
 import io
+import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, tee
 
 from charset_normalizer import from_bytes
 
 from patchyard.storage import limits
-from patchyard.storage.listing import suffix
+from patchyard.storage.archives import Zipped, through_zip
+from patchyard.storage.listing import is_hidden, suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables.records import (
     SPLIT,
+    Parts,
     Rows,
     parquet_rows,
     parse_records,
     record_rows,
     sheet_rows,
+    unwrapped,
 )
 from patchyard.studies.errors import InputError
 from patchyard.studies.tables import TableFormat
@@ -29,6 +35,7 @@ SUFFIXES = frozenset(
     {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet"}
     | {".xlsx", ".xlsm", ".xls", ".ods"}
 )
+_MOST_MARKS = 1000  # in a line that is cut loosely, which takes time as their square
 _EPRIME = "Open it in E-DataAid, and export it as tab-delimited text for Excel."
 _RESAVE = "Save it as .xlsx or CSV, without a password."
 _NOT_TABLES = {
@@ -36,14 +43,11 @@ _NOT_TABLES = {
     ".edat2": f"an E-Prime data file. {_EPRIME}",
     ".edat3": f"an E-Prime data file. {_EPRIME}",
     ".psydat": "a PsychoPy pickle, which is never loaded. Give the .csv file saved beside it.",
-    ".log": "a log of events. Give the .csv file of trials that is saved beside it.",
     ".mat": "a MATLAB file. Export the table with writetable, as CSV.",
     ".pkl": "a pickle, which is never loaded. Export the table as CSV or Parquet.",
     ".sav": "an SPSS file. Export it as CSV.",
     ".ods": f"an OpenDocument spreadsheet. {_RESAVE}",
     ".numbers": f"a Numbers spreadsheet. {_RESAVE}",
-    ".gz": "compressed. Unpack it first.",
-    ".zip": "an archive. Unpack it, and give the folder.",
 }
 
 
@@ -57,14 +61,16 @@ class Grid:
     separator: str | None = None
     open_ended: bool = False
     """The last line has no end, as when a file is cut short."""
+    final: bool = False
+    """If it has the columns, the grids after it, which lie within its records, are not tried."""
 
 
-def open_grids(file: Location, form: TableFormat) -> list[Grid]:
+def open_grids(file: Location, form: TableFormat) -> Iterable[Grid]:
     """The grids that may hold the table. The content tells the format, whatever the extension."""
     if kind := _NOT_TABLES.get(suffix(file.name)):
         raise InputError(f"{file} is {kind}")
     limits.check_bytes(file, file.size(), limits.TABLE_BYTES, SPLIT)
-    content = file.read()
+    content = _unpacked(file, file.read())
     if content.startswith(b"PK\x03\x04"):
         return _sheets(file, content, form.sheet)
     if content.startswith(b"PAR1"):
@@ -83,8 +89,7 @@ def open_grids(file: Location, form: TableFormat) -> list[Grid]:
         limits.check_bytes(file, len(content), limits.JSON_BYTES, "Save it as CSV or Parquet.")
         nested = content.count(b"{") + content.count(b"[")
         limits.check_count(file, nested, 2 * limits.TABLE_ROWS, "objects and lists", SPLIT)
-        records = parse_records(file, _text(content, encoding).read())
-        return [Grid(partial(record_rows, file, records), encoding=encoding)]
+        return _record_grids(file, parse_records(file, _text(content, encoding).read()), encoding)
     lines = max(content.count(b"\n"), content.count(b"\r"))
     limits.check_count(file, lines - 1, limits.TABLE_ROWS, "rows", SPLIT)
     open_ended = not content.rstrip(b"\0").endswith((b"\n", b"\r"))
@@ -93,6 +98,30 @@ def open_grids(file: Location, form: TableFormat) -> list[Grid]:
         Grid(partial(rows, separator), None, encoding, separator, open_ended)
         for separator in form.separator or ",\t;| "
     ]
+
+
+def _unpacked(file: Location, content: bytes) -> bytes:
+    """The table in a .gz file, or the only one in a zip that is no workbook."""
+    most = limits.TABLE_BYTES + 1
+    if content.startswith(b"\x1f\x8b"):
+        with gzip.open(io.BytesIO(content)) as packed:
+            content = packed.read(most)
+    elif isinstance(folder := through_zip(file), Zipped) and not folder.is_file():
+        names = [name for name, _ in folder.walk() if not is_hidden(name)]
+        if len(names) != 1:
+            raise InputError(f"{file} holds {some(names)}. Name one, as in {file.name}/a.csv.")
+        with (folder / names[0]).open() as stream:
+            content = stream.read(most)
+    limits.check_bytes(file, len(content), limits.TABLE_BYTES, SPLIT)
+    return content
+
+
+def _record_grids(file: Location, parts: Parts, encoding: str) -> Iterator[Grid]:
+    if sum(map(len, parts)) == 1:
+        parts = unwrapped(parts)
+    for _ in range(4):
+        yield Grid(partial(record_rows, file, parts), encoding=encoding, final=True)
+        parts = unwrapped(parts)
 
 
 def _encoding(content: bytes) -> str:
@@ -113,17 +142,31 @@ def _text(content: bytes, encoding: str) -> io.TextIOWrapper:
 
 def _delimited(file: Location, content: bytes, encoding: str, separator: str) -> Rows:
     csv.field_size_limit(limits.LINE_BYTES)  # jsPsych writes whole pages and drawings into cells
-    lines = _short_lines(file, _text(content, encoding), separator)
+    lines, again = tee(_short_lines(file, _text(content, encoding), separator))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
-    try:
-        for number, row in enumerate(reader, 1):
-            yield number, row
-    except csv.Error as error:
-        raise InputError(
-            f"{file}, row {number + 1}: a quotation mark is not closed, or stands inside a cell "
-            f"({error}). Mend the row, or copy the file again if it is truncated."
-        ) from None
+    for number in count(1):
+        first, line = reader.line_num, next(again, None)
+        if line is None:
+            return
+        try:
+            row = next(reader)
+        except csv.Error as error:
+            if reader.line_num > first + 1 or line.count('"') % 2 or line.count('"') > _MOST_MARKS:
+                raise InputError(
+                    f"{file}, row {number}: a quotation mark is not closed, or stands inside a "
+                    f"cell ({error}). Mend the row, or copy the file again if it is truncated."
+                ) from None
+            row = _cut_loosely(line, separator)
+        for _ in range(reader.line_num - first - 1):
+            next(again)
+        yield number, row
+
+
+def _cut_loosely(line: str, separator: str) -> list[str]:
+    """The cells of a line whose writer did not double the quotation marks within a cell."""
+    end = re.escape(separator)
+    cell = rf''' *"([^"]*(?:"[^"]*"[^"]*)*?)"{end}|([^{end}]*){end}'''
+    return ["".join(found) for found in re.findall(cell, line.rstrip("\r\n") + separator)]
 
 
 def _short_lines(file: Location, text: io.TextIOWrapper, separator: str) -> Iterator[str]:
@@ -132,7 +175,7 @@ def _short_lines(file: Location, text: io.TextIOWrapper, separator: str) -> Iter
             limits.check_bytes(f"{file}, one line", len(line), limits.LINE_BYTES, SPLIT)
             columns = line.partition('"')[0].count(separator)
             limits.check_count(file, columns, limits.TABLE_COLUMNS, "columns", SPLIT)
-        yield line.rstrip("\x1a")  # DOS ends a file with this
+        yield line.lstrip("\ufeff").rstrip("\x1a")  # the start of a joined file, and DOS's end
 
 
 def _sheets(file: Location, content: bytes, wanted: str | None) -> list[Grid]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from patchyard.storage import limits
@@ -14,42 +15,57 @@ Rows = Iterator[tuple[int, list[str]]]
 
 SPLIT = "Keep only the columns that you need, or split the file."
 
+Parts = list[list[dict[str, Any]]]
+"""The lists of records in a file. Each may be another person's."""
 
-def parse_records(file: Location, text: str) -> list[dict[str, Any]]:
-    """A list of records, or several, one after another, as JSON Lines and JATOS have them."""
+
+def parse_records(file: Location, text: str) -> Parts:
+    """Records and lists of them, one after another, as JSON, JSON Lines and JATOS have them."""
     decoder = json.JSONDecoder()
-    records: list[Any] = []
+    values: list[Any] = []
     position, text = 0, text.strip()
     while position < len(text):
         value, position = decoder.raw_decode(text, position)
-        records += value if isinstance(value, list) else [value]
+        nested = isinstance(value, list) and value and all(isinstance(v, list) for v in value)
+        values += value if nested else [value]
         while text[position : position + 1].isspace():
             position += 1
-    if len(records) == 1 and isinstance(records[0], dict):
-        records = _unwrapped(records[0])
-    if not all(isinstance(record, dict) for record in records):
+    parts: Parts = []
+    for listed, run in groupby(values, lambda value: isinstance(value, list)):
+        together = list(run)
+        parts += together if listed else [together]
+    if not all(isinstance(record, dict) for part in parts for record in part):
         raise InputError(f"{file} is not a list of records. Save it with one JSON object a row.")
-    return records
+    return parts
 
 
-def _unwrapped(outer: dict[str, Any]) -> list[Any]:
+def unwrapped(parts: Parts) -> Parts:
+    """One level further in: the rows that each record holds."""
+    return [inner for part in parts for record in part for inner in _held(record)]
+
+
+def _held(outer: dict[str, Any]) -> Parts:
     """The rows of {"subject": 1, "trials": [...]}, or of an object with a list for each column."""
     lists = {key: value for key, value in outer.items() if isinstance(value, list) and value}
-    tables = [rows for rows in lists.values() if all(isinstance(row, dict) for row in rows)]
-    if len(tables) == 1:
-        shared = {key: value for key, value in outer.items() if key not in lists}
-        return [shared | row for row in tables[0]]
-    if len(lists) == len(outer) and len({len(column) for column in lists.values()}) == 1:
-        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    return [outer]
+    shared = {key: value for key, value in outer.items() if key not in lists}
+    if tables := [rows for rows in lists.values() if all(isinstance(row, dict) for row in rows)]:
+        return [[shared | row for row in rows] for rows in tables]
+    if not shared and len({len(column) for column in lists.values()}) == 1:
+        return [[dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]]
+    inner = [value for value in outer.values() if isinstance(value, dict)]
+    return [[{key: value for record in [*inner, outer] for key, value in record.items()}]]
 
 
-def record_rows(file: Location, records: list[dict[str, Any]]) -> Rows:
-    header = list(dict.fromkeys(key for record in records for key in record))
-    limits.check_count(file, len(header) * len(records), limits.TABLE_CELLS, "cells", SPLIT)
-    yield 0, header
-    for number, record in enumerate(records, 1):
-        yield number, [as_text(record.get(key)) for key in header]
+def record_rows(file: Location, parts: Parts) -> Rows:
+    """The header comes again before each part, as it does in text files that were joined."""
+    header = list(dict.fromkeys(key for part in parts for record in part for key in record))
+    limits.check_count(file, len(header) * sum(map(len, parts)), limits.TABLE_CELLS, "cells", SPLIT)
+    number = 0
+    for part in parts:
+        yield number, header
+        for record in part:
+            number += 1
+            yield number, [as_text(record.get(key)) for key in header]
 
 
 def sheet_rows(sheet: Any) -> Rows:
@@ -73,19 +89,19 @@ def parquet_rows(file: Location, content: bytes) -> Rows:
     limits.check_bytes(file, stated, limits.TABLE_BYTES, SPLIT)
     # Text that repeats is stored once. It stays so, and is measured row by row.
     table = pyarrow.parquet.ParquetFile(
-        pyarrow.BufferReader(content), read_dictionary=facts.schema.names
+        pyarrow.BufferReader(content), read_dictionary=range(facts.num_columns)
     )
     yield 0, table.schema_arrow.names
     number, size = 0, 0
     for batch in table.iter_batches(1 + 1_000_000 // facts.num_columns, use_threads=False):
-        for row in zip(*map(_texts, batch.columns), strict=True):
+        for row in zip(*map(column_texts, batch.columns), strict=True):
             number, size = number + 1, size + sum(map(len, row))
             limits.check_bytes(file, size, limits.TABLE_BYTES, SPLIT)
             yield number, list(row)
 
 
-def _texts(column: Any) -> list[str]:
+def column_texts(column: Any) -> list[str]:
     if not hasattr(column, "dictionary"):
         return [as_text(value) for value in column.to_pylist()]
-    texts = _texts(column.dictionary)
+    texts = column_texts(column.dictionary)
     return ["" if index is None else texts[index] for index in column.indices.to_pylist()]

@@ -9,14 +9,10 @@ from numpy.typing import NDArray
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need
-from patchyard.storage.tables.cells import choose, plain
-from patchyard.storage.trials.sheet import (
-    Sheet,
-    TrialTable,
-    optional,
-    read_sheets,
-    warn_of_lookalikes,
-)
+from patchyard.storage.tables.cells import choose, lookalikes, plain
+from patchyard.storage.trials import events, truth
+from patchyard.storage.trials.reading import Gathered, TrialTable, read_sheets
+from patchyard.storage.trials.sheet import Cells, Sheet, optional
 from patchyard.storage.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Trials
@@ -29,17 +25,53 @@ _REMEDY = 'Mend the name, or leave out instructions and practice with "keep".'
 
 
 def read_trials(
-    section: Trials, collection: Collection | None, conditions: Sequence[str] = (), *, seed: int = 0
+    section: Trials,
+    collection: Collection | None,
+    conditions: Sequence[str] = (),
+    *,
+    seed: int = 0,
+    fixed_truth: bool = True,
 ) -> TrialTable:
-    """Read all of a section's files. `seed` is the one that the experiment page was made with."""
+    """Read all of a section's files. `seed` is the one that the experiment page was made with.
+
+    With `fixed_truth`, all trials of a stimulus must have the same true class.
+    """
     reader = _ChoiceReader(section, collection, seed)
-    table = read_sheets(section, reader.needs.values(), conditions, reader.read)
-    if reader.labels is None:
-        _check_truth(section, table.frame)
-    reader.stimuli.warn_if_base_is_unsure()
-    people = table.frame[["subject", "response"]]
-    warn_of_lookalikes(section, [*people.items(), *table.conditions.items()])
-    return table
+    found = read_sheets(reader.stimuli, reader.needs.values(), conditions, reader.read)
+    if collection is None:
+        _sift_without_images(found)
+    with Problems() as problems:
+        with problems.gather():
+            truth.settle_answers(found, reader.classes, set(section.responses.values()))
+        if section.correct:
+            truth.infer_truth(found)
+        if fixed_truth and reader.labels is None:
+            truth.check_one_truth(found)
+    for name, values in [
+        *found.answers[["subject", "response", "truth"]].items(),
+        *found.conditions.items(),
+    ]:
+        if alike := lookalikes(values.dropna().unique()):
+            found.tally.warn(
+                f"{name} has the values {some(alike)}, which are kept apart. If they are one, "
+                "spell them the same."
+            )
+    return found.table()
+
+
+def _sift_without_images(found: Gathered) -> None:
+    """With no dataset to match them to, only the trials can tell what is a stimulus."""
+    stimulus, answered = found.answers["stimulus"], found.answered()
+    pictures = list(filter(events.is_picture, found.origins["cell"][~answered].unique()))
+    classed = found.origins["cell"].isin(pictures) & found.answers["truth"].notna()
+    found.drop(~(stimulus.isin(stimulus[answered]) | classed), None)
+    seen = found.answers.drop_duplicates(["subject", "stimulus"])
+    if seen["subject"].nunique() > 1 and seen["stimulus"].is_unique:
+        found.tally.warn(
+            "no stimulus is shared between subjects. If names such as "
+            f"{quoted(stimulus.iloc[0])} also hold the subject or the trial, pick the stimulus "
+            "out with a \"stimulus_pattern\", such as '_([^_]+)$'."
+        )
 
 
 class _ChoiceReader:
@@ -50,35 +82,31 @@ class _ChoiceReader:
         self.stimuli = StimulusIndex(section, collection, seed)
         self.labels = collection.labels if collection and section.truth is None else None
         self.classes = dict.fromkeys(self.labels or ())
-        self.meanings = {
-            name: name for name in [*self.classes, *section.responses.values()] if name
-        }
-        self.meanings |= section.responses
-        truth = None if section.truth == "majority" else section.truth
+        self.meanings = truth.meanings_of(section.responses, self.classes)
+        column = None if section.truth == "majority" else section.truth
         self.needs = {
-            "subject": optional("subject", section.subject),
             "stimulus": Need("stimulus", section.stimulus),
             "response": Need("response", section.response, spaces=" " in section.responses),
             "rt": optional("rt", section.rt),
             "confidence": optional("confidence", section.confidence),
-            "truth": optional("truth", [truth] if truth else False),
+            "truth": optional("truth", [column] if column else False),
+            "correct": optional("correct", section.correct or False),
+            "trial": optional("trial", [section.trial] if section.trial else False),
         }
         if section.rt_limits:
             self.needs["rt"] = Need("rt", section.rt or ["rt"])
-        for answer, name in section.responses.items():
-            if self.classes and name and name not in self.classes:
-                raise InputError(
-                    f'"responses" maps {quoted(answer)} to {quoted(name)}, which is not one of the '
-                    f'classes {some(self.classes)}. Mend it, map it to "" to leave such trials '
-                    'out, or set "truth".'
-                )
 
     def read(self, sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
-        """The kept trials of one file, or None if it has none or has problems."""
+        """The kept trials of one file. Those with no answer have no response."""
+        events.join_rows(sheet, self.needs, self.meanings)
+        sheet.apply_keep()
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
+        events.settle_double_answers(sheet, self.needs, self.meanings)
         answers = sheet.cells(self.needs["response"], real=self.meanings, listed=True)
-        sheet.require("no response", answers)
+        truths = sheet.cells(self.needs["truth"], real=self.meanings)
+        missed = [row for row in sheet.kept if not answers[row]]
+        sheet.drop("no response", missed)
         unwanted = {cell for cell in set(answers.values()) if self._meaning(cell) == ""}
         sheet.drop("response left out", (row for row in sheet.kept if answers[row] in unwanted))
 
@@ -86,42 +114,53 @@ class _ChoiceReader:
         with problems.gather():
             numbers["rt"] = self._seconds(sheet)
         with problems.gather():
-            cells = sheet.cells(self.needs["confidence"], listed=True)
-            numbers["confidence"] = sheet.table.numbers("confidence", cells)
-        subjects = sheet.subjects(self.needs["subject"], problems)
+            numbers["confidence"] = sheet.table.numbers(
+                "confidence", self._own(sheet, "confidence")
+            )
+        subjects = sheet.subjects(problems)
         found = sheet.convert(shown, lambda cell: self.stimuli.find(cell, _REMEDY), problems)
         responses = sheet.convert(answers, self._response, problems)
-        if not (subjects and found and responses and len(numbers) == 2):
+        verdicts = sheet.convert(sheet.cells(self.needs["correct"]), truth.verdict, problems)
+        if not (subjects and found and responses and verdicts and len(numbers) == 2):
             return None
-        names, images = zip(*found, strict=True)
+        if self.section.correct:
+            numbers["correct"] = np.array(verdicts)
+
+        everyone = sheet.names() if missed else []
+        unanswered = {row: self.stimuli.look_up(shown[row]) for row in missed if everyone[row]}
+        timed_out = {row: stimulus for row, stimulus in unanswered.items() if stimulus}
+        rows = [*sheet.kept, *timed_out]
+        names, images = zip(*found, *timed_out.values(), strict=True)
         if self.labels is not None:
-            truths: list[str | None] = [self.labels[image] for image in images]
+            classes: list[str | None] = [self.labels[image] for image in images]
         else:
-            cells = sheet.cells(self.needs["truth"], real=self.meanings)
-            truths = sheet.convert(cells, lambda c: self._meaning(c) or plain(c) or None, problems)
-        return pd.DataFrame(
-            {
-                "subject": subjects,
-                "stimulus": names,
-                "image": np.array(images, np.int64),
-                "response": responses,
-                "truth": pd.Series(truths, sheet.kept, dtype=object),
-                **numbers,
-            },
-            sheet.kept,
-        )
+            named = {c: self._meaning(c) or plain(c) or None for c in set(truths.values())}
+            classes = [named[truths[row]] for row in rows]
+        columns = {
+            "subject": subjects + [everyone[row] for row in timed_out],
+            "stimulus": names,
+            "image": np.array(images, np.int64),
+            "response": pd.Series(responses, sheet.kept),
+            "truth": pd.Series(classes, rows, dtype=object),
+            **{key: pd.Series(values, sheet.kept) for key, values in numbers.items()},
+            "cell": [shown[row] for row in rows],
+        }
+        return pd.DataFrame(columns, rows).sort_index()
+
+    def _own(self, sheet: Sheet, key: str) -> Cells:
+        return events.own_cells(sheet, self.needs["response"], self.needs[key], self.meanings)
 
     def _meaning(self, cell: str) -> str | None:
         known = choose(cell, self.meanings)
         return None if known is None else self.meanings[known]
 
     def _response(self, cell: str) -> str:
-        meaning = self._meaning(cell)
-        if meaning is None and self.meanings:
+        meaning, given = self._meaning(cell), self.section.responses
+        # Where the study maps keys to classes, any other key is a question for the user.
+        if meaning is None and any(name not in ("", key) for key, name in given.items()):
             raise InputError(
-                f"response {quoted(cell)} is not one of "
-                f'{some(self.section.responses or self.classes)}. Map it under "responses", '
-                'to "" to leave such trials out.'
+                f"response {quoted(cell)} is not one of {some(given)}. Map it under "
+                '"responses", to "" to leave such trials out.'
             )
         return meaning or plain(cell)
 
@@ -129,7 +168,7 @@ class _ChoiceReader:
         """The times of the rows that remain after `rt_limits`."""
         unit = self.section.rt_unit
         per_second = 1000 if unit == "ms" else 1
-        cells = sheet.cells(self.needs["rt"], listed=True)
+        cells = self._own(sheet, "rt")
         seconds = sheet.table.numbers("rt", cells, typical=per_second) / per_second
         rows = np.array(sheet.kept, np.int64)
         if (seconds > 0).any():
@@ -152,23 +191,3 @@ class _ChoiceReader:
                 'List it under "missing" if it is a code, or set "rt_limits".'
             )
         return seconds
-
-
-def _check_truth(section: Trials, frame: pd.DataFrame) -> None:
-    """A column of true classes must agree with itself, and share its words with the responses."""
-    known = frame.dropna(subset="truth").drop_duplicates(["stimulus", "truth"])
-    classes = dict.fromkeys(known["truth"])
-    with Problems() as problems:
-        for stimulus, truths in known[known.duplicated("stimulus", keep=False)].groupby("stimulus"):
-            problems.add(
-                f"{section.files[0]}: stimulus {quoted(stimulus)} has the true classes "
-                f'{some(truths["truth"])}. Name a column under "truth" that has one for each.'
-            )
-        strange = [name for name in frame["response"].unique() if name not in classes]
-        if section.responses and len(strange) < frame["response"].nunique():
-            return  # the study has named each of these itself
-        if classes and strange:
-            problems.add(
-                f"{section.files[0]}: the responses {some(strange)} are not among the true "
-                f'classes {some(classes)}. Map them under "responses".'
-            )

@@ -1,27 +1,33 @@
 """Which tables a study's `files` stand for."""
 
 import posixpath
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 
 from patchyard.storage.builtin import fetch_builtin, find_builtin
-from patchyard.storage.listing import is_hidden, list_files, suffix
+from patchyard.storage.listing import find_file, is_hidden, list_files, suffix
 from patchyard.storage.locations import Location, locate
+from patchyard.storage.names import PICTURE_SUFFIXES
 from patchyard.storage.problems import Problems, some
 from patchyard.storage.tables.grids import SUFFIXES
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import BUILTIN
 
+_TRIED = 20  # files of each extension
 
-def list_tables(sources: Sequence[str], problems: Problems) -> dict[Location, str]:
+
+def list_tables(
+    sources: Sequence[str], fits: Callable[[Location], bool], problems: Problems
+) -> dict[Location, str]:
     """Each table, with the name of its subject should it have no column for that.
 
     The name is the file's stem, or where two share one, the path below the common folder.
+    `fits` says whether a file has the columns that the study needs.
     """
     files: dict[Location, None] = {}
     for source in sources:
         with problems.gather():
-            files.update(dict.fromkeys(_tables(source)))
+            files.update(dict.fromkeys(_tables(source, fits)))
     paths = {file: file.url.removesuffix(file.name) + _stem(file.name) for file in files}
     for path, count in Counter(paths.values()).items():
         if count > 1:
@@ -38,29 +44,47 @@ def list_tables(sources: Sequence[str], problems: Problems) -> dict[Location, st
 
 
 def _stem(name: str) -> str:
-    return name[: len(name) - len(suffix(name))]
+    return name[: len(name) - len(extension(name))]
 
 
-def _tables(source: str) -> list[Location]:
+def extension(name: str) -> str:
+    return suffix(name[:-3]) + ".gz" if suffix(name) == ".gz" else suffix(name)
+
+
+def _tables(source: str, fits: Callable[[Location], bool]) -> list[Location]:
     if source.startswith(BUILTIN):
-        if find_builtin(source).kind != "trials":
-            raise InputError(f"{source} holds images. Of the built-in data, rtnet holds trials.")
-        return [locate(path) for path in fetch_builtin(source)]
+        if find_builtin(source).kind not in ("trials", "silhouettes"):
+            raise InputError(f"{source} holds images. Built-in trials are rtnet and silhouettes.")
+        return [locate(path) for path in fetch_builtin(source, ".csv")]
     listing = list_files(source)
     files = [listing.folder / name for name in listing.names]
-    if files == [locate(source)]:
+    if files == [find_file(source)]:
         return files
-    # A folder also holds logs, backups and notes. A glob that names an extension means it.
-    sift = listing.whole or suffix(source) in ("", ".*")
     names = [name for name in listing.names if not is_hidden(name)]
-    tables = [name for name in names if _is_table(name) or not sift]
-    if not tables:
+    # A folder also holds logs, backups and notes. A glob that names an extension means it.
+    if listing.whole or suffix(source) in ("", ".*"):
+        names = _sifted(listing.folder, names, fits)
+    if not names:
         raise InputError(
             f"{source} has no table among {some(listing.names, 4)}. Export the trials as CSV, "
             "TSV, Excel, JSON or Parquet, or name the files with a glob such as *.out."
         )
-    return [listing.folder / name for name in tables]
+    return [listing.folder / name for name in names]
 
 
-def _is_table(name: str) -> bool:
-    return suffix(name) in SUFFIXES and not name.rpartition("/")[2].lower().startswith("readme")
+def _sifted(folder: Location, names: list[str], fits: Callable[[Location], bool]) -> list[str]:
+    """The files with a table's extension or, if none has the columns, with one that does."""
+    names = [name for name in names if not name.rpartition("/")[2].lower().startswith("readme")]
+    unpacked = {_stem(name) for name in names if suffix(name) in SUFFIXES}
+    usual, others = [], defaultdict(list)
+    for name in names:
+        packed = extension(name).removesuffix(".gz") in SUFFIXES and _stem(name) not in unpacked
+        if suffix(name) in SUFFIXES or packed:
+            usual.append(name)
+        elif suffix(name) not in PICTURE_SUFFIXES:
+            others[extension(name)].append(name)
+    if others:
+        for kind in [usual, *others.values()]:
+            if any(fits(folder / name) for name in kind[:_TRIED]):
+                return kind
+    return usual

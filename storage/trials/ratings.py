@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need, Table
-from patchyard.storage.trials.sheet import Sheet, TrialTable, optional, read_sheets
+from patchyard.storage.trials.reading import TrialTable, read_sheets
+from patchyard.storage.trials.sheet import Sheet, optional, subject_need
 from patchyard.storage.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Ratings
@@ -31,16 +32,15 @@ def read_ratings(
     """Read all of a section's files. Raters in rows with no subject column are numbered from 1."""
     reader = _RatingReader(section, StimulusIndex(section, collection, seed))
     wide = section.layout != "long"
-    table = read_sheets(section, reader.needs.values(), conditions, reader.read, wide=wide)
-    reader.stimuli.warn_if_base_is_unsure()
-    return table
+    return read_sheets(
+        reader.stimuli, reader.needs.values(), conditions, reader.read, wide=wide
+    ).table()
 
 
 class _RatingReader:
     def __init__(self, section: Ratings, stimuli: StimulusIndex) -> None:
         self.section, self.stimuli = section, stimuli
         self.needs = {
-            "subject": optional("subject", section.subject),
             "stimulus": optional("stimulus", section.layout != "rater-rows" and section.stimulus),
             "rating": optional("rating", section.layout == "long" and section.rating),
             "ignore": Need("ignore", section.ignore or [], required=False),
@@ -54,10 +54,14 @@ class _RatingReader:
                 f"{table.file} has no column of ratings among {some(table.header)}. "
                 'Check "prefix" and "layout".'
             )
+        sheet.apply_keep()
         if layout == "rater-rows":
+            cells = [name.removeprefix(self.section.prefix) for name, _ in columns] * len(
+                sheet.kept
+            )
             found = self._column_stimuli(table, columns) * len(sheet.kept)
-            if sheet.has(self.needs["subject"]):
-                raters = sheet.subjects(self.needs["subject"], problems)
+            if sheet.has(subject_need(self.section)):
+                raters = sheet.subjects(problems)
             else:
                 file = f"{sheet.name}/" if len(sheet.tally.files) > 1 else ""
                 raters = [f"{file}{row + 1}" for row in sheet.kept]
@@ -66,10 +70,11 @@ class _RatingReader:
             sheet.require("no stimulus", shown := sheet.cells(self.needs["stimulus"]))
             if layout == "long":
                 sheet.require("no rating", sheet.cells(self.needs["rating"], listed=True))
-                subjects = sheet.subjects(self.needs["subject"], problems)
+                subjects = sheet.subjects(problems)
             else:
                 subjects = [name for name, _ in columns] * len(sheet.kept)
             each = sheet.convert(shown, lambda cell: self.stimuli.find(cell, _ROW_REMEDY), problems)
+            cells = [shown[row] for row in sheet.kept for _ in range(len(columns) or 1)]
             found = [stimulus for stimulus in each for _ in range(len(columns) or 1)]
         if layout == "long":
             ratings = table.numbers("rating", sheet.cells(self.needs["rating"], listed=True))
@@ -83,7 +88,7 @@ class _RatingReader:
             np.repeat(sheet.kept, len(columns) or 1),
         )
         sheet.tally.dropped += Counter({"no rating": int(np.isnan(ratings).sum())})
-        return frame.dropna(subset="rating")
+        return frame.assign(cell=cells).dropna(subset="rating")
 
     def _column_stimuli(self, table: Table, columns: Columns) -> list[tuple[str, int]]:
         found = []

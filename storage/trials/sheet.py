@@ -2,21 +2,19 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from collections.abc import Collection as Values
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-import pandas as pd
-
-from patchyard.storage import limits
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, Table, read_table
-from patchyard.storage.tables.cells import choose, first_item, is_missing, lookalikes, plain
-from patchyard.storage.trials.files import list_tables
+from patchyard.storage.tables import Need, Table
+from patchyard.storage.tables.cells import choose, first_item, is_missing, plain
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers, Ratings
+
+PART = "(part)"
 
 T = TypeVar("T")
 Cells = dict[int, str]
@@ -30,24 +28,15 @@ def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
     return Need(key, [key] if given is None else given or [], required=bool(given))
 
 
-@dataclass(frozen=True, eq=False)
-class TrialTable:
-    frame: pd.DataFrame
-    """A row an answer: subject, stimulus and image, then response, truth, rt and confidence, or
-    rating."""
-    conditions: pd.DataFrame
-    """The same rows, with a column of text for each condition."""
-    dropped: dict[str, int]
-    """How many answers were left out, by reason."""
-    rows_read: int
-    """Rows of a long table, or cells of a wide one."""
-    files: tuple[str, ...] = ()
+def subject_need(section: Answers) -> Need:
+    return optional("subject", section.subject != [PART] and section.subject)
 
 
 @dataclass
 class Tally:
     """What all the files of one section came to."""
 
+    section: Answers
     files: dict[Location, str] = field(default_factory=dict)
     """Each table, with the name of its subject should it have no column for that."""
     rows_read: int = 0
@@ -55,10 +44,20 @@ class Tally:
     columns: set[str] = field(default_factory=set)
     values: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """The values in each column of `keep`."""
+    notices: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """What may be a misreading, with each place where it was seen."""
+    warnings: list[str] = field(default_factory=list)
 
-    def check(self, section: Answers, needs: Iterable[Need], kept: int) -> None:
+    def warn(self, text: str, where: str = "") -> None:
+        self.warnings.append(f"{where or self.section.files[0]}: {text}")
+        log.warning(self.warnings[-1])
+
+    def check(self, needs: Iterable[Need], kept: int) -> None:
         """Refuse a study whose keys match nothing in any file."""
-        where = section.files[0]
+        section, where = self.section, self.section.files[0]
+        for text, places in self.notices.items():
+            more = f" (and {len(places) - 1:,} more files)" if len(places) > 1 else ""
+            self.warn(text, places[0] + more)
         with Problems() as problems:
             for need in needs:
                 for column in need.columns:
@@ -70,10 +69,13 @@ class Tally:
                 present = self.values[column]
                 for value in set(wanted) - {choose(cell, wanted) for cell in present}:
                     message = (
-                        f"{where}: no row has {quoted(value)} in the column {quoted(column)}, "
+                        f"no row has {quoted(value)} in the column {quoted(column)}, "
                         f'which holds {some(present)}. Check "keep".'
                     )
-                    (log.warning if kept else problems.add)(message)
+                    if kept:
+                        self.warn(message)
+                    else:
+                        problems.add(f"{where}: {message}")
             if not kept:
                 reasons = "; ".join(f"{why}: {count:,}" for why, count in self.dropped.items())
                 problems.add(
@@ -83,22 +85,33 @@ class Tally:
 
 
 class Sheet:
-    def __init__(self, table: Table, section: Answers, tally: Tally) -> None:
+    def __init__(self, table: Table, tally: Tally) -> None:
+        section = tally.section
         self.table, self._section, self.tally = table, section, tally
         self.name = tally.files[table.file]
         prefix = section.prefix if isinstance(section, Ratings) else ""
         # The answers in a row of a wide table. A column with no name holds row numbers.
         self.wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
+        self.wanted = True  # whether `keep` leaves any row
         self._weight = len(self.wide) or 1
         self.kept = list(range(len(table.rows)))
         tally.rows_read += self._weight * len(table.rows)
         tally.columns.update(table.columns)
-        for column, wanted in section.keep.items():
-            cells = table.columns[column]
+
+    def apply_keep(self) -> None:
+        for column, wanted in self._section.keep.items():
+            cells = self.table.columns[column]
             distinct = dict.fromkeys(cells)
-            tally.values[column].update(distinct)
+            self.tally.values[column].update(distinct)
             left_out = {cell for cell in distinct if choose(cell, wanted) is None}
             self.drop(f"left out by keep.{column}", (r for r in self.kept if cells[r] in left_out))
+        self.wanted = bool(self.kept)
+
+    def notice(self, text: str, row: int | None = None) -> None:
+        """A warning that is given once, however many files earn it."""
+        self.tally.notices[text].append(
+            self.table.file.url if row is None else self.table.where(row)
+        )
 
     def drop(self, reason: str, rows: Iterable[int]) -> None:
         if dropped := set(rows):
@@ -136,61 +149,31 @@ class Sheet:
                 problems.add_first(str(error), self.table.where(row))
         return [values[cells[row]] for row in self.kept] if len(values) == len(firsts) else []
 
-    def subjects(self, need: Need, problems: Problems) -> list[str]:
-        """A file that names one subject, if only in one row, is that subject's throughout."""
-        columns = [self.table.columns[name] for name in need.columns if name in self.table.columns]
+    def names(self) -> list[str]:
+        """The subject of every row, or "". A file, or a part of a joined one, that names a
+        single subject, if only in one row, is that subject's throughout."""
+        table, need = self.table, subject_need(self._section)
+        if self._section.subject == [PART]:
+            return [f"{self.name}/{part}" for part in table.parts]
+        columns = [table.columns[name] for name in need.columns if name in table.columns]
         cells = [next(filter(None, row), "") for row in zip(*columns, strict=True)]
         named = set(cells) - {""}
+        if columns and not named:
+            self.notice(f"the column {some(need.columns)} is empty, so each file is one subject.")
         if len(named) < 2:
-            return [plain(named.pop()) if named else self.name] * len(self.kept)
+            return [plain(named.pop()) if named else self.name] * len(table.rows)
+        own: dict[int, set[str]] = defaultdict(set)
+        for part, cell in set(zip(table.parts, cells, strict=True)):
+            own[part] |= {cell} - {""}
+        only = {part: names.pop() for part, names in own.items() if len(names) == 1}
+        return [plain(c or only.get(part, "")) for part, c in zip(table.parts, cells, strict=True)]
 
-        def subject(cell: str) -> str:
-            if not cell:
+    def subjects(self, problems: Problems) -> list[str]:
+        """The subject of each kept row."""
+
+        def subject(name: str) -> str:
+            if not name:
                 raise InputError('there is no subject. Fill it in, or drop such rows with "keep".')
-            return plain(cell)
+            return name
 
-        return self.convert(dict(enumerate(cells)), subject, problems)
-
-
-def warn_of_lookalikes(section: Answers, columns: Iterable[tuple[str, Iterable[str]]]) -> None:
-    for name, values in columns:
-        if alike := lookalikes(values):
-            log.warning(
-                f"{section.files[0]}: {name} has the values {some(alike)}, which are kept apart. "
-                "If they are one, spell them the same."
-            )
-
-
-def read_sheets(
-    section: Answers,
-    needs: Iterable[Need],
-    conditions: Sequence[str],
-    read: Callable[[Sheet, Problems], pd.DataFrame | None],
-    *,
-    wide: bool = False,
-) -> TrialTable:
-    """All of a section's files. `read` gives the answers of one, indexed by their rows in it."""
-    needs = [*needs, *(Need("keep", [column]) for column in section.keep)]
-    needs += [Need('by" or "control', [column]) for column in conditions]
-    tally = Tally()
-    frames: list[pd.DataFrame] = []
-    levels = []
-    with Problems() as problems:
-        tally.files = list_tables(section.files, problems)
-        for file in tally.files:
-            kept, remedy = sum(map(len, frames)), "Split the analysis."
-            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", remedy)
-            with problems.gather():
-                table = read_table(file, needs, section, others=wide)
-                if (frame := read(Sheet(table, section, tally), problems)) is not None:
-                    own = {c: [plain(table.columns[c][r]) for r in frame.index] for c in conditions}
-                    frames.append(frame)
-                    levels.append(pd.DataFrame(own, frame.index))
-    tally.check(section, needs, sum(map(len, frames)))
-    return TrialTable(
-        pd.concat(frames, ignore_index=True),
-        pd.concat(levels, ignore_index=True),
-        dict(tally.dropped),
-        tally.rows_read,
-        tuple(file.url for file in tally.files),
-    )
+        return self.convert(dict(enumerate(self.names())), subject, problems)

@@ -1,40 +1,67 @@
 """From a table's stimuli to a collection's images."""
 
-import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
+import pandas as pd
+
 from patchyard.storage.images import Collection
-from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName, row_number
-from patchyard.storage.problems import quoted
+from patchyard.storage.names import (
+    AmbiguousName,
+    NameIndex,
+    UnknownName,
+    folders_of,
+    row_number,
+    unwrap,
+)
+from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables.cells import plain
 from patchyard.storage.trials.opaque import OPAQUE, opaque_names
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
 
-log = logging.getLogger(__name__)
+Place = tuple[str, str]
+"""What a cell says besides a file's name: its folders, and the attributes of an <img> tag."""
 
 
 class StimulusIndex:
     """Finds the image of each stimulus, once for all files."""
 
     def __init__(self, section: Answers, collection: Collection | None, seed: int) -> None:
-        self._section, self._collection, self._seed = section, collection, seed
-        self._index = NameIndex(collection.names if collection else ())
+        self.section, self._collection, self._seed = section, collection, seed
+        self._index = NameIndex(collection.names, collection.files) if collection else NameIndex(())
         self._found: dict[str, tuple[str, int]] = {}
 
     def find(self, cell: str, remedy: str) -> tuple[str, int]:
         """The image's name and row; without a collection, the cell itself and -1."""
         if self._collection is None:
-            return plain(cell).replace("\\", "/"), -1
+            return plain(self._captured(cell, remedy)).replace("\\", "/"), -1
         if cell not in self._found:
-            row = self._row(self._collection, cell, remedy)
+            row = self._row(self._collection, self._captured(cell, remedy), remedy)
             self._found[cell] = self._collection.names[row], row
         return self._found[cell]
 
+    def look_up(self, cell: str) -> tuple[str, int] | None:
+        """The same for a cell that may be no stimulus, such as a page of instructions."""
+        with suppress(InputError):
+            return self.find(cell, "")
+        return None
+
+    def _captured(self, cell: str, remedy: str) -> str:
+        if (pattern := self.section.stimulus_pattern) is None:
+            return cell
+        found = re.search(pattern, unwrap(cell)) or re.search(pattern, cell)
+        if not found or not found[1]:
+            raise InputError(f'"stimulus_pattern" finds nothing in {quoted(cell)}. {remedy}')
+        return found[1]
+
     def _row(self, collection: Collection, cell: str, remedy: str) -> int:
-        base = self._section.stimulus_base
+        base = self.section.stimulus_base
         counted = collection.numbered or base is not None
-        template = self._section.stimulus_name
+        template = self.section.stimulus_name
         try:
             if counted:
                 return row_number(cell, base or 0, len(collection))
@@ -43,7 +70,7 @@ class StimulusIndex:
             except UnknownName:
                 return self._index.find(template.replace("{}", plain(cell)))
         except UnknownName as error:
-            if opaque := OPAQUE.fullmatch(cell):
+            if opaque := OPAQUE.fullmatch(unwrap(cell)):
                 if opaque[1] in self._opaque:
                     return self._opaque[opaque[1]]
                 remedy = (
@@ -59,19 +86,84 @@ class StimulusIndex:
                     else 'Build the name with "stimulus_name", restore leading zeros that a '
                     'spreadsheet dropped, or set "stimulus_base" if it counts the images.'
                 )
+            elif within := self._name_within(cell):
+                remedy = (
+                    f"It holds the name {quoted(within)}: pick that out with a "
+                    "\"stimulus_pattern\", such as '_([^_]+)$'."
+                )
             raise InputError(f"stimulus {quoted(cell)} {error}. {remedy}") from None
+
+    def _name_within(self, cell: str) -> str | None:
+        for mark in re.finditer(r"[^\w.]|_", cell[:200]):
+            with suppress(UnknownName):
+                self._index.find(cell[mark.end() :])
+                return cell[mark.end() :]
+        return None
 
     @cached_property
     def _opaque(self) -> dict[str, int]:
         assert self._collection is not None
         return {name: row for row, name in enumerate(opaque_names(self._collection, self._seed))}
 
-    def warn_if_base_is_unsure(self) -> None:
+    def warn_if_base_is_unsure(self, warn: Callable[[str], None]) -> None:
         """Numbers from 1 that are read as from 0 would pair each answer with the wrong image."""
-        if self._collection and self._collection.numbered and self._section.stimulus_base is None:
+        if self._collection and self._collection.numbered and self.section.stimulus_base is None:
             rows = [row for cell, (_, row) in self._found.items() if not OPAQUE.fullmatch(cell)]
             if rows and min(rows) > 0:
-                log.warning(
-                    f"{self._section.files[0]}: stimuli are taken to count the images from 0, "
-                    'though none is 0. Set "stimulus_base" to 0 or 1 to settle it.'
+                warn(
+                    "stimuli are taken to count the images from 0, though none is 0. Set "
+                    '"stimulus_base" to 0 or 1 to settle it.'
                 )
+
+    def strays(self, origins: pd.DataFrame, warn: Callable[[str], None]) -> list[str]:
+        """The cells that have an image's name, but in another folder: practice/01.png, say.
+
+        Where one sitting shows an image under two paths, they are two stimuli, and the one whose
+        folders agree further with the image's own is that image.
+        """
+        spellings: dict[int, dict[Place, str]] = defaultdict(dict)
+        for cell in origins["cell"].unique() if self._collection else ():
+            spellings[self._found[cell][1]].setdefault(self._place(cell), cell)
+        rivals = {row for row, places in spellings.items() if len(places) > 1}
+        cells = [cell for cell, (_, row) in self._found.items() if row in rivals]
+        sittings = defaultdict(set)
+        shown = origins.loc[origins["cell"].isin(cells), ["source", "subject", "cell"]]
+        for source, subject, cell in shown.drop_duplicates().itertuples(index=False):
+            sittings[source, subject, self._found[cell][1]].add(self._place(cell))
+        foreign: set[Place] = set()
+        for (source, _, row), places in sittings.items():
+            depth = {place: self._index.agreement(place[0], row)[0] for place in places}
+            best = [place for place in places if depth[place] == max(depth.values())]
+            if len(best) > 1:
+                tied = some(sorted(spellings[row][place] for place in best))
+                raise InputError(
+                    f"{source}: {tied} fit the same "
+                    'image. If they differ, put each in the dataset or leave one out with "keep". '
+                    "If they are one picture, set stimulus_pattern = '([^/\\\\]+)$'."
+                )
+            foreign |= {place for place in places - {*best} if not self._is_own(place, row)}
+        strays = [cell for cell in self._found if foreign and self._place(cell) in foreign]
+        if strays:
+            warn(
+                f"{some(strays, 3)} are left out: the dataset has images of those names, but "
+                "from another folder. Add theirs to the dataset or, if they are the same "
+                'pictures, drop the folder with "stimulus_pattern".'
+            )
+        for row in sorted(rivals):
+            places = set(spellings[row]) - foreign
+            if len(places) > 1 and not all(self._is_own(place, row) for place in places):
+                warn(
+                    f"{some(sorted(spellings[row][place] for place in places), 3)} are taken for "
+                    "one image. If they are different pictures, put each in the dataset."
+                )
+                break
+        return strays
+
+    def _place(self, cell: str) -> Place:
+        name = self._captured(cell, "")
+        tag = re.search(r"<img[^<>]*", name, re.IGNORECASE)
+        looks = re.sub(r"src\s*=\s*\S+", "", tag[0]).strip(" /") if tag else ""
+        return "".join(f"{folder}/" for folder in folders_of(name)), looks
+
+    def _is_own(self, place: Place, row: int) -> bool:
+        return self._index.agreement(place[0], row)[1]

@@ -231,3 +231,11 @@ def test_embeddings_come_as_float32_rows(tmp_path, kind):
     matrix = open_matrix(str(save(tmp_path, kind, embeddings)))
     assert matrix.shape == (6, 11)
     np.testing.assert_array_equal(read(matrix, 2, 5), embeddings[2:5].astype(np.float32))
+
+
+def test_a_matlab_object_beside_the_images_is_passed_over(tmp_path):
+    flags = struct.pack("<4I", 6, 8, 17, 0)  # class 17 is an object, with a name but no shape
+    stub = flags + b"".join(struct.pack("<HH4s", 1, 4, text) for text in (b"note", b"MCOS"))
+    plain = save(tmp_path, "mat", IMAGES).read_bytes()
+    (tmp_path / "a.mat").write_bytes(plain[:128] + struct.pack("<II", 14, 32) + stub + plain[128:])
+    np.testing.assert_array_equal(read(opened(tmp_path / "a.mat", image_axis="first")), IMAGES)

@@ -17,8 +17,10 @@ from patchyard.storage.builtin import (
 )
 from patchyard.storage.builtin.catalogue import File
 from patchyard.storage.images import open_collection
+from patchyard.storage.trials import read_trials
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
+from patchyard.studies.trials import Trials
 
 
 @pytest.fixture
@@ -106,3 +108,20 @@ def test_london_brings_gender_and_landmarks(real_data):
     assert (faces.labels.count("female"), faces.labels.count("male")) == (49, 53)
     assert faces.landmarks.shape == (102, 189, 2)
     assert faces.landmarks[0, 0].tolist() == [565, 632]
+
+
+def test_silhouettes_are_images_and_trials(real_data):
+    images = open_collection(Dataset(images="builtin:silhouettes"))
+    keys = {"subject": "subj", "stimulus": "imagename", "response": "object_response"}
+    section = Trials(files="builtin:silhouettes", stimulus_pattern="_([^_]+)$", **keys)
+    table = read_trials(section, images)
+    assert (len(images), len(set(images.labels)), len(table.frame), len(table.missed)) == (
+        160,
+        16,
+        1578,
+        22,
+    )
+    assert (table.frame["response"] == table.frame["truth"]).mean() == pytest.approx(
+        0.764, abs=5e-4
+    )
+    assert find_builtin("silhouettes").files[0].address.endswith("s/airplane/airplane1.png")

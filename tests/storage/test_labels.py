@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from patchyard.storage.images import open_collection
+from patchyard.storage.landmarks import read_landmarks
 from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
@@ -134,3 +135,32 @@ def test_missing_and_mismatched_landmarks_are_named(opened, second, message):
     with pytest.raises(InputError, match=message) as raised:
         opened(files, landmarks="p")
     assert len(raised.value.problems) == 1
+
+
+@pytest.mark.parametrize(
+    "table", ["2\nold label \nf_ann.png  1 -1\nm_bob.png -1  1\n", ",label\nm_bob,1\nf_ann,-1\n"]
+)
+def test_the_column_of_names_needs_no_header(opened, table):
+    assert opened({"l.txt": table}, labels="l.txt").labels == ("-1", "1")
+
+
+def test_points_in_the_picture_beat_points_in_space(opened):
+    names = [f"{axis}_{point}" for axis in "xyXYZ" for point in range(3)]
+    rows = [
+        [name, *p.T.flat, *range(9)] for name, p in zip(["f_ann", "m_bob"], POINTS, strict=True)
+    ]
+    text = "\n".join(" ".join(map(str, row)) for row in [names, *rows])
+    np.testing.assert_array_equal(opened({"p.txt": text}, landmarks="p.txt").landmarks, POINTS)
+
+
+def test_hidden_points_are_filled_in_and_far_ones_are_named(tmp_path, caplog):
+    shape = np.random.default_rng(0).uniform(30, 60, (12, 2))
+    truth = np.array([shape, shape + 5, shape @ [[1.1, 0.1], [-0.1, 1.1]], shape - 5])
+    marked = truth.copy()
+    marked[2, 4], marked[3, 7] = 0, (95, 3)
+    for name, points in zip("abcd", marked, strict=True):
+        (tmp_path / f"{name}.tem").write_text(f"12\n{lines(points)}")
+    found = read_landmarks(str(tmp_path), [*"abcd"], np.full((4, 2), 100))
+    np.testing.assert_allclose(found[:3], truth[:3], atol=0.5)
+    assert '"c, point 5" (counted from 1) lie at 0, 0' in caplog.text
+    assert 'landmarks "d, point 8" (counted from 1) lie far' in caplog.text

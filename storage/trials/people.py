@@ -1,0 +1,154 @@
+"""Noticing that one person counts twice, or that several have become one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from patchyard.storage.problems import quoted, some
+from patchyard.storage.trials.sheet import PART
+
+HINT = "hint:"
+"""Starts the name of a column that the study does not use, but that may tell people apart."""
+
+_PERSON = re.compile(
+    r"(subj(ect)?|participant|observer|rater|worker|user|prolific|pp|ppt|sub|pid|sid)"
+    r"( private| public)?( ?(p?id|idx|nr|no|num|number|code|name))?"
+)
+_LABEL = re.compile(r"(?!.*(stim|im(a)?g|item|face|trial|block|cond|node|task)).*\b(id|date)")
+_SESSION = re.compile(r"(session|day|visit|run|phase)( (nr|no|num|number|uuid))?")
+_UUID = re.compile(r".*\buuid")
+_BLOCK = re.compile(r"(?!.*trial).*\bblock.*")
+_COUNTER = re.compile(r"(count )?trials?( ?(index|n|nr|no|num|number|sequence|this n))?")
+_COPY = re.compile(r" ?\(\d+\)|[ _-]+copy( \d+)?|copy of ", re.IGNORECASE)
+_COMPARED = 50  # sources that start alike, against which another is held
+
+Warn = Callable[[str], None]
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.removeprefix(HINT))
+    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
+
+
+def is_hint(name: str) -> bool:
+    kinds = (_PERSON, _LABEL, _SESSION, _UUID, _BLOCK, _COUNTER)
+    return any(kind.fullmatch(_words(name)) for kind in kinds)
+
+
+def _hints(origins: pd.DataFrame, *kinds: re.Pattern[str]) -> pd.DataFrame:
+    hints = [name for name in origins.columns if name.startswith(HINT)]
+    return origins[[h for h in hints if any(kind.fullmatch(_words(h)) for kind in kinds)]]
+
+
+def saved_twice(answers: pd.DataFrame, origins: pd.DataFrame) -> "pd.Series[bool]":
+    """All but the fullest of the rows that share a session's UUID, a number and an answer."""
+    uuids, counters = _hints(origins, _UUID), _hints(origins, _COUNTER)
+    known = (uuids.fillna("") != "").any(axis=1) & (counters.fillna("") != "").any(axis=1)
+    trials = answers[known].drop(columns="confidence", errors="ignore")
+    trials = trials.join(_hints(origins, _UUID, _COUNTER, _SESSION, _BLOCK))
+    order = pd.DataFrame(
+        {
+            "cells": answers[known].count(axis=1),
+            "rows": origins[known].groupby("source")["row"].transform("size"),
+        }
+    ).sort_values(["cells", "rows"], ascending=False)
+    return trials.loc[order.index].duplicated().reindex(answers.index, fill_value=False)
+
+
+def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> list[str]:
+    """The sources that repeat another, or its start, to the last digit of every time.
+
+    Without times, two people may well answer alike, so that nothing is left out.
+    """
+    # A session that is saved halfway may still lack its last confidence.
+    trials = answers.drop(columns=["subject", "confidence"], errors="ignore")
+    content = pd.util.hash_pandas_object(trials, index=False).to_numpy()
+    timed = answers["rt"].notna().to_numpy() if "rt" in answers else np.zeros(len(answers), bool)
+    subjects = origins["subject"].to_numpy()
+    sources = origins.groupby("source", sort=False).indices
+    originals: dict[int, list[str]] = defaultdict(list)
+    certain, doubtful = {}, {}
+    for source in sorted(sources, key=lambda source: (-len(sources[source]), len(source))):
+        rows = sources[source]
+        for other in originals[content[rows[0]]][:_COMPARED]:
+            theirs = sources[other][: len(rows)]
+            if (content[rows] != content[theirs]).any():
+                continue
+            names = {_COPY.sub("", name) for name in (subjects[rows[0]], subjects[theirs[0]])}
+            if len(names) == 1 and timed[rows].any():
+                certain[source] = other
+                break
+            if len(names) == 1 or (timed[rows].any() and len(rows) > 2):
+                doubtful[source] = other
+        else:
+            originals[content[rows[0]]].append(source)
+    for found, verdict in [
+        (certain, "The copy is left out."),
+        (doubtful, "Both count: if they are one person's, remove one."),
+    ]:
+        if found:
+            pairs = [f"{_short(copy)} repeats {_short(other)}" for copy, other in found.items()]
+            warn(f"{'; '.join(pairs[:5])}{' and so on' * (len(pairs) > 5)}. {verdict}")
+    return list(certain)
+
+
+def _short(source: str) -> str:
+    return quoted("/".join(source.split("/")[-2:]))
+
+
+def warn_if_merged(origins: pd.DataFrame, warn: Warn) -> None:
+    """Give the most telling sign that a subject is several people, and what would settle it."""
+    subject = origins["subject"]
+    for hint, values in _hints(origins, _PERSON, _LABEL).items():
+        pairs = pd.DataFrame({"subject": subject, "value": values})[values.fillna("") != ""]
+        distinct = pairs.drop_duplicates()
+        split = distinct["subject"][distinct["subject"].duplicated()]
+        # Any identifier will do that no two subjects share, and that lasts for a run of rows.
+        lasting = 3 * _changes(pairs).sum() <= len(pairs) and distinct["value"].is_unique
+        if len(split) and (lasting or _PERSON.fullmatch(_words(hint))):
+            column = quoted(hint.removeprefix(HINT))
+            warn(
+                f"the column {column} has several values for one subject ({some(split, 4)}). "
+                f"If they are different people, set subject = {column}."
+            )
+            return
+
+    # What a session's number explains is no sign of anything.
+    sessions = _hints(origins, _SESSION)
+    sources = origins[["subject", *sessions, "source"]].drop_duplicates()
+    if len(split := sources["subject"][sources.duplicated(["subject", *sessions])]):
+        own = sources["source"][sources["subject"] == split.iloc[0]]
+        joined = own.str.contains(r", part \d+$").any()
+        warn(
+            f"one subject ({some(split, 4)}) has the trials of several "
+            f"{'joined files or JSON lists' if joined else 'files'}: "
+            f"{', '.join(map(_short, own[:4]))}. If those are different people, set subject = "
+            f"{quoted(PART) if joined else 'false'}, or name a column that tells them apart."
+        )
+        return
+
+    resumed = _changes(origins[["subject", "source"]])
+    runs = origins[resumed].groupby(["subject", "source", *sessions], dropna=False)["row"]
+    again = runs.cumcount() > 0 if runs.size().median() == 1 else []
+    starts = [*origins.index[resumed][again]]
+    steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK)))
+    for _, values in _hints(origins, _COUNTER).items():
+        count = pd.to_numeric(values, errors="coerce")
+        rising = (count.diff() > 0)[steady].mean() > 0.7
+        starts += [*origins.index[steady & (count.diff() < 0)]] if rising else []
+    if starts:
+        first = origins.loc[min(starts)]
+        warn(
+            f"the trials of one subject ({some(subject[starts], 4)}) start again, first in "
+            f"{_short(first['source'])}, row {first['row']}. If that is another person, give "
+            'each a file or a number of their own under "subject".'
+        )
+
+
+def _changes(frame: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether each row differs from the one before it."""
+    frame = frame.fillna("")
+    return (frame != frame.shift()).any(axis=1)

@@ -1,0 +1,193 @@
+"""The loop over a section's files, which choices, counts and ratings share."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from patchyard.storage import limits
+from patchyard.storage.listing import suffix
+from patchyard.storage.locations import Location
+from patchyard.storage.problems import Problems, quoted, some
+from patchyard.storage.tables import Need, NoColumns, read_table
+from patchyard.storage.tables.cells import is_missing, plain
+from patchyard.storage.tables.headers import HEADER_ROWS
+from patchyard.storage.trials import people
+from patchyard.storage.trials.files import list_tables
+from patchyard.storage.trials.sheet import Sheet, Tally, subject_need
+from patchyard.storage.trials.stimuli import StimulusIndex
+from patchyard.studies.errors import InputError
+
+PREVIEWED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class TrialTable:
+    frame: pd.DataFrame
+    """A row an answer: subject, stimulus and image. Choices add response, truth, rt, confidence
+    and, if the study names it, correct; counts add response, truth and count; ratings, rating."""
+    conditions: pd.DataFrame
+    """The same rows, with a column of text for each condition."""
+    dropped: dict[str, int]
+    """How many answers were left out, by reason."""
+    rows_read: int
+    """Rows of a long table, or cells of a wide one."""
+    files: tuple[str, ...] = ()
+    missed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The trials with no answer, which `dropped` counts too: subject, stimulus, image and truth."""
+    missed_conditions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    warnings: tuple[str, ...] = ()
+    preview: tuple[str, ...] = ()
+    """The first answers as they were understood, a line each."""
+
+
+@dataclass(eq=False)
+class Gathered:
+    """The answers of all files, in three frames with the same rows."""
+
+    tally: Tally
+    answers: pd.DataFrame
+    conditions: pd.DataFrame
+    origins: pd.DataFrame
+    """The source (a file, or a part of one), row, subject, the stimulus's cell, and hints."""
+
+    def drop(self, rows: "pd.Series[bool]", reason: str | None) -> None:
+        if not rows.any():
+            return
+        if reason:
+            self.tally.dropped[reason] += int((rows & self.answered()).sum())
+        frames = self.answers, self.conditions, self.origins
+        self.answers, self.conditions, self.origins = (frame[~rows] for frame in frames)
+
+    def answered(self) -> "pd.Series[bool]":
+        return self.answers["response" if "response" in self.answers else "rating"].notna()
+
+    def where(self, index: int) -> str:
+        return f"{self.origins['source'][index]}, row {self.origins['row'][index]}"
+
+    def table(self) -> TrialTable:
+        answered, tally = self.answered(), self.tally
+        missed = self.answers[~answered].filter(["subject", "stimulus", "image", "truth"])
+        return TrialTable(
+            self.answers[answered].reset_index(drop=True),
+            self.conditions[answered].reset_index(drop=True),
+            dict(tally.dropped),
+            tally.rows_read,
+            tuple(file.url for file in tally.files),
+            missed.reset_index(drop=True),
+            self.conditions[~answered].reset_index(drop=True),
+            tuple(tally.warnings),
+            tuple(self._line(index) for index in answered.index[answered][:PREVIEWED]),
+        )
+
+    def _line(self, index: int) -> str:
+        values = self.answers.loc[index].drop("image").dropna()
+        parts = [
+            f"{key} {quoted(value)}" if isinstance(value, str) else f"{key} {value:g}"
+            for key, value in [*values.items(), *self.conditions.loc[index].items()]
+        ]
+        parts = [f"{part} s" if part.startswith("rt ") else part for part in parts]
+        return f"{self.where(index).rpartition('/')[2]}: {', '.join(parts)}"
+
+
+def read_sheets(
+    stimuli: StimulusIndex,
+    needs: Iterable[Need],
+    conditions: Sequence[str],
+    read: Callable[[Sheet, Problems], pd.DataFrame | None],
+    *,
+    wide: bool = False,
+) -> Gathered:
+    """All of a section's files. `read` gives the answers of one, indexed by their rows in it, with
+    the stimulus as it was written under "cell"; or None if it has none, or has problems."""
+    section, tally = stimuli.section, Tally(stimuli.section)
+    named = [*needs, *(Need('by" or "control', [column]) for column in conditions)]
+    needs = [subject_need(section), *named, *(Need("keep", [column]) for column in section.keep)]
+
+    def fits(file: Location) -> bool:
+        try:
+            return bool(read_table(file, needs, section).rows)
+        except InputError:
+            return False
+
+    frames: list[tuple[pd.DataFrame, ...]] = []
+    lacking, unanswered, lengths, kept = {}, [], [], 0
+    widths = {0}
+    with Problems() as problems:
+        tally.files = list_tables(section.files, fits, problems)
+        for file in tally.files:
+            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
+            with problems.gather():
+                try:
+                    hints = None if wide else people.is_hint
+                    sheet = Sheet(read_table(file, needs, section, others=wide, hints=hints), tally)
+                except NoColumns as error:
+                    lacking[file] = error
+                    continue
+                lengths.append(len(sheet.table.rows))
+                widths.add(len(sheet.table.header))
+                if (frame := read(sheet, problems)) is not None and len(frame):
+                    _notice_empty(sheet, named)
+                    frames.append(_described(sheet, frame, conditions))
+                    kept += len(frame)
+                elif sheet.wanted or not sheet.table.rows:  # or "keep" has left it out on purpose
+                    unanswered.append(file)
+        # A file that lacks columns was abandoned if it is short, and is some other table if it
+        # is nothing like the rest. Otherwise its columns are misnamed.
+        short = min(HEADER_ROWS - 1, statistics.median(lengths) / 2) if frames else 0
+        for lack in lacking.values():
+            if lack.rows < short:
+                tally.rows_read += lack.rows
+                tally.dropped += Counter({"in an abandoned file": lack.rows})
+            elif not frames or lack.unrelated in widths:
+                problems.add(*lack.problems)
+    tally.check(needs, kept)
+    if left_out := [tally.files[file] + suffix(file.name) for file in [*lacking, *unanswered]]:
+        tally.warn(
+            f"{len(left_out):,} of {len(tally.files):,} files left out, being empty, abandoned or "
+            f"no table of answers: {some(left_out, 20)}."
+        )
+
+    found = Gathered(tally, *(pd.concat(e, ignore_index=True) for e in zip(*frames, strict=True)))
+    stimuli.warn_if_base_is_unsure(tally.warn)
+    strays = stimuli.strays(found.origins, tally.warn)
+    found.drop(found.origins["cell"].isin(strays), "an image of another folder")
+    found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
+    copies = people.copies(found.answers, found.origins, tally.warn)
+    found.drop(found.origins["source"].isin(copies), "in a copy of another file")
+    if not wide:
+        people.warn_if_merged(found.origins, tally.warn)
+    return found
+
+
+def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:
+    for need in needs:
+        columns = [sheet.table.columns[c] for c in need.columns if c in sheet.table.columns]
+        cells = (column[row] for column in columns for row in sheet.kept)
+        if need.required and all(is_missing(c, sheet.table.form.missing) for c in cells):
+            elsewhere = not all(is_missing(cell) for column in columns for cell in column)
+            remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere
+            sheet.notice(
+                f'the column {some(need.columns)}, which "{need.key}" names, is empty in every '
+                f"row that is kept.{remedy}"
+            )
+
+
+def _described(
+    sheet: Sheet, frame: pd.DataFrame, conditions: Sequence[str]
+) -> tuple[pd.DataFrame, ...]:
+    """The answers of a file, with their conditions and origins."""
+    table, rows = sheet.table, frame.index.tolist()
+    joined = table.parts[-1] > 1
+    sources = {p: f"{table.file}, part {p}" if joined else table.file.url for p in set(table.parts)}
+    origins = {
+        "source": [sources[table.parts[row]] for row in rows],
+        "row": [table.rows[row] for row in rows],
+        "subject": frame["subject"].tolist(),
+        "cell": frame.pop("cell").tolist(),
+    }
+    origins |= {people.HINT + name: [own[row] for row in rows] for name, own in table.hints.items()}
+    levels = {name: [plain(table.columns[name][row]) for row in rows] for name in conditions}
+    return frame, pd.DataFrame(levels, rows), pd.DataFrame(origins)

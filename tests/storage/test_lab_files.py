@@ -1,0 +1,291 @@
+"""Files as labs have them: each gives the right trials, or says what is doubtful."""
+
+import gzip
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from patchyard.storage.images import open_collection
+from patchyard.storage.trials import read_counts, read_trials
+from patchyard.studies.datasets import Dataset
+from patchyard.studies.errors import InputError
+from patchyard.studies.trials import Counts, Trials
+
+HEADER = "stimulus,response,rt\n"
+FIRST = HEADER + "1.png,cat,0.51\n2.png,dog,0.52\n3.png,dog,0.53\n"
+SECOND = HEADER + "1.png,dog,0.61\n2.png,dog,0.62\n3.png,cat,0.63\n"
+
+
+@pytest.fixture
+def pets(tmp_path):
+    for name in ["cat/1.png", "dog/2.png", "dog/3.png", "cat/a b.png"]:
+        (tmp_path / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4)).save(tmp_path / "pets" / name)
+    return open_collection(Dataset(images=str(tmp_path / "pets")))
+
+
+@pytest.fixture
+def read(tmp_path_factory):
+    def read_files(files, images=None, conditions=(), **keys):
+        folder = tmp_path_factory.mktemp("data")
+        for name, text in (files if isinstance(files, dict) else {"p.csv": files}).items():
+            (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_trials(Trials(files=str(folder), **keys), images, conditions)
+
+    return read_files
+
+
+def column(table, name):
+    return table.frame[name].tolist()
+
+
+def told(table):
+    return " ".join(table.warnings)
+
+
+def with_column(text, name, value):
+    head, *rows = text.splitlines()
+    return f"{head},{name}\n" + "".join(f"{row},{value}\n" for row in rows)
+
+
+def body(text):
+    return text.partition("\n")[2]
+
+
+def records(text, **more):
+    head, *rows = (line.split(",") for line in text.splitlines())
+    return [dict(zip(head, row, strict=True)) | more for row in rows]
+
+
+def test_ordinary_files_earn_no_warning(read, pets):
+    files = {
+        f"{subject}-{day}.csv": with_column(with_column(text, "subject", subject), "session", day)
+        for subject, first in [("a", FIRST), ("b", SECOND)]
+        for day, text in enumerate([first, first.replace("0.", "1.")])
+    }
+    table = read(files, pets)
+    assert (len(table.frame), table.warnings) == (12, ())
+    assert table.preview[0] == (
+        'a-0.csv, row 2: subject "a", stimulus "cat/1.png", response "cat", truth "cat", rt 0.51 s'
+    )
+
+
+def numbered(text):
+    head, *rows = text.splitlines()
+    return f"{head},trial\n" + "".join(f"{row},{n}\n" for n, row in enumerate(rows))
+
+
+@pytest.mark.parametrize(
+    ("files", "advice"),
+    [
+        ({"a.csv": with_column(FIRST, "subject", 0), "b.csv": with_column(SECOND, "subject", 0)},
+         "subject = false"),
+        (FIRST + SECOND, 'subject = "(part)"'),
+        (f"{json.dumps(records(FIRST))}\n{json.dumps(records(SECOND))}", 'subject = "(part)"'),
+        (with_column(FIRST, "runId", 7) + body(with_column(SECOND, "", 8)), 'subject = "runId"'),
+        (HEADER[:-1] + ",Participant\n1,a,1,x\n1,a,2,y\n2,a,1,x\n", 'subject = "Participant"'),
+        (numbered(FIRST) + body(numbered(SECOND)), "start again, first in"),
+        (with_column(FIRST, "subject", ""), '"subject" is empty'),
+        (HEADER[:-1] + ",subject\n" + "".join(body(with_column(FIRST, "", n)) for n in "1231"),
+         '("1") start again'),
+    ],
+)  # fmt: skip
+def test_people_who_became_one_are_noticed(read, files, advice):
+    assert advice in told(read(files))
+
+
+def test_the_parts_of_a_joined_file_can_be_subjects(read):
+    table = read(FIRST + "\ufeff" + SECOND, subject="(part)")
+    assert (column(table, "subject"), table.warnings) == (["p/1"] * 3 + ["p/2"] * 3, ())
+
+
+def test_a_copy_counts_once_but_people_who_answer_alike_count_each(read):
+    start = "".join(FIRST.splitlines(True)[:3])
+    table = read({"a.csv": start, "a (1).csv": FIRST, "a - Copy.csv": start, "b.csv": SECOND})
+    assert column(table, "subject") == ["a (1)"] * 3 + ["b"] * 3
+    assert table.dropped == {"in a copy of another file": 4}
+    renamed = read({"a.csv": FIRST, "b.csv": FIRST})
+    assert len(renamed.frame) == 6
+    assert 'b.csv" repeats' in told(renamed)
+    assert read({"a.csv": FIRST, "b.csv": FIRST}, rt=False).warnings == ()
+
+
+def test_a_trial_that_was_saved_twice_counts_once_at_its_fullest(read):
+    whole = records(numbered(FIRST), subject="a", session_uuid="1f", confidence=3)
+    again = records(numbered(FIRST), subject="a", session_uuid="2e", confidence=1)
+    lines = [whole[0], whole[1] | {"confidence": None}, *whole, *again]
+    table = read({"results.txt": "\n\n".join(map(json.dumps, lines))})
+    assert (column(table, "confidence"), table.warnings) == ([3, 3, 3, 1, 1, 1], ())
+
+
+def test_an_answer_takes_the_time_of_its_own_event(read):
+    text = (
+        "stimulus,try.keys,try.rt,main.keys,main.rt\n"
+        "1,j,2.4,f,0.5\n2,,,j,0.6\n3,None,3.0,f,0.7\n4,f,,,0.8\n"
+    )
+    for rt in [["try.rt", "main.rt"], ["main.rt", "try.rt"]]:
+        table = read(text, response=["try.keys", "main.keys"], rt=rt)
+        assert column(table, "response") == ["f", "j", "f", "f"]
+        np.testing.assert_array_equal(column(table, "rt"), [0.5, 0.6, 0.7, np.nan])
+        assert "row 2: the row fills two" in told(table)
+    clicks = read(HEADER + "1,['a'],\"[0.2, 0.9]\"\n2,\"['a', 'b']\",\"[0.3, 0.8]\"\n")
+    assert column(clicks, "rt") == [0.9, 0.3]
+    assert "several clicks" in told(clicks)
+
+
+def test_a_trial_may_take_several_rows(read, pets):
+    text = (
+        "stimulus,response,rt,confidence\n<p>Ready?</p>,cat,9,\n"
+        "1.png,,0.1,\n+,,,\n<p>Which?</p>,dog,0.5,\n<p>Sure?</p>,,2,4\n"
+        "2.png,,0.1,\n+,,,\n<p>Which?</p>,,,\n3.png,,0.1,\n<p>Which?</p>,cat,0.6,\n"
+    )
+    table = read(text.replace("cat,9", ",9"), pets)
+    found = table.frame[["stimulus", "response", "rt", "confidence"]].fillna(0).to_numpy().tolist()
+    assert found == [["cat/1.png", "dog", 0.5, 4], ["dog/3.png", "cat", 0.6, 0]]
+    assert table.missed["stimulus"].tolist() == ["dog/2.png"]
+    text = "n,stimulus,response,rt,sure\n1,a,,9,\n1,a,x,0.5,\n1,a,,2,4\n2,a,y,0.6,\n2,a,,2,1\n"
+    assert '"confidence" names, is empty' in told(read(text, confidence="sure"))
+    table = read(text, confidence="sure", trial="n")
+    assert (column(table, "rt"), column(table, "confidence")) == ([0.5, 0.6], [4, 1])
+
+
+def test_a_second_header_is_read_by_name_or_refused(read):
+    table = read(FIRST + "RT,extra,Stimulus,response\n0.7,x,9.png,cat\n")
+    assert table.frame.iloc[3][["stimulus", "response", "rt"]].tolist() == ["9.png", "cat", 0.7]
+    with pytest.raises(InputError, match='row 5 is a second header, which lacks "rt"'):
+        read(FIRST + "response,stimulus,time\ncat,9.png,0.7\n")
+
+
+def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
+    table = read(HEADER + "blurred/1.png,dog,1\nimg/cat/1.png,cat,1\nblurred/2.png,cat,1\n", pets)
+    assert (column(table, "response"), table.dropped) == (
+        ["cat"],
+        {"an image of another folder": 2},
+    )
+    twins = HEADER + "upright/1.png,cat,1\ninverted/1.png,dog,2\n"
+    with pytest.raises(InputError, match=r'"inverted/1\.png", "upright/1\.png" fit the same'):
+        read(twins, pets)
+    assert len(read(twins, pets, stimulus_pattern=r"([^/\\]+)$").frame) == 2
+    apart = {"a.csv": HEADER + "upright/1.png,cat,1\n", "b.csv": HEADER + "inverted/1.png,dog,2\n"}
+    assert "are taken for one image" in told(read(apart, pets))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ['<div><IMG alt="x" src="img/cat/a%20b.png"></div>', "<img src='a b.png'/>", '"a b.png"',
+     "https://lab.example/cat/a%20b.png?v=2#top", "['cat/a b.png']", '"<img src=\\"a b.png\\">"'],
+)  # fmt: skip
+def test_a_name_is_found_in_its_wrapper(read, pets, cell):
+    table = read(json.dumps([{"stimulus": cell, "response": "cat"}] * 2), pets)
+    assert column(table, "stimulus") == ["cat/a b.png"] * 2
+
+
+def test_a_prefix_is_pointed_out_and_a_pattern_takes_it_off(read, pets):
+    files = {f"{who}.csv": f"{HEADER}{who}_0_1.png,cat,{n}\n" for n, who in enumerate("ab", 1)}
+    assert "no stimulus is shared" in told(read(files))
+    with pytest.raises(InputError, match="stimulus_pattern"):
+        read(files, pets)
+    assert column(read(files, pets, stimulus_pattern="_([^_]+)$"), "image") == [0, 0]
+    with pytest.raises(InputError, match='finds nothing in "a_0_1'):
+        read(files, stimulus_pattern="-(.*)")
+
+
+def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
+    others = {"c.csv": "", "d.csv": "welcome.rt,subject\n3,d\n", "e.csv": HEADER, "f.json": "[]"}
+    table = read({"a.csv": FIRST, "b.csv": SECOND, **others})
+    assert len(table.frame) == 6
+    assert all(name in told(table) for name in ["4 of 6 files", *others])
+    with pytest.raises(
+        InputError, match=r'b\.csv has no column "response".*response = "key\.keys"'
+    ):
+        read({"a.csv": FIRST, "b.csv": SECOND.replace("response", "key.keys")})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.iqdat": FIRST, "b.iqdat": SECOND, "notes.txt": "Two came today."},
+        {"a.log": FIRST, "b.log": SECOND},
+        {"a.csv.gz": gzip.compress(FIRST.encode()), "b.csv": SECOND, "b.csv.gz": b"old"},
+        {"all.txt": "".join(json.dumps({"subject": who, "data": {"trials": records(text)}})
+                            for who, text in [("a", FIRST), ("b", SECOND)])},
+        {"all.json": json.dumps([{"data": records(text, subject=who), "context": {"os": 1}}
+                                 for who, text in [("a", FIRST), ("b", SECOND)]])},
+        {"all.jsonl": "\n".join(json.dumps(row) for who, text in [("a", FIRST), ("b", SECOND)]
+                                for row in records(text, subject=who, mouse=[{"x": 1}, {"x": 2}]))},
+        {"a.csv": with_column(FIRST, "say", '"Press "f", or "j" now"'), "b.csv": SECOND},
+    ],
+)  # fmt: skip
+def test_every_packing_gives_the_same_trials(read, files):
+    table, expected = read(files), read({"a.csv": FIRST, "b.csv": SECOND})
+    assert table.frame.equals(expected.frame)
+
+
+def test_a_zip_of_results_reads_as_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "results.zip", "w") as archive:
+        archive.writestr("metadata.json", json.dumps({"data": [{"studyId": 1}]}))
+        for number, text in enumerate([FIRST, SECOND, ""]):
+            archive.writestr(f"result_{number}/data.txt", text)
+    table = read_trials(Trials(files=str(tmp_path / "results.zip")), None)
+    assert column(table, "subject") == ["result_0/data"] * 3 + ["result_1/data"] * 3
+
+
+def test_answers_are_classes_in_any_case_or_else_foils(read, pets):
+    text = "stimulus,truth,response\n1,cat,CAT\n2,dog,Dog\n3,dog,fox\n"
+    for table in [read(text, truth="truth"), read(text, pets)]:
+        assert column(table, "response") == ["cat", "dog", "fox"]
+        assert '"fox" are no stimulus' in told(table)
+    assert read(text, pets, responses={"fox": "fox"}).warnings == ()
+    cased = read("stimulus,truth,response\n1,a,A\n2,A,a\n", truth="truth")
+    assert column(cased, "response") == ["A", "a"]
+    for bad in ["1,f\n2,j\n3,cat\n", "1,cat\n2,dog\n3,dogg\n"]:
+        with pytest.raises(InputError, match="not among the true classes"):
+            read("stimulus,response\n" + bad, pets)
+
+
+def test_a_column_of_right_and_wrong_gives_the_truth_where_it_can(read):
+    text = "stimulus,response,ok\n1,a,1\n1,b,0\n2,a,False\n3,{},TRUE\n"
+    assert column(read(text.format("b"), correct="ok"), "truth") == ["a", "a", "b", "b"]
+    table = read(text.format("c"), correct="ok")
+    assert (column(table, "truth"), column(table, "correct")) == (
+        ["a", "a", None, "c"],
+        [1, 0, 0, 1],
+    )
+
+
+def test_trials_with_no_answer_stay_countable(read, pets):
+    text = "subject,level,stimulus,response\na,1,Hello,\n"
+    text += "a,1,1.png,cat\na,2,2.png,na\nb,2,2.png,dog\n"
+    for images in [pets, None]:
+        table = read(text, images, ["level"])
+        assert table.missed["subject"].tolist() == ["a"]
+        assert table.missed_conditions["level"].tolist() == table.conditions["level"][1:].tolist()
+        assert (len(table.frame), table.dropped) == (2, {"no response": 2})
+
+
+def test_repeats_of_one_problem_hide_no_other(read, pets):
+    text = HEADER + "".join(f"x{number}.png,f,1\n" for number in range(40)) + "1.png,q,1\n"
+    with pytest.raises(InputError, match=r'(?s)20 more problems.*response "q"') as raised:
+        read(text, pets, responses={"f": "cat"})
+    assert len(raised.value.problems) == 5
+
+
+def test_counts_give_a_row_for_each_answer_that_was_given(tmp_path, pets):
+    def counts(text, **keys):
+        (tmp_path / "c.csv").write_text(text)
+        table = read_counts(Counts(files=str(tmp_path / "c.csv"), **keys), pets)
+        return table.frame[["image", "truth", "response", "count"]].to_numpy().tolist()
+
+    expected = [[2, "dog", "cat", 1], [2, "dog", "dog", 9], [0, "cat", "cat", 7]]
+    assert counts("stimulus,cat,dog\n2.png,1,9\n1.png,7,0\n") == expected
+    assert (
+        counts(",CAT,d,n\n2.png,1,9,10\n1.png,7,,7\n", responses={"d": "dog"}, ignore="n")
+        == expected
+    )
+    with pytest.raises(InputError, match='"n" is a total'):
+        counts("stimulus,cat,dog,n\n1,1,9,10\n2,7,0,7\n3,2,2,4\n")
+    with pytest.raises(InputError, match=r'row 2: cat "0\.1" is no count'):
+        counts("stimulus,cat,dog\n1,0.1,0.9\n")
