@@ -71,7 +71,8 @@ def list_files(url: str) -> Listing:
     except StorageError:
         raise
     except OSError as error:
-        raise InputError(f"{url} cannot be read ({error.strerror}). Check the path.") from None
+        cause = error.strerror or error
+        raise InputError(f"{url} cannot be read ({cause}). Check the path.") from None
     # S3 consoles mark a folder with an empty object of its name.
     folders = {name.rsplit("/", up)[0] for name in sizes for up in range(1, name.count("/") + 1)}
     if names := [n for n in sizes if n not in folders and _matches(n.split("/"), pattern)]:
