@@ -4,7 +4,6 @@ import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from patchyard.methods.arrays import Array
@@ -33,6 +32,8 @@ def contact_sheet_png(datasets: Mapping[str, Titled]) -> bytes:
 
     Pillow pastes it together: Matplotlib takes minutes to lay out a thousand axes.
     """
+    from matplotlib.font_manager import findfont
+
     fonts = [ImageFont.truetype(findfont("DejaVu Sans"), size) for size in (18, 12)]
     blocks = [np.asarray(_block(name, images, *fonts)) for name, images in datasets.items()]
     content = io.BytesIO()

@@ -1,15 +1,18 @@
-"""The look that all figures share."""
+"""The look that all figures share.
+
+Matplotlib is imported when something is drawn, so that tables do not wait for it.
+"""
 
 import io
 import warnings
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -17,7 +20,7 @@ MARKERS = "osD^vPX*<>"
 WIDTH = 8.0  # inches, which the report scales to its column
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": cycler(color=list(COLOURS)),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": "medium",
@@ -35,13 +38,17 @@ _STYLE: dict[Any, Any] = {
 
 def drawing_style() -> AbstractContextManager[None]:
     """Draw and save figures inside this."""
+    import matplotlib as mpl
+
     return mpl.rc_context(_STYLE)
 
 
 def panels(
     rows: int = 1, columns: int = 1, height: float = 3.0, **sharing: Any
-) -> tuple[Figure, NDArray[Any]]:
+) -> tuple["Figure", NDArray[Any]]:
     """A figure as wide as the page, and its (rows, columns) axes; `height` is a row's inches."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(WIDTH, height * rows), layout="constrained")
     return figure, np.asarray(figure.subplots(rows, columns, squeeze=False, **sharing))
 
@@ -56,7 +63,7 @@ def mosaic(tiles: NDArray[Any], columns: int) -> NDArray[Any]:
     return rows.reshape(-1, columns * (width + 1))[:-1, :-1]
 
 
-def saved(figure: Figure, kind: str) -> bytes:
+def saved(figure: "Figure", kind: str) -> bytes:
     """The figure as png, pdf or svg."""
     content = io.BytesIO()
     with warnings.catch_warnings():

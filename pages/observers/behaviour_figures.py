@@ -1,15 +1,17 @@
 """Behaviour, and its relation to distance: the paper's Figures 2, 4 and 5."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
 from scipy.stats import rankdata
 
 from patchyard.pages.content import Figure
 from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, number, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CONDITIONS = 12  # in one figure
 
@@ -18,7 +20,7 @@ def learner_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 4, "linewidth": 1.1}
 
 
-def _bars(ax: Axes, x: Any, estimates: Any, **style: Any) -> None:
+def _bars(ax: "Axes", x: Any, estimates: Any, **style: Any) -> None:
     mean, low, high = estimates
     ax.errorbar(x, mean, [mean - low, high - mean], **style)
 
@@ -90,7 +92,7 @@ def performance(own: xr.Dataset) -> Figure:
     return Figure("performance", caption, figure)
 
 
-def _errors(ax: Axes, own: xr.Dataset) -> None:
+def _errors(ax: "Axes", own: xr.Dataset) -> None:
     learners = labels(own, "learner")
     places = np.arange(2) + np.linspace(-0.3, 0.3, len(learners) + 1)[:, None]
     human = ends(own.sel(measure="error"), "group_subject_mean"), ends(own, "group_disagreement")

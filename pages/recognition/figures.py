@@ -1,17 +1,19 @@
 """Error against shots, and against a network's depth. Each is drawn in one metric."""
 
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 
 from patchyard.pages.content import Figure
 from patchyard.pages.recognition.stored import estimates
 from patchyard.pages.recognition.wording import METRIC_NAMES, shots_text
 from patchyard.pages.style import COLOURS, MARKERS, panels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LINE = {"markersize": 4, "linewidth": 1.2}
 _WIDE_RANGE = 12  # most shots over fewest, past which a linear axis crowds its first ticks
@@ -83,6 +85,6 @@ def _styles(names: pd.Series) -> dict[str, dict[str, Any]]:
     }
 
 
-def _with_bars(ax: Axes, places: Any, rows: pd.DataFrame, style: dict[str, Any]) -> Any:
+def _with_bars(ax: "Axes", places: Any, rows: pd.DataFrame, style: dict[str, Any]) -> Any:
     mean, low, high = 100 * rows[["error", "low", "high"]].to_numpy().T
     return ax.errorbar(places, mean, abs(np.array([low, high]) - mean), capsize=2, **style)
