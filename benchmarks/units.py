@@ -20,13 +20,11 @@ def planned(tables, folder, plan):
 def finish(stages):
     """Run what the stages still need. Gives each stage that ran, with its units' seconds."""
     seconds = {}
-    for works in outstanding(stages):
-        for work in works:
-            stage = work.stage
-            for array in stage.arrays:
-                array.create()
-            seconds[stage] = [
-                timed(perform, stage.units[index].run, stage.entry, index)[0]
-                for index in work.missing
-            ]
+    for work in outstanding(stages):
+        stage = work.stage
+        for array in stage.arrays:
+            array.create()
+        seconds[stage] = [
+            timed(perform, stage.units[index].run, stage.entry, index)[0] for index in work.missing
+        ]
     return seconds

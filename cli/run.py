@@ -42,15 +42,28 @@ def run(
     """Run a study, or what is missing of it."""
     from patchyard.storage.study_files import load_study
 
-    load_study(study, overrides or ())  # a misspelt key is refused before the slow imports
+    loaded = load_study(study, overrides or ())  # a misspelt key is refused before slow imports
     if not os.environ.get("PATCHYARD_DEBUG"):
         # Prefect's log still goes to its server. Here it would repeat errors, with tracebacks.
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
         os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     stop_cleanly_on_sigterm()
-    from patchyard.flows import run_study
+    from patchyard.flows import checking, head_start
+    from patchyard.tasks.planning.planner import Planner
 
-    url = run_study(study, store, cache, overrides, overwrite, workers, scheduler, cluster)
+    place, cached = checking.rooted_places(loaded, store, cache, None, deployed=False)
+    notices = None if overwrite else checking.finished_notices(Planner(loaded, cached), place)
+    if notices is None:
+        if not os.environ.get("PREFECT_API_URL"):
+            head_start.private_server()
+        if not (scheduler or cluster):
+            head_start.start_fork_server()
+        from patchyard.flows import run_study
+
+        url = run_study(study, store, cache, overrides, overwrite, workers, scheduler, cluster)
+    else:
+        url = place.url
+        tell("\n".join([*notices, "Computed 0 units of work."]))
 
     from patchyard.pages.exports import as_text
     from patchyard.pages.views import result_tables, warnings

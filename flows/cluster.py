@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import ssl
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -23,6 +21,7 @@ from pydantic import ValidationError
 from patchyard.flows import cluster_file
 from patchyard.flows.cluster_file import MAX_WORKERS, Adaptive, Cluster, load_cluster
 from patchyard.flows.environment import WORKER_ENVIRONMENT
+from patchyard.flows.head_start import START_METHOD, deaf_to_ctrl_c, start_fork_server
 from patchyard.flows.kubernetes import kubernetes_cluster
 from patchyard.flows.provisioning import adapt, queue_cluster, security
 from patchyard.studies.errors import InputError
@@ -33,6 +32,7 @@ _CONNECT_SECONDS = 10
 _NO_PROFILER = {"distributed.worker.profile.enabled": False}
 _LOCAL = {
     "distributed.worker.memory.pause": False,
+    "distributed.worker.multiprocessing-method": START_METHOD,
     "distributed.nanny.pre-spawn-environ": WORKER_ENVIRONMENT,
 }
 
@@ -121,13 +121,15 @@ def _join(running: cluster_file.Scheduler) -> Client:
 @contextmanager
 def _local(local: cluster_file.Local, memory: int | None) -> Iterator[LocalCluster]:
     size = local.workers or default_workers()
+    start_fork_server()
     with dask.config.set(_LOCAL), _main_module_hidden(), ExitStack() as stack:
-        with _deaf_to_ctrl_c():
+        with deaf_to_ctrl_c():
             cluster = LocalCluster(
                 n_workers=size.minimum if isinstance(size, Adaptive) else size,
                 threads_per_worker=1,
                 processes=True,
                 memory_limit=memory,
+                env=dict(os.environ) | WORKER_ENVIRONMENT,  # the fork server's may be older
                 host="127.0.0.1",
                 security=True,  # loopback is open to every user of a machine
                 dashboard_address="127.0.0.1:0",
@@ -149,17 +151,3 @@ def _main_module_hidden() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = before
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Leave Ctrl-C to the driver, which stops the workers. Each would print a traceback.
-
-    Threads and processes inherit the mask of the thread that starts them.
-    """
-    resource_tracker.ensure_running()  # starting it would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,6 +1,7 @@
 """What a run leaves for people: the report, and its link and tables in the Prefect UI."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,11 +22,12 @@ def introduce(study: str, store: Location) -> None:
     get_run_logger().info("Study %s, into %s", study, store)
 
 
-def announce(store: Location) -> None:
+def announce(store: Location, chapters: Mapping[str, Any] | None) -> None:
+    """`chapters` are those of the report that are already drawn. With None, the report stands."""
     # Matplotlib and xarray are imported here, so that a refused study does not wait for them.
     from patchyard.pages.report import write_report
     from patchyard.pages.views import result_tables, warnings
-    from patchyard.storage.results.reading import open_results
+    from patchyard.storage.results.reading import open_results, report_of
 
     results = open_results(store.url)
     for warning in warnings(results):
@@ -35,7 +37,7 @@ def announce(store: Location) -> None:
         rows = table.shown.astype(str).to_dict("records")
         caption = _plain(f"{label}, {path}: {table.caption}")
         create_table_artifact(rows, key=_key(store, f"{path} {table.name}"), description=caption)
-    report = write_report(store.url)
+    report = report_of(store) if chapters is None else write_report(store.url, printed=chapters)
     get_run_logger().info("Store: %s. Report: %s", store, report)
     if address := _served_at(store):
         links = f"[Report]({address}/report.html) · [Tables as CSV]({address}/tables.html)"

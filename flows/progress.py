@@ -1,16 +1,25 @@
 """Progress and the time left, on the terminal and in the Prefect UI."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from datetime import timedelta
+from typing import Any, Self, TypeVar
 
-from prefect import get_run_logger
+from prefect import get_client, get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import Pause
+from prefect.runtime import flow_run
+from rich import progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from patchyard.tasks.planning.units import Work
+
+T = TypeVar("T")
 _ARTIFACT_SECONDS = 2.0
+_LOG_SECONDS = 25.0
 
 
 def _console() -> Console:
@@ -22,53 +31,117 @@ def warn(text: str) -> None:
     _console().print(text)
 
 
-class Meter:
-    """Counts finished units. The time left is the plan's estimate, corrected by the pace so far."""
+def inform(text: str) -> None:
+    get_run_logger().info(text)
+    _console().print(text, style="dim")
 
-    def __init__(self, seconds: float, threads: int) -> None:
-        self.console = _console()
-        self.units = 0
-        self._left = seconds
-        # As if ten seconds had gone to plan, so that the first few units do not set the pace.
-        self._elapsed, self._planned = 10.0, 10.0 * max(1, threads)
+
+def as_task(name: str, action: Callable[[], T]) -> T:
+    """Run an action as a Prefect task."""
+    results: list[T] = []
+    _task(name, lambda: results.append(action()))()
+    return results[0]
+
+
+def _task(name: str, action: Callable[[], None]) -> Any:
+    # A closure keeps Prefect from walking the arguments.
+    @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+    def step() -> None:
+        action()
+
+    return step
+
+
+class Progress:
+    """Counts finished units. The time left is the plan's estimate, corrected by the pace so far.
+
+    Each step, such as "encode images", is a Prefect task from its first unit to its last.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self.units, self.paused = Counter[str](), False
+        self._threads, self._done, self._left = max(1, threads), 0.0, 0.0
+        self._units_left: Counter[str] = Counter()
+        self._units_done: Counter[str] = Counter()
+        self._running: dict[str, Future[None]] = {}
+        self._tasks: list[Any] = []
+        self._started = self._reported = self._logged = time.monotonic()
+        self._artifact = create_progress_artifact(0, description="Starting")
+        console, text = _console(), progress.TextColumn("{task.description}")
+        self._bar = progress.Progress(
+            progress.BarColumn(20),
+            text,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._line = self._bar.add_task("", total=100)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._bar.stop()
+        for ending in self._running.values():
+            if error:
+                ending.set_exception(RuntimeError(f"the run stopped: {error!r}"))
+            else:  # a repair made the rest of the step needless
+                ending.set_result(None)
+        for each in self._tasks:
+            each.wait()
+        if not error:
+            update_progress_artifact(self._artifact, 100, description="100% done")
+
+    def expect(self, works: Sequence[Work]) -> None:
+        """Take these for all that is left to do."""
+        self._left, self._units_left = sum(work.seconds for work in works), Counter()
+        for work in works:
+            self._units_left[work.stage.step] += len(work.missing)
+
+    def start(self, step: str) -> None:
+        if step not in self._running:
+            self._running[step] = ending = Future[None]()
+            self._tasks.append(_task(step, ending.result).submit())
+
+    def advance(self, work: Work, units: Sequence[int]) -> None:
+        step, seconds = work.stage.step, sum(work.stage.units[index].seconds for index in units)
+        self._done, self._left = self._done + seconds, self._left - seconds
+        self.units[step] += len(units)
+        self._units_done[step] += len(units)
+        self._units_left[step] -= len(units)
+        if not self._units_left[step]:
+            self._running.pop(step).set_result(None)
+            count = self._units_done.pop(step)
+            self._log(f"{step}: {count:,} unit{'s' * (count != 1)}; {self._state}")
+
+    def show(self) -> None:
+        """Call it every few seconds, whether or not a unit has finished."""
+        now, steps = time.monotonic(), "paused" if self.paused else ", ".join(self._running)
+        self._bar.update(self._line, completed=self._percent, description=self._state)
+        if now - self._reported > _ARTIFACT_SECONDS:
+            self._reported = now
+            update_progress_artifact(self._artifact, self._percent, f"{self._state}: {steps}")
+            with get_client(sync_client=True) as client:
+                state = client.read_flow_run(flow_run.id).state
+            self.paused = state is not None and state.is_paused()
+            if state is not None and state.name == "Suspended":
+                raise Pause(state=state)  # the UI's Pause; Resume starts another process
+        if now - self._logged > _LOG_SECONDS:
+            self._log(f"{self._state}: {steps}")
+
+    def _log(self, text: str) -> None:
+        self._logged = time.monotonic()
+        get_run_logger().info(text)
+        self._bar.console.print(text, style="dim")
 
     @property
-    def time_left(self) -> str:
-        seconds = max(0.0, self._left) * self._elapsed / self._planned
-        return f"about {timedelta(seconds=round(seconds))} left"
+    def _percent(self) -> float:
+        return min(99.0, 100 * self._done / max(self._done + self._left, 1e-9))
 
-    @contextmanager
-    def step(self, name: str, units: int) -> Iterator[Callable[[float], None]]:
-        """Show a step. Call what this yields with the planned seconds of each finished unit."""
-        columns = (TextColumn(f"{name:<26}"), BarColumn(), MofNCompleteColumn())
-        bar = Progress(
-            *columns,
-            TextColumn("{task.description}"),
-            console=self.console,
-            transient=True,
-            disable=not self.console.is_terminal,
-        )
-        line = bar.add_task(self.time_left, total=units)
-        start = last = reported = time.monotonic()
-        artifact = None
-
-        def advance(seconds: float) -> None:
-            nonlocal last, reported, artifact
-            now = time.monotonic()
-            self._elapsed, last = self._elapsed + now - last, now
-            self._planned, self._left = self._planned + seconds, self._left - seconds
-            self.units += 1
-            bar.update(line, advance=1, description=self.time_left)
-            percent = bar.tasks[0].percentage
-            if now - reported > _ARTIFACT_SECONDS or (artifact and percent == 100):
-                reported = now
-                if artifact:
-                    update_progress_artifact(artifact, percent, description=name)
-                else:
-                    artifact = create_progress_artifact(percent, description=name)
-
-        with bar:
-            yield advance
-        summary = f"{name}: {units:,} unit{'s' * (units != 1)} in {time.monotonic() - start:.1f} s"
-        get_run_logger().info(summary)
-        self.console.print(f"{summary}; {self.time_left}", style="dim")
+    @property
+    def _state(self) -> str:
+        # As if ten seconds had gone to plan, so that the first few units do not set the pace.
+        pace = (time.monotonic() - self._started + 10) / (self._done + 10 * self._threads)
+        left = timedelta(seconds=round(max(0.0, self._left) * pace))
+        return f"{self._percent:.0f}% done, about {left} left"

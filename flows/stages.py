@@ -1,50 +1,48 @@
-"""Running stages: each round of like stages is a Prefect task that fans out its missing units."""
+"""Running stages as a dataflow: each goes to Dask as soon as all that it reads is done.
+
+Dask orders and places the units. It is not told their dependencies, because it would then keep each
+finished unit's result on a worker: losing that worker would repeat the unit, and a frozen one would
+hold up all that follows. The markers in storage say what is done.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
-
-from prefect import task
-from prefect.cache_policies import NO_CACHE
+from graphlib import TopologicalSorter
 
 from patchyard.flows.bundles import bundles, in_turn
-from patchyard.flows.progress import Meter, warn
+from patchyard.flows.fan_out import FanOut
+from patchyard.flows.progress import Progress, warn
 from patchyard.flows.workers import Workers
 from patchyard.storage.cache import DamagedEntryError, Entry, slices
 from patchyard.tasks.planning.planner import hash_files
-from patchyard.tasks.planning.units import Stage, Work, outstanding
+from patchyard.tasks.planning.units import Stage, Work, outstanding, paths_ahead
 from patchyard.tasks.planning.worker import perform
 
-T = TypeVar("T")
 _REPAIRS = 3  # of one file, before its storage is taken to be at fault
 _SINGLY = 8  # repairs of one entry, after which all of it is made again
 
-
-def as_task(name: str, action: Callable[[], T]) -> T:
-    """Run an action as a Prefect task. A closure keeps Prefect from walking its arguments."""
-
-    @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-    def stage() -> None:
-        results.append(action())
-
-    results: list[T] = []
-    stage()
-    return results[0]
+Bundle = tuple[Work, tuple[int, ...]]
 
 
 def hash_inputs(workers: Workers, files: Sequence[str]) -> dict[str, str]:
     """The SHA-256 of every input file, computed by the workers."""
     parts = slices(len(files), max(16, min(2048, len(files) // 256)))
-    calls = [partial(hash_files, files[part]) for part in parts]
-    return {url: sha for _, found in workers.map("hash", calls) for url, sha in found.items()}
+    calls = {part.start: workers.guarded(partial(hash_files, files[part])) for part in parts}
+    hashes: dict[str, str] = {}
+    with workers.fan_out() as running:
+        running.submit("hash inputs", calls)
+        while running:
+            for _, found in running.collect():
+                hashes |= found
+    return hashes
 
 
 @dataclass(frozen=True)
 class Runner:
     workers: Workers
-    meter: Meter
+    progress: Progress
     confirm: Callable[[], None]
     """Raises if the run has lost the right to write its store."""
 
@@ -53,11 +51,7 @@ class Runner:
         repairs: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
         while True:
             try:
-                for works in outstanding(last):
-                    by_cost = sorted(works, key=lambda work: -work.seconds)
-                    name = ", ".join(list(dict.fromkeys(work.stage.step for work in by_cost))[:2])
-                    as_task(name, partial(self._run, name, works))
-                return
+                return self.run(outstanding(last, Entry.use))
             except DamagedEntryError as damage:
                 files = repairs[damage.entry]
                 files[damage.file] += 1
@@ -66,17 +60,35 @@ class Runner:
                 warn(f"{damage}; computing it again")
                 damage.entry.forget(damage.file if len(files) <= _SINGLY else "")
 
-    def _run(self, name: str, works: Sequence[Work]) -> None:
-        self.confirm()
-        for work in works:
-            for array in work.stage.arrays:
-                array.create()
-        units = [(w.stage.units[i], w.stage.entry, i) for w in works for i in w.missing]
-        calls = [partial(perform, unit.run, entry, index) for unit, entry, index in units]
-        seconds = [unit.seconds for unit, _, _ in units]
-        groups = bundles(seconds, self.workers.threads())
-        bundled = [partial(in_turn, [calls[unit] for unit in group]) for group in groups]
-        with self.meter.step(name, len(calls)) as advance:
-            for index, _ in self.workers.map(name.partition(",")[0], bundled):
-                for unit in groups[index]:
-                    advance(seconds[unit])
+    def run(self, works: Sequence[Work]) -> None:
+        order = TopologicalSorter({work: work.waits for work in works})
+        order.prepare()
+        ahead, left = paths_ahead(works), {work: len(work.missing) for work in works}
+        self.progress.expect(works)
+        with self.workers.fan_out() as running:
+            while order.is_active():
+                if not self.progress.paused and (ready := order.get_ready()):
+                    self.confirm()
+                    for work in sorted(ready, key=ahead.__getitem__, reverse=True):
+                        self._submit(running, work, ahead[work])
+                for (work, units), _ in running.collect():
+                    self.progress.advance(work, units)
+                    left[work] -= len(units)
+                    if not left[work]:
+                        order.done(work)
+                self.progress.show()
+
+    def _submit(self, running: FanOut[Bundle], work: Work, priority: float) -> None:
+        stage, calls = work.stage, {}
+        self.progress.start(stage.step)
+        for array in stage.arrays:
+            array.create()
+        for index in work.missing:
+            if (unit := stage.units[index]).on_driver:
+                running.run_here((work, (index,)), partial(stage.entry.fill, index, unit.run))
+        sent = [index for index in work.missing if not stage.units[index].on_driver]
+        for bundle in bundles([stage.units[index].seconds for index in sent], running.size):
+            units = tuple(sent[place] for place in bundle)
+            each = [partial(perform, stage.units[index].run, stage.entry, index) for index in units]
+            calls[work, units] = self.workers.guarded(partial(in_turn, each))
+        running.submit(stage.step, calls, priority)

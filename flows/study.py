@@ -1,31 +1,32 @@
-"""The flow that runs a study, and the flow of each analysis in it."""
+"""The flow that runs a study."""
 
 import os
-from collections.abc import Sequence
+import sys
 from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Any
 
-from prefect import Flow, flow, get_run_logger
+from prefect import Flow
 from pydantic import BeforeValidator
 
+from patchyard.flows.chapters import DRAWING, plan_chapters, read_chapters
 from patchyard.flows.cluster_file import Cluster
 from patchyard.flows.form import from_form
-from patchyard.flows.launch import Launch, launch
+from patchyard.flows.launch import Finished, Launch, launch
 from patchyard.flows.outcome import announce, introduce
-from patchyard.flows.progress import Meter, warn
-from patchyard.flows.server import prefect_server
-from patchyard.flows.stages import Runner, as_task, hash_inputs
+from patchyard.flows.progress import Progress, as_task, inform, warn
+from patchyard.flows.server import prefect_server, server_url
+from patchyard.flows.stages import Runner, hash_inputs
 from patchyard.flows.workers import Workers, admit
 from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
 from patchyard.storage.s3 import explained
 from patchyard.studies.model import Study
 from patchyard.tasks.plan import Plan, make_plan
-from patchyard.tasks.planning.units import Output
+from patchyard.tasks.planning.units import FINISHING
 
-_launched: ContextVar[Launch | None] = ContextVar("launched", default=None)
+_launched: ContextVar[Launch | Finished | None] = ContextVar("launched", default=None)
 
 
 def _as_text(value: Any) -> Any:
@@ -65,14 +66,21 @@ def _run_study(
     early = _launched.get()
     arguments = study, store, cache, overrides, overwrite, workers, scheduler, cluster, store_root
     with nullcontext(early) if early else launch(*arguments) as launched:
-        plan = launched.plan
-        introduce(plan.planner.study.name, plan.store)
-        with admit(launched.client(), plan, launched.patience) as admitted:
-            _execute(plan, admitted, launched.lease)
-        launched.release_cluster()
-        with explained(plan.store.url):  # Zarr makes requests of its own
-            as_task("write report", partial(announce, plan.store))
-        return plan.store.url
+        if isinstance(launched, Finished):
+            introduce(launched.name, results := launched.store)
+            for notice in launched.notices:
+                warn(notice)
+            inform("Computed 0 units of work.")
+            chapters = None
+        else:
+            plan = launched.plan
+            introduce(plan.planner.study.name, results := plan.store)
+            with admit(launched.client(), plan, launched.patience) as admitted:
+                chapters = _execute(plan, admitted, launched.lease)
+            launched.release_cluster()
+        with explained(results.url):  # Zarr makes requests of its own
+            as_task("write report", partial(announce, results, chapters))
+        return results.url
 
 
 class _CheckedFlow(Flow[..., str]):
@@ -80,10 +88,14 @@ class _CheckedFlow(Flow[..., str]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         ours = {key: kwargs[key] for key in kwargs.keys() - {"return_state", "wait_for"}}
-        with launch(*args, **ours) as launched, prefect_server():
+        with launch(*args, **ours) as launched:
+            if isinstance(launched, Finished) and ours == kwargs and not server_url():
+                print(*launched.notices, "Computed 0 units of work.", sep="\n", file=sys.stderr)
+                return launched.store.url  # nobody would see a run on a private server
             token = _launched.set(launched)
             try:
-                return super().__call__(*args, **kwargs)
+                with prefect_server():
+                    return super().__call__(*args, **kwargs)
             finally:
                 _launched.reset(token)
 
@@ -92,43 +104,26 @@ _run_study.__name__ = _run_study.__qualname__ = "run_study"  # deployments impor
 run_study = _CheckedFlow(_run_study, name="run-study", persist_result=False)
 
 
-def _execute(checked: Plan, workers: Workers, lease: Lease) -> None:
+def _execute(checked: Plan, workers: Workers, lease: Lease) -> dict[str, Any]:
+    """Fill the store, and return the report's chapters."""
     planner = checked.planner
     planner.use_hashes(as_task("hash inputs", partial(hash_inputs, workers, list(planner.files))))
     plan = make_plan(planner, checked.store, overwrite=checked.overwrite)
     plan.refuse_if_too_large(workers.smallest_memory())
-    meter = Meter(plan.cost().seconds, workers.threads())
     for notice in plan.holdings.notices:
         warn(notice)
     draft = plan.begin()
-    runner = Runner(workers, meter, lease.confirm)
-
-    def fill(outputs: Sequence[Output]) -> None:
-        groups = [Group(draft.target, output.layout.path) for output in outputs]
-        runner.finish(
-            [
-                stage
-                for output, group in zip(outputs, groups, strict=True)
-                for stage in output.stages(group, draft.progress(group.path))
-            ]
-        )
-        for group in groups:
-            group.finish()
-
-    def unfinished(outputs: Sequence[Output]) -> list[Output]:
-        return [output for output in outputs if output.layout.path in draft.unfinished]
-
-    @flow(name="analysis", flow_run_name="{name}", persist_result=False)
-    def analysis(name: str) -> None:
-        meter.console.print(name, style="bold")
-        fill(unfinished(plan.analyses[name]))
-
-    fill(unfinished(plan.inputs))
-    for name, outputs in plan.analyses.items():
-        if unfinished(outputs):
-            analysis(name)
+    filling = {
+        path: output.filling(Group(draft.target, path), draft.progress(path))
+        for output in plan.outputs
+        if (path := output.layout.path) in draft.unfinished
+    }
+    drawing = plan_chapters(plan, draft, filling)
+    with Progress(workers.threads()) as progress:
+        Runner(workers, progress, lease.confirm).finish([*filling.values(), *drawing.values()])
+    chapters = read_chapters(drawing)
     lease.confirm()
     draft.publish()
-    summary = f"Computed {meter.units:,} units of work."
-    get_run_logger().info(summary)
-    meter.console.print(summary)
+    units = sum(count for step, count in progress.units.items() if step not in (FINISHING, DRAWING))
+    inform(f"Computed {units:,} units of work.")
+    return chapters

@@ -1,16 +1,16 @@
 """The workers of a run, each checked before it does any work."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from distributed import Client
 
-from patchyard.flows.fan_out import ClusterError, fan_out, reaching
+from patchyard.flows.fan_out import ClusterError, FanOut, reaching
 from patchyard.flows.progress import warn
 from patchyard.storage.cache import DamagedEntryError, fingerprint
 from patchyard.storage.locations import Location
@@ -30,11 +30,14 @@ class Workers:
     patience: float
     """The seconds to wait while there is no worker."""
 
-    def map(self, name: str, calls: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
-        """Yield each call's index and result as it finishes."""
-        guarded = [partial(admitted, self.admission, call) for call in calls]
+    def guarded(self, call: Callable[[], T]) -> Callable[[], T]:
+        return partial(admitted, self.admission, call)
+
+    @contextmanager
+    def fan_out(self) -> Iterator[FanOut[Any]]:
         try:
-            yield from fan_out(self.client, name, guarded, patience=self.patience, notify=warn)
+            with FanOut[Any](self.client, self.patience, warn) as running:
+                yield running
         except (InputError, ClusterError, DamagedEntryError):
             raise
         except Exception:
@@ -45,7 +48,8 @@ class Workers:
         """Raise InputError unless the scheduler and every worker now present can take part."""
         # `version` is in the standard library, so that it runs where patchyard is missing.
         with reaching(self.client):
-            found = self.client.run(version, "patchyard", on_error="return")
+            present = self._present()
+            found = self.client.run(version, "patchyard", workers=present, on_error="return")
             try:
                 scheduler = self.client.run_on_scheduler(version, "patchyard")
             except PackageNotFoundError:
@@ -55,10 +59,18 @@ class Workers:
             if isinstance(release, str | PackageNotFoundError):  # anything else: it has just left
                 refuse_other_release(self.admission.release, release, f"The worker at {address}")
         with reaching(self.client):
-            outcomes = self.client.run(admitted, self.admission, bool, on_error="return")
+            outcomes = self.client.run(
+                admitted, self.admission, bool, workers=present, on_error="return"
+            )
         for outcome in outcomes.values():
             if isinstance(outcome, InputError):
                 raise outcome
+
+    def _present(self) -> list[str]:
+        """Those whose heartbeats are up to date: a frozen one would never answer."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        latest = max((worker["last_seen"] for worker in workers.values()), default=0)
+        return [address for address, worker in workers.items() if latest - worker["last_seen"] < 6]
 
     def threads(self) -> int:
         with reaching(self.client):

@@ -9,11 +9,13 @@ import hashlib
 import io
 import json
 import re
+import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -73,6 +75,12 @@ class Entry:
         """The units that have a marker."""
         stems = (name.removesuffix(".npz") for name, _ in (self.location / "done").walk())
         return {int(stem) for stem in stems if stem.isdecimal()}
+
+    def use(self) -> set[int]:
+        """As `finished`, for a run that needs this entry. It notes the use, to within an hour."""
+        if (finished := self.finished()) and self.location.changed() < time.time() - 3600:
+            (self.location / "used").write(b"")
+        return finished
 
     def fill(self, unit: int, run: Callable[[], Summary | None]) -> None:
         """Run a unit, and then write its marker."""
@@ -253,3 +261,16 @@ def cache_contents(cache: Location) -> dict[Entry, int]:
             if re.fullmatch(r"done/\d+\.npz|[\w-]+/zarr\.json", found[2]):
                 ours.add(found[1])
     return {Entry(cache / name): sizes[name] for name in sorted(ours)}
+
+
+def least_used(sizes: Mapping[Entry, int], age: float | None, keep: int | None) -> list[Entry]:
+    """The entries unused for `age` seconds, and the oldest of those that exceed `keep` bytes."""
+    used = {entry: entry.location.changed() for entry in sizes}
+    newest_first = sorted(sizes, key=used.__getitem__, reverse=True)
+    totals = accumulate(sizes[entry] for entry in newest_first)
+    return [
+        entry
+        for entry, total in zip(newest_first, totals, strict=True)
+        if (age is not None and used[entry] < time.time() - age)
+        or (keep is not None and total > keep)
+    ]

@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -75,6 +76,10 @@ class Location(ABC):
 
         The files of a folder may be left out if `enter` is false for its relative path.
         """
+
+    @abstractmethod
+    def changed(self) -> float:
+        """When a file below was last written, in seconds since 1970."""
 
     @abstractmethod
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
@@ -155,6 +160,12 @@ class Local(Location):
                     yield prefix + name, (here / name).stat().st_size
                 except FileNotFoundError:  # a broken link, or a file removed since the listing
                     yield prefix + name, 0
+
+    def changed(self) -> float:
+        try:
+            return max(((self.path / name).stat().st_mtime for name, _ in self.walk()), default=0)
+        except FileNotFoundError:  # another run is at work here
+            return time.time()
 
     @patiently
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
@@ -239,6 +250,10 @@ class Remote(Location):
         for file in self._request(lambda store: store.list(self.key or None).collect()):
             if name := file["path"][len(self.key) :].lstrip("/"):
                 yield name, file["size"]
+
+    def changed(self) -> float:
+        files = self._request(lambda store: store.list(self.key).collect())
+        return max((file["last_modified"].timestamp() for file in files), default=0)
 
     def is_folder(self) -> bool:
         return self._request(lambda store: any(store.list(self.key or None, chunk_size=1)))

@@ -58,6 +58,12 @@ class Plan:
             Holdings() if self.overwrite else holdings(self.store, self.layouts, self.planner.study)
         )
 
+    @property
+    def is_held(self) -> bool:
+        """Whether the store holds these groups and no others."""
+        stored = (root_attributes(self.store) or {}).get("groups", ())
+        return self.holdings.kept == {layout.path for layout in self.layouts} == set(stored)
+
     def begin(self) -> Draft:
         """Start to write the store. Only the holder of its lease may."""
         options: dict[str, Any] = {"overwrite": self.overwrite, "kept": self.holdings.kept}
@@ -65,7 +71,7 @@ class Plan:
 
     def cost(self) -> Cost:
         """The cost of what is not yet in the store or, once inputs are hashed, in the cache."""
-        held = self.holdings.kept
+        held = self.holdings.kept if self.planner.hashed else ()
         missing = [output for output in self.outputs if output.layout.path not in held]
         return estimate(missing, Entry.finished if self.planner.hashed else lambda _: set())
 

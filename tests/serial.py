@@ -4,7 +4,7 @@ from patchyard.storage import load_study, open_results
 from patchyard.storage.results.groups import Group
 from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.planner import Planner, hash_files, places
-from patchyard.tasks.planning.units import outstanding
+from patchyard.tasks.planning.units import FINISHING, outstanding
 from patchyard.tasks.planning.worker import perform
 
 
@@ -26,14 +26,12 @@ def execute(plan):
         if output.layout.path not in draft.unfinished:
             continue
         group = Group(draft.target, output.layout.path)
-        for works in outstanding(output.stages(group, draft.progress(group.path))):
-            for work in works:
-                ran.append(work.stage)
-                for array in work.stage.arrays:
-                    array.create()
-                for index in work.missing:
-                    perform(work.stage.units[index].run, work.stage.entry, index)
-        group.finish()
+        for work in outstanding([output.filling(group, draft.progress(group.path))]):
+            ran += [work.stage] * (work.stage.step != FINISHING)
+            for array in work.stage.arrays:
+                array.create()
+            for index in work.missing:
+                perform(work.stage.units[index].run, work.stage.entry, index)
     draft.publish()
     return ran
 

@@ -11,7 +11,6 @@ from patchyard.storage.locations import Location
 from patchyard.storage.results.damage import damaged_groups
 from patchyard.storage.results.definitions import (
     NOTES,
-    UNHASHED,
     as_stored,
     changed_code,
     differences,
@@ -63,7 +62,7 @@ def refuse_loss(store: Location, layouts: Sequence[Layout], *, overwrite: bool) 
 @dataclass(frozen=True)
 class Holdings:
     kept: frozenset[str] = frozenset()
-    """The groups that stay as they are. Until the inputs are hashed, there are none."""
+    """The groups that stay as they are. Until the inputs are hashed, that is a hope."""
     notices: Sequence[str] = ()
     """What the user should know of groups that are damaged, or were made by other code."""
 
@@ -83,7 +82,7 @@ def holdings(store: Location, layouts: Sequence[Layout], study: Study) -> Holdin
         else:  # each release takes its own notes, so the study must say whether they changed
             same_notes = is_same_study(root["study"], study, layout.place)
         stays = same_notes and path not in damaged and not any(differences(old, new, path))
-        if stays and UNHASHED not in json.dumps(new):
+        if stays:
             kept.add(path)
         if code := ", ".join(changed_code(old, new)):
             notices.append(

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from patchyard.storage.locations import Location, locate
@@ -13,6 +13,8 @@ from patchyard.studies.errors import InputError
 
 if TYPE_CHECKING:
     import xarray
+
+_OPENING: dict[str, Any] = {"engine": "zarr", "zarr_format": 3, "decode_timedelta": False}
 
 
 class DamageWarning(UserWarning):
@@ -71,23 +73,27 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
         raise InputError(
             f"{store} is not a patchyard results store. Give the .zarr folder that a run named."
         )
-    source: Any = store.zarr(read_only=True)
-    options: dict[str, Any] = {"engine": "zarr", "zarr_format": 3, "decode_timedelta": False}
     if damaged := damaged_groups(store, attrs):
         attrs |= {"complete": False, "damaged": damaged}
         warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=2)
     if attrs["complete"]:
-        tree = xarray.open_datatree(source, consolidated=None, **options)
-        return _with_object_labels(tree)
+        source: Any = store.zarr(read_only=True)
+        return _with_object_labels(xarray.open_datatree(source, consolidated=None, **_OPENING))
     # A listing could meet a group that is half made, so only whole ones are opened.
-    nodes = {
-        path: xarray.open_dataset(source, group=path, consolidated=False, **options)
-        for path in attrs["groups"]
-        if read_attributes(store / path) and path not in damaged
-    }
-    return _with_object_labels(
-        xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=attrs), **nodes})
-    )
+    whole = [p for p in attrs["groups"] if read_attributes(store / p) and p not in damaged]
+    tree = open_groups(store, whole)
+    tree.attrs = attrs
+    return tree
+
+
+def open_groups(store: Location, paths: Sequence[str]) -> "xarray.DataTree":
+    """Some groups of a store that may still be being written."""
+    import xarray
+
+    source: Any = store.zarr(read_only=True)
+    nodes = {p: xarray.open_dataset(source, group=p, consolidated=False, **_OPENING) for p in paths}
+    root = xarray.Dataset(attrs=root_attributes(store))
+    return _with_object_labels(xarray.DataTree.from_dict({"/": root, **nodes}))
 
 
 def _with_object_labels(tree: "xarray.DataTree") -> "xarray.DataTree":

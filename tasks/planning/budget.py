@@ -38,11 +38,10 @@ class Cost:
 def estimate(outputs: Sequence[Output], finished: Callable[[Entry], set[int]]) -> Cost:
     units: dict[str, list[Unit]] = {}
     cache_bytes = 0
-    for works in outstanding((stage for output in outputs for stage in output.needs), finished):
-        for work in works:
-            stage = work.stage
-            units.setdefault(stage.step, []).extend(stage.units[index] for index in work.missing)
-            cache_bytes += stage.nbytes * len(work.missing) // len(stage.units)
+    for work in outstanding((stage for output in outputs for stage in output.needs), finished):
+        stage = work.stage
+        units.setdefault(stage.step, []).extend(stage.units[index] for index in work.missing)
+        cache_bytes += stage.nbytes * len(work.missing) // len(stage.units)
     for output in outputs:
         for step, writers in output.writers.items():
             units.setdefault(step, []).extend(writers)

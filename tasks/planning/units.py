@@ -1,8 +1,10 @@
 """The pieces of a plan: units of work, the stages that hold them, and the outputs they feed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from graphlib import TopologicalSorter
 from typing import Any
 
 from patchyard.storage.cache import CachedArray, Entry, Summary, fingerprint
@@ -10,6 +12,7 @@ from patchyard.storage.results.groups import Group, Layout
 
 GIGAFLOP = 1 / 40  # seconds for 10⁹ float64 operations in a matrix product, on one core
 GIGABYTE = 2.0  # seconds to read or write 10⁹ bytes of the cache
+FINISHING = "finish groups"
 CHUNK_BYTES = 1 << 23  # small enough for the allocator to reuse, which doubles the speed of a write
 
 
@@ -23,6 +26,8 @@ class Unit:
     """A rough cost on one core, for the plan and the estimate of time left."""
     memory: int = 0
     """The bytes that it needs at its peak."""
+    on_driver: bool = False
+    """It reads what only the driver has, so it runs there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +89,16 @@ class Output:
     description: Sequence[str] = ()
     """What was understood of the input, as `patchyard check` prints it."""
 
-    def stages(self, group: Group, progress: Entry) -> Sequence[Stage]:
-        """The last stages, once the writers are bound to a store."""
+    def filling(self, group: Group, progress: Entry) -> Stage:
+        """The stage that marks the group finished. It needs the writers, bound to this group."""
         definition, last = group.attrs["definition"], self.needs
-        for number, (step, units) in enumerate(self.writers.items()):
+        # On the driver, so that it cannot outlive the run's lease.
+        finishing = Unit(Group.finish, 0.01, on_driver=True)
+        for number, (step, units) in enumerate([*self.writers.items(), (FINISHING, [finishing])]):
             bound = [replace(u, run=partial(_write, group, definition, u.run)) for u in units]
             entry = Entry(progress.location / str(number))
             last = [Stage(entry, [*self.needs, *last]).doing(step, bound)]
-        return last
+        return last[0]
 
 
 def _write(group: Group, definition: str, write: Callable[[Group], object]) -> None:
@@ -101,48 +108,63 @@ def _write(group: Group, definition: str, write: Callable[[Group], object]) -> N
     write(group)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Work:
     """The units of a stage that have no marker."""
 
     stage: Stage
     missing: Sequence[int]
+    waits: Sequence["Work"]
+    """The work that it reads."""
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         return sum(self.stage.units[index].seconds for index in self.missing)
 
 
 def outstanding(
     last: Iterable[Stage], finished: Callable[[Entry], set[int]] = Entry.finished
-) -> list[list[Work]]:
-    """What must run for these stages to finish, in rounds that need only earlier rounds.
+) -> list[Work]:
+    """What must run for these stages to finish, each work after those that it waits for.
 
-    The needs of a finished stage are not looked at. A stage runs as late as it can, which puts
-    like stages of different representations in one round.
+    The needs of a finished stage are not looked at. Markers are listed a generation at a time.
     """
-    work: dict[Entry, Work] = {}
-    depths: dict[Entry, int] = {}
+    stages: dict[Entry, Stage] = {}
+    missing: dict[Entry, list[int]] = {}
+    found = _with_units(last)
+    with ThreadPoolExecutor(16) as listers:
+        while new := {entry: stage for entry, stage in found.items() if entry not in stages}:
+            stages |= new
+            for (entry, stage), done in zip(new.items(), listers.map(finished, new), strict=True):
+                if left := [index for index in range(len(stage.units)) if index not in done]:
+                    missing[entry] = left
+            found = _with_units(need for e in new if e in missing for need in new[e].needs)
+    waits = {
+        entry: [need for need in _with_units(stages[entry].needs) if need in missing]
+        for entry in missing
+    }
+    works: dict[Entry, Work] = {}
+    for entry in TopologicalSorter(waits).static_order():
+        works[entry] = Work(stages[entry], missing[entry], [works[need] for need in waits[entry]])
+    return list(works.values())
 
-    def visit(stage: Stage, depth: int) -> None:
-        if not stage.units:
-            for need in stage.needs:
-                visit(need, depth)
-            return
-        if stage.entry not in work:
-            done = finished(stage.entry)
-            work[stage.entry] = Work(stage, [i for i in range(len(stage.units)) if i not in done])
-        if work[stage.entry].missing and depths.get(stage.entry, -1) < depth:
-            depths[stage.entry] = depth
-            for need in stage.needs:
-                visit(need, depth + 1)
 
-    for stage in last:
-        visit(stage, 0)
-    rounds: list[list[Work]] = [[] for _ in range(max(depths.values(), default=-1) + 1)]
-    for entry, depth in depths.items():
-        rounds[-1 - depth].append(work[entry])
-    return rounds
+def _with_units(stages: Iterable[Stage]) -> dict[Entry, Stage]:
+    """These stages, with the needs of any that has no units in its place."""
+    found: dict[Entry, Stage] = {}
+    for stage in stages:
+        found |= {stage.entry: stage} if stage.units else _with_units(stage.needs)
+    return found
+
+
+def paths_ahead(works: Sequence[Work]) -> dict[Work, float]:
+    """The seconds from the start of each work to the end of the run, with any number of workers."""
+    ahead = dict.fromkeys(works, 0.0)
+    for work in reversed(works):
+        ahead[work] += max(work.stage.units[index].seconds for index in work.missing)
+        for earlier in work.waits:
+            ahead[earlier] = max(ahead[earlier], ahead[work])
+    return ahead
 
 
 def per_unit(seconds: float, nbytes: float, *, most: int = 1 << 30, aim: float = 1.0) -> int:

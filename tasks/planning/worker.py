@@ -1,6 +1,5 @@
 """What a worker does with a unit."""
 
-import importlib
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,8 +76,3 @@ def perform(run: Callable[[], Summary | None], entry: Entry, index: int) -> None
     _libraries().limit(limits=1)
     with explained():  # Zarr makes requests of its own
         entry.fill(index, run)
-
-
-def warm_up() -> None:
-    """Import what units need, ahead of the first."""
-    importlib.import_module("patchyard.tasks.plan")

@@ -1,6 +1,6 @@
 """Learning a dictionary, coding every scene patch with it, and fitting its activation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,9 +11,9 @@ from patchyard.methods.coding.activation import EDGES, fit_activation, magnitude
 from patchyard.methods.coding.dictionary import SCHEDULES
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import Coder
-from patchyard.methods.coding.scenes import fit_basis
+from patchyard.methods.coding.scenes import chunk_rows, fit_basis
 from patchyard.methods.representations.sparse import inference_seconds
-from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
+from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.features import SparseFeatures
 from patchyard.tasks.planning.combining import narrowed
@@ -42,27 +42,20 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
     patches = plan_patches(planner, settings.scenes, settings.patch)
     seed, projection = planner.study.seed, patches.projection
     learning, schedule = settings.learning_settings(), SCHEDULES[settings.schedule]
-    seconds, count = inference_seconds(settings.atoms), len(patches.array)
+    seconds, count = inference_seconds(settings.atoms), patches.count
 
     cost = 0.6 * seconds * float(schedule.batches.sum()) + 7e-4 * len(schedule.rates)
     unit = Unit(partial(_learn, projection.entry, settings, seed), cost, projection.nbytes * 2)
     basis = planner.stage("basis", 1, [projection], learning, seed)
     basis = basis.doing("learn dictionaries", [unit])
 
-    # A unit reads one chunk of patches and writes several of codes. Both are powers of two.
-    rows = min(patches.array.rows, CHUNK_BYTES // 4 >> (settings.atoms - 1).bit_length())
-    codes = planner.stage("codes", 1, [patches.stage, basis], rows)
-    array = codes.entry.array("codes", (count, settings.atoms), rows)
+    codes = planner.stage("codes", 1, [patches.stage, basis], code_rows(settings))
     units = [
-        Unit(
-            partial(_code, patches.array, chunk, basis.entry, settings, array),
-            1.2 * seconds * (chunk.stop - chunk.start),
-            16 * (rows * settings.atoms + patches.array.rows * settings.patch**2),
-        )
-        for chunk in patches.array.chunks
+        coding_unit(partial(_count, read, basis.entry, settings), chunk, settings)
+        for chunk, read in patches.chunks
     ]
     histograms = 8 * len(EDGES) * settings.atoms * len(units)
-    codes = codes.doing("encode scenes", units, [array], histograms)
+    codes = codes.doing("encode scenes", units, (), histograms)
 
     last, totals = narrowed(planner, codes)
     unit = Unit(partial(_fit, basis.entry, totals, count), 3e-3 * settings.atoms)
@@ -70,7 +63,7 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
 
     scenes = planner.collection(settings.scenes)
     content = planner.content(scenes.files, [scenes.reading, settings.scenes.whitened])
-    definition = settings.model_dump(mode="json", exclude={"sweep", "preset"})
+    definition = settings.model_dump(mode="json", exclude={"sweep", "preset", "codes"})
     return Learned(stage, count, definition | {"scenes": {CONTENT: content}, "seed": seed})
 
 
@@ -80,16 +73,31 @@ def _learn(projection: Entry, settings: SparseFeatures, seed: int) -> Summary:
     return {"projection": summary["projection"], "basis": basis}
 
 
-def _code(
-    patches: CachedArray, rows: slice, basis: Entry, settings: SparseFeatures, array: CachedArray
-) -> Summary:
-    learned = basis.summary()
+def code_rows(settings: SparseFeatures) -> int:
+    """The patches that are coded at once. Like a chunk of patches, it is a power of two."""
+    return min(chunk_rows(settings.patch), CHUNK_BYTES // 4 >> (settings.atoms - 1).bit_length())
+
+
+def coding_unit(run: Callable[..., Summary | None], chunk: slice, settings: SparseFeatures) -> Unit:
+    count = chunk.stop - chunk.start
+    memory = 16 * (code_rows(settings) * settings.atoms + count * settings.patch**2)
+    return Unit(run, 1.1 * inference_seconds(settings.atoms) * count, memory)
+
+
+def coded(
+    pixels: Array, basis: Entry, settings: SparseFeatures
+) -> Iterator[tuple[slice, Array, Array, int]]:
+    """For each run of these patches: its rows, projections, codes, and how many are unconverged."""
+    learned = basis.summary(0, "projection", "basis")
     coder = Coder.of(learned["basis"], settings.beta, settings.sigma)
-    pixels, unconverged = patches.read(rows), 0
-    counts = np.zeros((len(EDGES) - 1, settings.atoms), np.int64)
-    for part in slices(len(pixels), array.rows):
-        codes, missed = coder.infer(pixels[part] @ learned["projection"])
-        array.write(rows.start + part.start, codes)
+    for part in slices(len(pixels), code_rows(settings)):
+        projected = pixels[part] @ learned["projection"]
+        yield part, projected, *coder.infer(projected)
+
+
+def _count(read: Callable[[], Array], basis: Entry, settings: SparseFeatures) -> Summary:
+    counts, unconverged = np.zeros((len(EDGES) - 1, settings.atoms), np.int64), 0
+    for _, _, codes, missed in coded(read(), basis, settings):
         counts, unconverged = counts + magnitude_histogram(codes), unconverged + missed
     return {"counts": counts, "unconverged": unconverged}
 

@@ -1,7 +1,7 @@
 """The Gram matrix of kept features."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -36,10 +36,13 @@ def plan_gram(planner: Planner, features: KeptFeatures) -> Gram:
     return Gram(array, stage.doing("multiply features", units, [array]))
 
 
+@lru_cache(maxsize=1)
 def load_gram(array: CachedArray) -> Array:
+    """A worker keeps the last that it read, since the fits of one matrix run one after another."""
     gram = array.read()
     for rows in array.chunks:
         gram[: rows.start, rows] = gram[rows, : rows.start].T
+    gram.flags.writeable = False
     return gram
 
 

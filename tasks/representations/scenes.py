@@ -1,6 +1,6 @@
 """From scenes to all of their patches, and the projection of those patches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,9 +24,13 @@ _UNIT_PIXELS = 1 << 21
 
 @dataclass(frozen=True)
 class ScenePatches:
-    array: CachedArray
-    """float32 (patch, pixel): every patch of every whitened scene, less its mean."""
+    """Every patch of every whitened scene, less its mean. To cut them costs less than to keep."""
+
+    count: int
+    chunks: Sequence[tuple[slice, Callable[[], Array]]]
+    """Rows, and the call that gives their float32 (patch, pixel) in a worker."""
     stage: Stage
+    """What those calls need."""
     projection: Stage
     """One unit, whose summary has the `projection` and the projected `pool` to learn from."""
 
@@ -62,19 +66,28 @@ def _plan_patches(planner: Planner, scenes: Scenes, side: int) -> ScenePatches:
             "least. Add scenes."
         )
     rows = chunk_rows(side)
-    stage = planner.stage("patches", 1, [whitened.stage], side, rows, POOL, seed)
-    array, pool = stage.entry.array("patches", (total, pixels), rows), min(POOL, total)
-    units = []
-    for chunk in array.chunks:
-        strips = _strips(whitened, starts, chunk, side)
-        run = partial(_extract, whitened.array, strips, side, array, chunk.start, seed)
-        units.append(Unit(run, 0.15 * (chunk.stop - chunk.start) / rows, 20 * rows * pixels))
-    size = 4 * pool * pixels
-    stage = stage.doing("extract patches", units, [array], size)
+    chunks = [
+        (chunk, partial(_extract, whitened.array, _strips(whitened, starts, chunk, side), side))
+        for chunk in slices(total, rows)
+    ]
+    units = [
+        Unit(
+            partial(_measure, read, chunk.start, total, seed),
+            0.1 * (chunk.stop - chunk.start) / rows,
+            20 * rows * pixels,
+        )
+        for chunk, read in chunks
+    ]
+    size = 4 * min(POOL, total) * pixels
+    patches = planner.stage("patches", 1, [whitened.stage], side, rows)
+    stage = planner.stage("moments", 1, [patches], POOL, seed)
+    stage = stage.doing("extract patches", units, (), size)
     last, totals = narrowed(planner, stage, stacked=["sample"])
     unit = Unit(partial(_project, totals, total, scenes.images), 1.0, 4 * size)
     projection = planner.stage("projection", 1, [last])
-    return ScenePatches(array, stage, projection.doing("fit projection", [unit], (), size))
+    return ScenePatches(
+        total, chunks, patches, projection.doing("fit projection", [unit], (), size)
+    )
 
 
 def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
@@ -124,25 +137,20 @@ def _whiten(batch: Batch, already: bool, array: CachedArray, start: int) -> None
     array.write(start, np.pad(pixels, (0, -len(pixels) % array.rows)))
 
 
-def _extract(
-    scenes: CachedArray,
-    strips: Array,
-    side: int,
-    array: CachedArray,
-    start: int,
-    seed: int,
-) -> Summary:
+def _extract(scenes: CachedArray, strips: Array, side: int) -> Array:
     origin = strips[0, 0]
     pixels = scenes.read(slice(origin, strips[-1, 1]))
-    patches = np.concatenate(
+    return np.concatenate(
         [
             extract_patches(pixels[top - origin : end - origin].reshape(-1, width), side)[low:high]
             for top, end, width, low, high in strips
         ]
     )
-    array.write(start, patches)
-    sample = sample_pool(patches, start, len(array), seed)
-    return {"moments": patch_moments(patches), "sample": sample}
+
+
+def _measure(read: Callable[[], Array], start: int, total: int, seed: int) -> Summary:
+    patches = read()
+    return {"moments": patch_moments(patches), "sample": sample_pool(patches, start, total, seed)}
 
 
 def _project(totals: Callable[[], dict[str, Array]], count: int, source: str) -> Summary:

@@ -45,6 +45,21 @@ def test_a_killed_worker_costs_nothing_and_a_killed_scheduler_ends_the_run(
     assert_same_results(run(study, store), undisturbed)
 
 
+def test_a_frozen_workers_units_run_elsewhere_and_its_return_harms_nothing(
+    driver, undisturbed, tmp_path
+):
+    with dask_scheduler(tmp_path) as scheduler, dask_worker(scheduler.address, tmp_path) as first:
+        process = driver("--scheduler", scheduler.address, "--cache", "cache")
+        process.until(lambda: learning(tmp_path))
+        time.sleep(0.3)
+        first.send_signal(signal.SIGSTOP)
+        with dask_worker(scheduler.address, tmp_path):
+            assert "has been silent" in process.ends_with(0, seconds=200)  # Dask's own wait is 300
+        first.send_signal(signal.SIGCONT)
+        time.sleep(3)
+    assert_same_results(open_results(tmp_path / "store.zarr"), undisturbed)
+
+
 @pytest.mark.parametrize(
     "moment", [n if n == 7 else pytest.param(n, marks=pytest.mark.thorough) for n in range(10)]
 )

@@ -55,6 +55,19 @@ def test_a_worker_that_cannot_see_the_storage_is_refused(empty, s3, run, study, 
                 run(study, store, cache=cache, scheduler=empty)
 
 
+@pytest.mark.parametrize("busy", ["asleep", "holding Python's lock"])
+def test_a_worker_that_is_only_busy_is_not_taken_for_dead(busy, monkeypatch):
+    monkeypatch.setattr("patchyard.flows.silence.SILENT_SECONDS", 3)
+    start = time.perf_counter()
+    sum(range(10**7))
+    count = int(1e8 / (time.perf_counter() - start))  # one call of about ten seconds
+    call = partial(time.sleep, 10) if busy == "asleep" else partial(sum, range(count))
+    notices = []
+    with ClusterChoice(workers=2).connect() as client:
+        assert len(list(fan_out(client, "long", [call], notify=notices.append))) == 1
+    assert not notices
+
+
 def test_an_adaptive_cluster_grows_and_shrinks_to_zero(run, study, undisturbed, tmp_path):
     cluster = Local(kind="local", workers=Adaptive(maximum=2, idle_seconds=3))
     with ClusterChoice(cluster=cluster).connect() as client:

@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from patchyard.flows.launch import rooted_places
+from patchyard.flows.checking import rooted_places
 from patchyard.storage.study_files import load_study
 from patchyard.studies import InputError
 from patchyard.studies.model import Study

@@ -46,10 +46,12 @@ def test_a_killed_run_resumes_to_the_same_results(two_workers, study, cli, sched
     assert snapshot(tmp_path / "cache/basis") == learned
 
 
-def test_a_finished_study_computes_nothing(two_workers, study, cli, scheduler):
+def test_a_finished_study_needs_no_server_and_no_cluster(two_workers, study, cli, monkeypatch):
     runs = study.parent / "runs"
     before = snapshot(runs / "cache"), snapshot(runs / "two.zarr")
-    status, out, err = cli("run", study, "--store", runs / "two.zarr", "--scheduler", scheduler)
+    monkeypatch.setenv("PREFECT_API_URL", "http://127.0.0.1:1/api")
+    nobody = "--scheduler", "tcp://127.0.0.1:1"
+    status, out, err = cli("run", study, "--store", runs / "two.zarr", *nobody)
     assert status == 0
     assert "Computed 0 units" in err
     assert "recognition/bars" in out

@@ -52,8 +52,8 @@ def check(finished, tmp_path, changed, planner=Planner):
     reached = following(stages, changed)
     assert reached
     plan = plan_of(study, tmp_path / "next.zarr", cache=first.planner.cache.url, planner=planner)
-    rounds = outstanding(stage for output in plan.outputs for stage in output.needs)
-    again = [work.stage for works in rounds for work in works]
+    works = outstanding(stage for output in plan.outputs for stage in output.needs)
+    again = [work.stage for work in works]
     assert sorted(s.entry.kind for s in again) == sorted(entry.kind for entry in reached)
     for old, new in zip(first.outputs, plan.outputs, strict=True):
         units = [unit for each in old.writers.values() for unit in each]
