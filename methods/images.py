@@ -8,6 +8,7 @@ from scipy import fft, ndimage, sparse
 from patchyard.methods.arrays import Array, Floats
 
 WHITENING_CUTOFF = 0.4  # cycles per pixel
+FAINT = 0.1  # the share of the strongest ink below which a mark is taken for paper
 
 
 @lru_cache(maxsize=32)
@@ -46,6 +47,28 @@ def fit_image(image: Array, shape: tuple[int, int], fit: str = "stretch") -> Flo
     rows = np.arange(shape[0]) + int((height - shape[0]) / 2)
     columns = np.arange(shape[1]) + int((width - shape[1]) / 2)
     return scaled.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+
+
+def recentre(image: Array) -> Array:
+    """Shift a drawing by whole pixels to put its ink's centre of mass in the middle.
+
+    The paper is the median of the border, and ink is the difference from it. The shift stops
+    before any ink would leave the frame.
+    """
+    paper = np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]]), axis=0)
+    ink = np.atleast_3d(np.abs(image - paper)).sum(axis=2)
+    places = np.argwhere(ink > FAINT * ink.max())
+    if not len(places):
+        return image
+    last = np.subtract(ink.shape, 1)
+    centre = np.average(places, axis=0, weights=ink[*places.T])
+    shift = np.floor(last / 2 - centre + 0.5 + 1e-6).astype(int)
+    shift = shift.clip(-places.min(axis=0), last - places.max(axis=0))
+    source = tuple(slice(max(0, -s), n - max(0, s)) for s, n in zip(shift, ink.shape, strict=True))
+    target = tuple(slice(max(0, s), n - max(0, -s)) for s, n in zip(shift, ink.shape, strict=True))
+    moved = np.full_like(image, paper)
+    moved[target] = image[source]
+    return moved
 
 
 def blur(image: Floats, deviation: float) -> Floats:

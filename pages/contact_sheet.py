@@ -17,13 +17,15 @@ def _shortened(title: str) -> str:
     return "\n".join(line if len(line) <= 16 else f"…{line[-15:]}" for line in title.splitlines())
 
 
-def draw_images(axes: Array, images: Titled) -> None:
-    """Draw titled images on one grey scale."""
-    values = np.stack([image for _, image in images])
+def draw_images(axes: Array, images: Titled, levels: tuple[float, float] | None = None) -> None:
+    """Draw titled images on one scale, from black to white at `levels` or else their extremes."""
+    values = np.stack([image for _, image in images]).astype(np.float32)
+    black, white = levels or (values.min(), values.max())
+    scaled = ((values - black) / (white - black or 1)).clip(0, 1)
     for ax in axes.flat:
         ax.set_axis_off()
-    for ax, (title, image) in zip(axes.flat, images, strict=False):
-        ax.imshow(image, vmin=values.min(), vmax=values.max(), interpolation="auto")
+    for ax, (title, _), image in zip(axes.flat, images, scaled, strict=False):
+        ax.imshow(image, vmin=0, vmax=1, interpolation="auto")
         ax.set_title(_shortened(title), fontsize=7)
 
 

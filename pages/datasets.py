@@ -7,30 +7,41 @@ import pandas as pd
 import xarray as xr
 
 from patchyard.methods.representations.sparse import HIGH_MISMATCH
-from patchyard.pages.contact_sheet import ACROSS, draw_images
+from patchyard.pages.contact_sheet import ACROSS, Titled, draw_images
 from patchyard.pages.content import Chapter, Figure, Table, View, group, study_of
 from patchyard.pages.style import panels
 
 _UNCONVERGED = 0.01
 
 
-def _chapter(results: xr.DataTree, path: str) -> Chapter:
-    node, name = group(results, path), path.partition("/")[2]
+def examples(node: xr.Dataset, *, colour: bool) -> Titled:
+    """A row of a dataset's images, with `colour` in whatever colour the store holds."""
     titles = [str(each) for each in node["example_image"].values]
     if "label" in node:
         titles = [f"class {each}" for each in node["label"].sel(image=titles).values]
-    examples = list(zip(titles, node["example_pixels"].values, strict=True))
-    figure, axes = panels(1, ACROSS, min(2, node.sizes["y"] / node.sizes["x"]) + 0.25)
-    draw_images(axes, examples[:: -(-len(examples) // ACROSS)])
+    pixels = node["example_colour" if colour and "example_colour" in node else "example_pixels"]
+    return list(zip(titles, pixels.values, strict=True))[:: -(-len(titles) // ACROSS)]
+
+
+def _chapter(results: xr.DataTree, path: str) -> Chapter:
+    node, name = group(results, path), path.partition("/")[2]
+    colour = "example_colour" in node
+    figure, axes = panels(1 + colour, ACROSS, min(2, node.sizes["y"] / node.sizes["x"]) + 0.25)
+    for row, coloured in zip(axes, (colour, False), strict=False):
+        draw_images(row, examples(node, colour=coloured))
     caption = (
         f"Images of {name} as they are analysed, at {node.sizes['y']}×{node.sizes['x']}. Look for "
         "images that are turned, squeezed or pixellated."
     )
+    caption += " Features that see colour saw the top row, and the others the bottom row." * colour
     exclusions = [f"{name}: {each}" for each in node.attrs["skipped"]]
     if unlisted := node.attrs["n_skipped"] - len(exclusions):
         exclusions.append(f"{name}: {unlisted:,} more were skipped")
     settings, credit = study_of(results)["datasets"][name], node.attrs["credit"]
-    steps = ["converted to grey"]
+    steps = ["kept in colour for the features that see it, converted to grey for others"]
+    steps = steps if colour else ["converted to grey"]
+    if settings.get("recentre"):
+        steps.append("shifted to put their ink's centre of mass in the middle")
     if settings["size"] and not settings["prepare"]:
         steps.append(f"resized by bicubic interpolation ({settings['fit']})")
     if settings["blur"]:

@@ -9,6 +9,7 @@ from patchyard.pages import (
     datasets,
     dictionaries,
     faces,
+    networks,
     normals,
     observers,
     predictions,
@@ -27,6 +28,7 @@ VIEWS: dict[str, View] = {
     "predictions": predictions.PREDICTIONS,
     "encoded": predictions.ENCODED,
     "features": dictionaries.VIEW,
+    "networks": networks.VIEW,
     "datasets": datasets.VIEW,
     "faces": faces.VIEW,
 }

@@ -67,6 +67,10 @@ class Dataset(ImageSource):
     """How an image of other proportions is brought to `size`."""
     blur: float = Field(0, ge=0, le=32)
     """Standard deviation of a Gaussian blur after resizing, in pixels."""
+    grey: bool = False
+    """Let no representation see colour, as when people saw these images in grey."""
+    recentre: bool = False
+    """For drawings: move each image's ink to the middle, before resizing."""
     prepare: Literal["face"] | None = None
     """Mask, centre and equalise faces. `size` then defaults to 256."""
     landmarks: Source | None = None

@@ -1,13 +1,16 @@
 """The representations that a study can name, and sweeps over their settings."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     SerializeAsAny,
@@ -18,8 +21,9 @@ from pydantic import (
 )
 
 from patchyard.methods.arrays import Floats
-from patchyard.methods.representations import gabor, pixels, sparse, texture_shape
+from patchyard.methods.representations import gabor, network, pixels, sparse, texture_shape
 from patchyard.methods.representations.base import Representation
+from patchyard.methods.representations.combined import Combined
 from patchyard.studies.datasets import Scenes
 from patchyard.studies.fields import Source, resolve
 from patchyard.studies.problems import describe, suggestion
@@ -48,6 +52,35 @@ class SparseFeatures(sparse.Sparse):
         return sweep | {"scenes": [resolve(str(path), info) for path in sweep["scenes"]]}
 
 
+def _model_path(model: str, info: ValidationInfo) -> str:
+    """A name such as "facebook/dinov2-small" is on the hub, unless the study has such a folder."""
+    path = resolve(model, info)
+    named = re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model) and not model.lower().endswith(".onnx")
+    if named and not Path(path).exists():
+        return model
+    if "://" in path:
+        raise ValueError("a model must be on the hub or on a disk; the run copies it to workers")
+    return path
+
+
+class NetworkFeatures(network.Network):
+    """A layer of a neural network. It needs the extra `patchyard[networks]`."""
+
+    model: Annotated[str, Field(min_length=1), AfterValidator(_model_path)]
+    """A name on the Hugging Face hub, a folder from `save_pretrained`, or an .onnx file."""
+    outputs: Source | None = None
+    """A table with the columns `output`, from 0, and `class`, for a classifier's own answer."""
+
+    @field_validator("sweep")
+    @classmethod
+    def _resolve_paths(cls, sweep: dict[str, list[Any]], info: ValidationInfo) -> Any:
+        finders = {"model": _model_path, "outputs": resolve}
+        return {
+            key: [finders[key](str(each), info) for each in values] if key in finders else values
+            for key, values in sweep.items()
+        }
+
+
 class Precomputed(Representation):
     """Features from elsewhere, such as a neural network's embeddings."""
 
@@ -64,7 +97,15 @@ class Precomputed(Representation):
         return images.reshape(len(images), -1)
 
 
-_BuiltIn = pixels.Pixels | gabor.Gabor | SparseFeatures | texture_shape.TextureShape | Precomputed
+_BuiltIn = (
+    pixels.Pixels
+    | gabor.Gabor
+    | SparseFeatures
+    | texture_shape.TextureShape
+    | NetworkFeatures
+    | Combined
+    | Precomputed
+)
 _TYPES = {kind.model_fields["type"].default: kind for kind in get_args(_BuiltIn)}
 
 
@@ -82,7 +123,7 @@ def representation_type(name: str) -> type[Representation] | None:
         sound = isinstance(kind, type) and issubclass(kind, Representation)
         if not sound or kind.model_fields["type"].default != name:
             raise ValueError(f'{entry.value} must be a Representation whose type is "{name}"')
-        if kind.learns_from == "scenes" or kind.reads == "file":
+        if kind.learns_from == "scenes" or kind.reads not in ("images", "faces"):
             raise ValueError(f"{entry.value} can read only images or faces of a dataset")
         plug_in: type[Representation] = kind
         return plug_in
@@ -114,6 +155,10 @@ def _suffix(value: Any) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", text)
 
 
+def swept_name(name: str, values: Iterable[Any]) -> str:
+    return "-".join([name, *map(_suffix, values)])
+
+
 def expand(name: str, section: Representation) -> list[tuple[str, dict[str, Any]]]:
     """The name and keys of every combination in a section's sweep; itself, if it has none."""
     combinations = prod(map(len, section.sweep.values()))
@@ -123,6 +168,6 @@ def expand(name: str, section: Representation) -> list[tuple[str, dict[str, Any]
         )
     fixed = section.model_dump(exclude={"sweep"}, exclude_unset=True) | {"type": section.type}
     return [
-        ("-".join([name, *map(_suffix, row)]), fixed | dict(zip(section.sweep, row, strict=True)))
+        (swept_name(name, row), fixed | dict(zip(section.sweep, row, strict=True)))
         for row in product(*section.sweep.values())
     ]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from patchyard.methods.representations.base import Representation
+from patchyard.methods.representations.combined import Combined
 from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.experiment import Experiment
@@ -74,6 +76,23 @@ class Study(Section):
             selected += [each for each, _ in expand(name, section)] if section else [name]
         return list(dict.fromkeys(selected))
 
+    def parts(self, name: str) -> list[str]:
+        """The representations that this one joins, if it is `combined`."""
+        settings = self.representations[name]
+        return self.select(settings.of) if isinstance(settings, Combined) else []
+
+    def representations_of(self, dataset: str) -> dict[str, Representation]:
+        """Those that an analysis applies to a dataset, and their parts."""
+        names = [
+            name
+            for _, _, analysis in self.analyses()
+            if dataset in analysis.datasets.values()
+            for name in self.select(analysis.features)
+        ]
+        for name in names:  # which grows
+            names += [part for part in self.parts(name) if part not in names]
+        return {name: self.representations[name] for name in names}
+
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         if problems := list(self._dangling()):
@@ -82,6 +101,7 @@ class Study(Section):
 
     def _dangling(self) -> Iterator[str]:
         known = self.representations
+        yield from self._bad_parts()
         for name, dataset in self.datasets.items():
             if (reference := dataset.reference) is None:
                 continue
@@ -110,6 +130,17 @@ class Study(Section):
                 if row.features and row.features not in known:
                     hint = suggestion(row.features, known, "Remove the key.")
                     yield f'{place}.reference: there are no features "{row.features}". {hint}'
+
+    def _bad_parts(self) -> Iterator[str]:
+        parts = {name: self.parts(name) for name in self.representations}
+        for name, own in parts.items():
+            for part in (each for each in own if each not in parts):
+                hint = suggestion(part, parts, "Add a [features.NAME] section.")
+                yield f'features.{name}.of: there are no features "{part}". {hint}'
+        try:
+            TopologicalSorter(parts).prepare()
+        except CycleError as error:
+            yield f"features.{error.args[1][0]} would be a part of itself. Change its `of`."
 
     def _no_dataset(self, place: str, name: str) -> str:
         hint = suggestion(name, self.datasets, "Add a [datasets.NAME] section.")

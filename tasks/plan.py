@@ -15,8 +15,9 @@ from patchyard.storage.results.holdings import Holdings, holdings, refuse_loss
 from patchyard.storage.results.reading import root_attributes
 from patchyard.storage.results.writing import Draft
 from patchyard.studies.errors import InputError
-from patchyard.studies.features import SparseFeatures
+from patchyard.studies.features import NetworkFeatures, SparseFeatures
 from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
+from patchyard.tasks.descriptions.networks import plan_network_group
 from patchyard.tasks.encode.output import plan_encoded
 from patchyard.tasks.observers.output import plan_observers
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
@@ -117,6 +118,8 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     for name, settings in study.representations.items():
         if isinstance(settings, SparseFeatures):
             inputs += attempt(partial(plan_features, planner, name, settings))
+        elif isinstance(settings, NetworkFeatures):
+            inputs += attempt(partial(plan_network_group, planner, name, settings))
     for name in study.datasets:
         inputs += attempt(partial(plan_dataset, planner, name))
     analyses: dict[str, Sequence[Output]] = {

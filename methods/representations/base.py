@@ -21,8 +21,9 @@ class Representation(BaseModel):
     `learns_from`: None, or "dataset" for `learn` to see a sample of its images, without labels.
     `sample_size`: the most images in that sample.
     `reads`: "images", or "faces" for prepared faces, with their landmarks as one more argument.
+    `colour`: true, as a class variable or a key, for images of shape (n, height, width, 3).
 
-    The built-in types also learn from "scenes", and read a "file" in place of images.
+    The built-in types also learn from "scenes", and read a "file" or "features" in place of images.
     """
 
     model_config = ConfigDict(
@@ -32,7 +33,7 @@ class Representation(BaseModel):
     version: ClassVar[int] = 1
     learns_from: ClassVar[Literal["dataset", "scenes"] | None] = None
     sample_size: ClassVar[int] = 1024
-    reads: ClassVar[Literal["images", "faces", "file"]] = "images"
+    reads: ClassVar[Literal["images", "faces", "file", "features"]] = "images"
 
     type: str
     sweep: dict[str, list[Any]] = {}
@@ -56,13 +57,18 @@ class Representation(BaseModel):
 
     def width(self, shape: tuple[int, int]) -> int:
         """The number of features of an image of this shape. One that learns must override it."""
-        return int(np.shape(self.encode(np.zeros((1, *shape), np.float32)))[1])
+        blank = np.zeros((1, *shape, 3) if self.sees_colour else (1, *shape), np.float32)
+        return int(np.shape(self.encode(blank))[1])
 
     @property
     def state(self) -> State:
         return self._state
 
     # What follows is for the plan. A plug-in can leave it as it is.
+
+    @property
+    def sees_colour(self) -> bool:
+        return self.reads == "images" and bool(getattr(self, "colour", False))
 
     @property
     def views(self) -> int:

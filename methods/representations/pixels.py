@@ -9,9 +9,11 @@ from patchyard.methods.representations.base import Representation
 
 
 class Pixels(Representation):
-    """Grey levels after resizing, and nothing else."""
+    """Levels after resizing, and nothing else."""
 
     type: Literal["pixels"] = "pixels"
+    colour: bool = False
+    """Keep red, green and blue apart, in place of grey."""
 
     def encode(self, images: Floats) -> Floats:
         return np.asarray(images, np.float32).reshape(len(images), -1)

@@ -2,6 +2,8 @@
 
 from patchyard.storage.schema.variables import Schema, Variable
 
+DEPTH = "the layer's place in its network, from 0 at the first block to 1 at the last"
+
 DATASET = Schema(
     "datasets/<name>",
     "A dataset as it was read. Attributes: `credit`, `n_skipped`, and the first `skipped`.",
@@ -10,6 +12,8 @@ DATASET = Schema(
         "label": Variable("image", "str", "true label"),
         "example_image": Variable("example", "str", "images spread through the dataset"),
         "example_pixels": Variable("example y x", "float32", "those, as analysed", "grey level"),
+        "channel": Variable("channel", "str", "red, green and blue, if some features see colour"),
+        "example_colour": Variable("example y x channel", "float32", "those, in colour", "level"),
         "features": Variable("features", "str", "sparse features that encode the dataset"),
         "mismatch": Variable("features", "float64", "fine detail as a multiple of the scenes'"),
         "unconverged": Variable(
@@ -39,5 +43,18 @@ FEATURES = Schema(
         "scene_covariance": Variable(
             "scene pixel other_pixel", "float64", "covariance of its patches before whitening"
         ),
+    },
+)
+
+NETWORK = Schema(
+    "networks/<name>",
+    "The network that gave some features. Attributes: `model`, `revision`, `sha256`, each file's "
+    "own hash in `files`, `preprocessing`, `untrained`, `layer`, `layer_shape`, `grid`.",
+    {
+        "width": Variable("", "int64", "the number of features"),
+        "depth": Variable("", "float64", DEPTH),
+        "dataset": Variable("dataset", "str", "datasets that it encodes"),
+        "black": Variable("dataset", "float64", "the value that it was shown as black", "level"),
+        "white": Variable("dataset", "float64", "the value that it was shown as white", "level"),
     },
 )

@@ -13,7 +13,6 @@ from patchyard.methods.coding.encoder import SparseEncoder
 from patchyard.methods.coding.mismatch import mismatch_score
 from patchyard.methods.coding.patches import extract_patches, patch_moments
 from patchyard.methods.images import fit_image
-from patchyard.methods.representations.base import Representation
 from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import Array, CachedArray, Entry
 from patchyard.storage.images import Batch
@@ -21,7 +20,6 @@ from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.inputs import DATASET, FEATURES
 from patchyard.studies.features import SparseFeatures
-from patchyard.studies.model import Study
 from patchyard.tasks.descriptions.faces import plan_faces
 from patchyard.tasks.inputs.images import plan_shown_images
 from patchyard.tasks.inputs.preview import EXAMPLES, spread
@@ -63,7 +61,7 @@ def plan_features(planner: Planner, name: str, settings: SparseFeatures) -> list
 
 
 def plan_dataset(planner: Planner, name: str) -> list[Output]:
-    images, used = plan_shown_images(planner, name), _representations(planner.study, name)
+    images, used = plan_shown_images(planner, name), planner.study.representations_of(name)
     collection = images.collection
     sparse = {features: each for features, each in used.items() if isinstance(each, SparseFeatures)}
     learned = {features: plan_dictionary(planner, sparse[features]) for features in sparse}
@@ -74,7 +72,10 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     examples = spread(len(images), min(EXAMPLES, max(1, (1 << 21) // prod(images.shape))))
     known["example_image"] = [collection.names[row] for row in examples]
     pending: dict[str, dict[str, int]] = {"example_pixels": {}}
-    units = [Unit(partial(_write_examples, images.array, examples))]
+    units = [Unit(partial(_write_examples, "example_pixels", images.array, examples))]
+    if colour := images.shown.colour:
+        known["channel"], pending["example_colour"] = ["red", "green", "blue"], {}
+        units.append(Unit(partial(_write_examples, "example_colour", images.shown.array, examples)))
     if sparse:
         known["features"] = list(sparse)
         pending |= {"mismatch": {"features": 1}, "unconverged": {"features": 1}}
@@ -88,7 +89,7 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
         {
             **images.definition,
             "features": {features: each.definition for features, each in learned.items()},
-            NOTES: [skipped, len(collection.skipped), list(sparse)],
+            NOTES: [skipped, len(collection.skipped), list(sparse), *["colour"] * colour],
         },
         known,
         pending,
@@ -100,8 +101,13 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
         },
     )
     description = [f"{len(images):,} images, analysed at {images.shape[0]}×{images.shape[1]}"]
+    description[0] += ", also in colour" * colour
     description += [_class_counts(collection.labels), *(f"skipped: {each}" for each in skipped)]
-    needs = [images.stage, *(each.stage for each in learned.values())]
+    needs = [
+        images.stage,
+        *[images.shown.stage] * colour,
+        *(each.stage for each in learned.values()),
+    ]
     outputs = [Output(layout, {"describe datasets": units}, needs, description)]
     if images.alignment:
         parts = [features for features, each in used.items() if isinstance(each, TextureShape)]
@@ -120,16 +126,6 @@ def _class_counts(labels: Sequence[str] | None) -> str:
     return f"{len(counts):,} classes: {listed}{', ...' * (len(counts) > _LISTED)}"
 
 
-def _representations(study: Study, dataset: str) -> dict[str, Representation]:
-    names = [
-        features
-        for _, _, analysis in study.analyses()
-        if dataset in analysis.datasets.values()
-        for features in study.select(analysis.features)
-    ]
-    return {name: study.representations[name] for name in names}
-
-
 def _write_features(dictionary: Entry, scenes: Batch, side: int, group: Group) -> None:
     for name, values in dictionary.summary(0, *_LEARNED).items():
         group.write(name, values)
@@ -143,8 +139,8 @@ def _write_features(dictionary: Entry, scenes: Batch, side: int, group: Group) -
     group.write("scene_covariance", covariances)
 
 
-def _write_examples(images: CachedArray, rows: Array, group: Group) -> None:
-    group.write("example_pixels", images.take(rows))
+def _write_examples(variable: str, images: CachedArray, rows: Array, group: Group) -> None:
+    group.write(variable, images.take(rows))
 
 
 def _write_match(

@@ -1,14 +1,15 @@
 """Decoding a dataset into the cache, as it will be analysed."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from patchyard.methods.images import blur, fit_image
+from patchyard.methods.images import blur, fit_image, recentre
+from patchyard.methods.networks.preprocessing import usual_levels
 from patchyard.storage.cache import Array, CachedArray, fingerprint
 from patchyard.storage.images import Batch, Collection
 from patchyard.storage.results.definitions import CONTENT
@@ -21,8 +22,11 @@ from patchyard.tasks.inputs.faces import (
     plan_alignment,
     plan_preparation,
 )
+from patchyard.tasks.inputs.scattered import Scattered
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
+
+_SAMPLE = 32  # images from which black and white are judged
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Images:
     name: str
     collection: Collection
     array: CachedArray
-    """float32 (image, height, width), filled by `stage`."""
+    """float32 (image, height, width), or with 3 channels after those, filled by `stage`."""
     stage: Stage
     definition: Mapping[str, Any]
     """What decides the pixels, names and labels, for the definition of a group."""
@@ -40,6 +44,10 @@ class Images:
     """With `prepare = "face"`, all that `stage` fills."""
     alignment: Alignment | None = None
     """With `prepare = "face"`, what the faces are aligned to."""
+    plan_colour: Callable[[], "Images"] | None = None
+    """Unless these images have no colour to show."""
+    seen_in_colour: bool = False
+    """Some representation of the study sees that colour."""
 
     def __len__(self) -> int:
         return len(self.array)
@@ -47,6 +55,20 @@ class Images:
     @property
     def shape(self) -> tuple[int, int]:
         return self.array.shape[1], self.array.shape[2]
+
+    @property
+    def colour(self) -> bool:
+        return len(self.array.shape) == 4
+
+    @cached_property
+    def in_colour(self) -> "Images":
+        """With whatever colour they have, from a stage that grey studies never run."""
+        return self.plan_colour() if self.plan_colour else self
+
+    @property
+    def shown(self) -> "Images":
+        """As figures should show them: in colour if a representation sees it."""
+        return self.in_colour if self.seen_in_colour else self
 
 
 def plan_images(planner: Planner, name: str, like: str | None = None) -> Images:
@@ -68,7 +90,8 @@ def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
     """A dataset's content and settings, with nothing about where its files are."""
     collection = planner.collection(dataset)
     annotations = fingerprint(collection.names, collection.labels, collection.groups)
-    return dataset.model_dump(mode="json", include={"size", "fit", "blur", "prepare"}) | {
+    keys = {"size", "fit", "blur", "prepare", "grey", "recentre"}
+    return dataset.model_dump(mode="json", include=keys) | {
         "images": {CONTENT: planner.content(collection.files, collection.reading)},
         "names and labels": {CONTENT: annotations},
         "landmarks": {CONTENT: fingerprint(collection.landmarks)},
@@ -82,6 +105,8 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     definition = source_definition(planner, dataset)
     if reference != name:
         definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
+    if dataset.prepare and dataset.recentre:
+        raise InputError(f'datasets.{name}: prepared faces are centred already. Remove "recentre".')
     if dataset.prepare:
         alignment = plan_alignment(planner, reference)
         faces, stage = plan_preparation(planner, name, shape, alignment)
@@ -91,17 +116,29 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
             f'datasets.{name}: "landmarks" are for aligning faces. Set prepare = "face", or '
             "remove them."
         )
-    pixels = collection.shapes.prod(axis=1)
-    seconds = decoding_seconds(collection)
-    rows = per_unit(seconds, 16 * shape[0] * shape[1], most=2048)
-    identity = definition["images"], shape, dataset.fit, dataset.blur, rows, collection.seekable
-    stage = planner.stage("images", 1, [], *identity)
-    array = stage.entry.array("images", (len(collection), *shape), rows)
+    grey = _decoded(planner, name, shape, definition, colour=False)
+    if dataset.grey or not collection.colour:
+        return grey
+    seen = any(each.sees_colour for each in planner.study.representations_of(name).values())
+    plan_colour = partial(_decoded, planner, name, shape, definition, colour=True)
+    return replace(grey, plan_colour=plan_colour, seen_in_colour=seen)
+
+
+def _decoded(
+    planner: Planner, name: str, shape: tuple[int, int], definition: Mapping[str, Any], colour: bool
+) -> Images:
+    dataset = planner.study.datasets[name]
+    collection, channels = planner.collection(dataset), 3 if colour else 1
+    seconds = channels * decoding_seconds(collection)
+    rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
+    steps = shape, dataset.fit, dataset.blur, dataset.recentre, colour
+    stage = planner.stage("images", 1, [], definition["images"], steps, rows, collection.seekable)
+    array = stage.entry.array("images", (len(collection), *shape, *[3] * colour), rows)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
-    memory = collection.reader_bytes + 24 * int(pixels.max())
-    units = copying_units(collection, array, convert, seconds, memory)
-    stage = stage.doing("read images", units, [array])
-    return Images(name, collection, array, stage, definition)
+    largest = int(collection.shapes.prod(axis=1).max())
+    memory = channels * (collection.reader_bytes + (24 + 32 * dataset.recentre) * largest)
+    units = copying_units(collection, array, convert, seconds, memory, colour=colour)
+    return Images(name, collection, array, stage.doing("read images", units, [array]), definition)
 
 
 def decoding_seconds(collection: Collection) -> float:
@@ -127,11 +164,36 @@ def analysed_shape(name: str, dataset: Dataset, collection: Collection) -> tuple
 
 
 def as_analysed(image: Array, shape: tuple[int, int], dataset: Dataset) -> Array:
-    return blur(fit_image(image, shape, dataset.fit), dataset.blur)
+    image = recentre(image) if dataset.recentre else image
+    channels = np.moveaxis(np.atleast_3d(image), 2, 0)
+    fitted = [blur(fit_image(each, shape, dataset.fit), dataset.blur) for each in channels]
+    return np.stack(fitted, axis=2) if image.ndim == 3 else fitted[0]
+
+
+def with_channels(images: Array) -> Array:
+    """(image, height, width, 3), of which a grey image's are equal."""
+    return images if images.ndim == 4 else images[..., None].repeat(3, axis=3)
+
+
+def plan_levels(planner: Planner, images: Images) -> tuple[float, float]:
+    """The values of black and white, from a sample of the images as their files hold them."""
+    collection = images.collection
+
+    def judge() -> tuple[float, float]:
+        step = max(1, len(collection) // _SAMPLE) if collection.seekable else 1
+        rows = np.arange(0, len(collection), step)[:_SAMPLE]
+        return usual_levels(Scattered.of(collection, rows, images.in_colour.colour).read())
+
+    return (0.0, 255.0) if images.faces else planner.opened(("levels", images.name), judge)
 
 
 def copying_units(
-    source: Any, array: CachedArray, convert: Callable[[Array], Array], seconds: float, memory: int
+    source: Any,
+    array: CachedArray,
+    convert: Callable[[Array], Array],
+    seconds: float,
+    memory: int,
+    **reading: bool,
 ) -> list[Unit]:
     """Units that copy a Collection or a Matrix into an array; `seconds` is for one row.
 
@@ -139,7 +201,7 @@ def copying_units(
     """
     return [
         Unit(
-            partial(_copy, source.batch(rows.start, rows.stop), array, rows, convert),
+            partial(_copy, source.batch(rows.start, rows.stop, **reading), array, rows, convert),
             seconds * (rows.stop - rows.start),
             memory + 3 * array.nbytes * array.rows // len(array),
         )

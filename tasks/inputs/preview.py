@@ -21,7 +21,7 @@ def analysed_now(planner: Planner, images: Images, rows: Array) -> tuple[list[Ar
     """The pixels that a run gives these rising rows, and which are poorly aligned faces."""
     dataset, collection = planner.study.datasets[images.name], images.collection
     if images.alignment is None:
-        read = Scattered.of(collection, rows).read()
+        read = Scattered.of(collection, rows, images.colour).read()
         pixels = [as_analysed(image, images.shape, dataset) for image in read]
         return pixels, np.zeros(len(rows), bool)
     template = planner.opened(images.alignment.stage.entry, images.alignment.learn)
@@ -31,7 +31,7 @@ def analysed_now(planner: Planner, images: Images, rows: Array) -> tuple[list[Ar
 
 def preview(planner: Planner, name: str) -> list[tuple[str, Array]]:
     """The title and pixels of images spread through a dataset."""
-    images = plan_shown_images(planner, name)
+    images = plan_shown_images(planner, name).shown
     names, labels = images.collection.names, images.collection.labels
     rows = spread(len(images), EXAMPLES)
     pixels, flags = analysed_now(planner, images, rows)

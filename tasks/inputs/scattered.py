@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -19,12 +20,11 @@ class Scattered:
     """Batches, each with the number of its images to pass over before each that is wanted."""
 
     @classmethod
-    def of(cls, collection: Collection, rows: Array) -> Self:
+    def of(cls, collection: Collection, rows: Array, colour: bool = False) -> Self:
+        batch = partial(collection.batch, colour=colour)
         if collection.seekable:
-            return cls([(collection.batch(row, row + 1), [0]) for row in rows.tolist()])
-        return cls(
-            [(collection.batch(0, len(collection)), (np.diff(rows, prepend=-1) - 1).tolist())]
-        )
+            return cls([(batch(row, row + 1), [0]) for row in rows.tolist()])
+        return cls([(batch(0, len(collection)), (np.diff(rows, prepend=-1) - 1).tolist())])
 
     def read(self) -> Iterator[Array]:
         for batch, gaps in self.parts:

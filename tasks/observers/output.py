@@ -37,7 +37,7 @@ def plan_observers(planner: Planner, name: str, section: Observers) -> list[Outp
     if analysis.images:
         needs.append(analysis.images.stage)
     writers = [*_trial_writers(analysis, pairs), *(u for pair in pairs for u in pair.writers())]
-    swept = sweep_coordinates(study, list(analysis.encodings))
+    swept = sweep_coordinates(planner, list(analysis.encodings))
     layout = make_layout(f"observers/{name}", analysis, study.seed, swept)
     steps = {"relate to behaviour": writers, "summarise": [Unit(write_summary, 0.3)]}
     output = Output(layout, steps, needs, list(_describe(analysis)))

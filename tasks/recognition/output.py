@@ -50,7 +50,7 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
             run = partial(write_model, reads, len(splits.classes), cell)
             writers.append(Unit(run, len(reads) * (0.03 + 8e-8 * size), 32 * size))
 
-    swept, extra = sweep_coordinates(study, names)
+    swept, extra = sweep_coordinates(planner, names)
     noted = section.model_dump(mode="json", exclude={"ways", "queries", "episodes", "split_by"})
     definition = {
         "dataset": images.definition,

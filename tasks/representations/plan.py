@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.representations.base import Representation
+from patchyard.methods.representations.combined import Combined
 from patchyard.storage.cache import Array, slices
+from patchyard.storage.schema.inputs import DEPTH
 from patchyard.storage.schema.variables import Variable
 from patchyard.studies.errors import InputError
-from patchyard.studies.features import SparseFeatures
+from patchyard.studies.features import NetworkFeatures, SparseFeatures, expand, swept_name
 from patchyard.studies.model import Study
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.representations.combined import join, plan_scales
 from patchyard.tasks.representations.dictionaries import plan_dictionary
 from patchyard.tasks.representations.encoding import Encoding
+from patchyard.tasks.representations.networks import depth_of, plan_network
+from patchyard.tasks.representations.networks import plan_native as plan_native
 from patchyard.tasks.representations.sources import plan_source
 from patchyard.tasks.representations.states import Packed, plan_code, plan_state, unpack
 
@@ -32,6 +37,10 @@ def plan_encoding(
 
 def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encoding:
     settings = planner.study.representations[name]
+    if isinstance(settings, Combined):
+        return _combined(planner, dataset, name, like, settings)
+    if isinstance(settings, NetworkFeatures):
+        return plan_network(planner, plan_images(planner, dataset, like), name)
     source = plan_source(planner, plan_images(planner, dataset, like), name, settings)
     width = _width(settings, source.shape, f"features.{name}", dataset)
     learned, definition = None, source.definition
@@ -52,6 +61,22 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
         packed,
         settings.views,
     )
+
+
+def _combined(
+    planner: Planner, dataset: str, name: str, like: str | None, settings: Combined
+) -> Encoding:
+    names = planner.study.parts(name)
+    sample = planner.study.datasets[like or dataset].reference or like or dataset
+    parts = [plan_encoding(planner, dataset, part, like) for part in names]
+    sampled = [plan_encoding(planner, sample, part) for part in names]
+    if [part.width for part in parts] != [part.width for part in sampled]:
+        raise InputError(
+            f"features.{name} takes its scales from datasets.{sample}, whose features differ in "
+            f'number from those of datasets.{dataset}. Give both the same "size".'
+        )
+    scales = plan_scales(planner, settings, sampled, len(plan_images(planner, sample)))
+    return join(planner, settings, parts, scales)
 
 
 def _width(settings: Representation, shape: tuple[int, int], place: str, dataset: str) -> int:
@@ -85,8 +110,11 @@ def _encode(
     return np.concatenate(features), np.concatenate(unconverged)
 
 
-def sweep_coordinates(study: Study, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def sweep_coordinates(
+    planner: Planner, names: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The values and Variables of the coordinates that sweeps add along `features`."""
+    study = planner.study
     swept = (
         key
         for name, section in study.features.items()
@@ -102,4 +130,23 @@ def sweep_coordinates(study: Study, names: Sequence[str]) -> tuple[dict[str, Any
         values[key] = np.array(found, float) if numeric else texts
         dtype = "float64" if numeric else "str"
         variables[key] = Variable("features", dtype, f"swept {key}", coordinate=True)
+    if any(lines := _layer_sweeps(study, names)):
+        places = zip(names, lines, strict=True)
+        values["depth"] = np.array([depth_of(planner, n) if line else np.nan for n, line in places])
+        values["network"] = lines
+        variables["depth"] = Variable("features", "float64", DEPTH, coordinate=True)
+        variables["network"] = Variable("features", "str", "a sweep of layers", coordinate=True)
     return values, variables
+
+
+def _layer_sweeps(study: Study, names: Sequence[str]) -> list[str]:
+    """The name that each representation would have without its sweep over layers, or none."""
+    lines: dict[str, str] = {}
+    for name, section in study.features.items():
+        if isinstance(section, NetworkFeatures) and "layer" in section.sweep:
+            others = [key for key in section.sweep if key != "layer"]
+            lines |= {
+                each: swept_name(name, [keys[key] for key in others])
+                for each, keys in expand(name, section)
+            }
+    return [lines.get(name, "") for name in names]

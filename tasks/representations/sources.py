@@ -1,5 +1,6 @@
 """What a representation reads for each row of a dataset: its image, its face, or a file's row."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.representations.base import Representation
-from patchyard.storage.cache import Array, CachedArray
-from patchyard.storage.images import open_matrix
+from patchyard.storage.cache import Array, CachedArray, fingerprint
+from patchyard.storage.images import Matrix, match_rows, open_matrix
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
-from patchyard.tasks.inputs.images import Images, copying_units
+from patchyard.tasks.inputs.images import Images, copying_units, with_channels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ def plan_source(planner: Planner, images: Images, name: str, settings: Represent
         assert isinstance(settings, Precomputed)
         return _file(planner, images, name, settings)
     definition = settings.model_dump(mode="json", exclude={"sweep"})
+    if settings.sees_colour:
+        images = images.in_colour
+        return Source(partial(_take_colour, images.array), images.stage, images.shape, definition)
     if settings.reads == "images":
         return Source(partial(_take, images.array), images.stage, images.shape, definition)
     if images.faces is None:
@@ -47,18 +53,13 @@ def plan_source(planner: Planner, images: Images, name: str, settings: Represent
 
 
 def _file(planner: Planner, images: Images, name: str, settings: Precomputed) -> Source:
-    by_dataset = isinstance(settings.path, dict)
     path = settings.path.get(images.name) if isinstance(settings.path, dict) else settings.path
     if path is None:
         raise InputError(f'features.{name}.path has no array for "{images.name}". Add one.')
     matrix = planner.opened((path, settings.variable), lambda: open_matrix(path, settings.variable))
     count, width = matrix.shape
-    if count != len(images):
-        remedy = "" if by_dataset else ", or one array for each dataset as path = { NAME = ... }"
-        raise InputError(
-            f"features.{name}: {path} has {count:,} rows, but datasets.{images.name} has "
-            f"{len(images):,} images. Give one row for each image{remedy}."
-        )
+    match = partial(_rows_of, images, matrix, f"features.{name}: {path}", path == settings.path)
+    order = planner.opened((path, settings.variable, images.name), match)
     content = planner.content(matrix.files, matrix.reading)
     seconds = 1e-5 + 4e-9 * width * GIGABYTE
     rows = per_unit(seconds, 16 * width)
@@ -67,8 +68,40 @@ def _file(planner: Planner, images: Images, name: str, settings: Precomputed) ->
     units = copying_units(matrix, array, np.asarray, seconds, matrix.reader_bytes)
     definition = {"type": settings.type, "array": {CONTENT: content}}
     stage = stage.doing("read embeddings", units, [array])
-    return Source(partial(_take, array), stage, (1, width), definition)
+    if np.array_equal(order, np.arange(count)):
+        return Source(partial(_take, array), stage, (1, width), definition)
+    definition["rows"] = {CONTENT: fingerprint(order)}
+    ordered = planner.stage("rows by name", 1, [stage], order)
+    return Source(partial(_take_named, array, order), ordered, (1, width), definition)
+
+
+def _rows_of(images: Images, matrix: Matrix, file: str, shared: bool) -> Array:
+    """Each image's row: by name if the file names any of them, and otherwise in order."""
+    if (rows := match_rows(matrix, images.collection)) is not None:
+        return rows
+    if len(matrix) != len(images):
+        remedy = ", or one array for each dataset as path = { NAME = ... }" if shared else ""
+        raise InputError(
+            f"{file} has {len(matrix):,} rows, but datasets.{images.name} has {len(images):,} "
+            f"images. Give one row for each image{remedy}."
+        )
+    remedy = f'To match them by name, save names such as "{images.collection.names[0]}" with them.'
+    if images.collection.numbered:
+        remedy = "It must be that of the array of images."
+    log.warning(
+        f"{file} names none of the images of datasets.{images.name}, so the order of its rows is "
+        f"trusted. {remedy}"
+    )
+    return np.arange(len(images))
 
 
 def _take(array: CachedArray, rows: Array) -> tuple[Array]:
     return (array.take(rows),)
+
+
+def _take_named(array: CachedArray, order: Array, rows: Array) -> tuple[Array]:
+    return (array.take(order[rows]),)
+
+
+def _take_colour(array: CachedArray, rows: Array) -> tuple[Array]:
+    return (with_channels(array.take(rows)),)

@@ -25,6 +25,8 @@ class Packed:
     settings: str
     state: Entry | None = None
     """The entry whose summary is its state, if it learns."""
+    parts: tuple["Packed", ...] = ()
+    """What it joins, if it is `combined`."""
 
     @classmethod
     def of(cls, settings: Representation, learned: Stage | None = None) -> "Packed":

@@ -1,0 +1,1 @@
+"""Pretrained networks as features. PyTorch and ONNX Runtime are imported only to run one."""

@@ -1,0 +1,143 @@
+"""Finding a network's files: on the Hugging Face hub, in a folder, or as one ONNX file."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+class NetworkError(ValueError):
+    """A model that cannot be used as asked. The message gives the remedy."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The files that decide a network's outputs. None of them holds code or a pickle."""
+
+    folder: Path
+    files: tuple[str, ...]
+    """Relative to `folder`. The first is the ONNX file, or the configuration."""
+    commit: str | None = None
+    """The revision of a model from the hub."""
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.files[0] != CONFIG
+
+    @property
+    def nbytes(self) -> int:
+        return sum((self.folder / name).stat().st_size for name in self.files)
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file."""
+        hashes = {}
+        for name in self.files:
+            with (self.folder / name).open("rb") as file:
+                hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return hashes
+
+    @property
+    def sha256(self) -> str:
+        """One hash for all: of the files' own, joined in order."""
+        return hashlib.sha256("".join(self.hashes.values()).encode()).hexdigest()
+
+
+def require_packages(is_onnx: bool) -> None:
+    for name in ("onnx", "onnxruntime") if is_onnx else ("torch", "transformers"):
+        if find_spec(name) is None:
+            raise NetworkError(f'This network needs {name}: pip install "patchyard[networks]"')
+
+
+def find_checkpoint(model: str, revision: str | None = None, *, weights: bool = True) -> Checkpoint:
+    """A path's files, or else those of a name on the hub, fetched into the hub's own cache."""
+    path = Path(model)
+    require_packages(path.suffix.lower() == ".onnx")
+    if path.exists() and revision:
+        raise NetworkError(f'{model} is not on the hub, so it has no revisions. Remove "revision".')
+    if path.is_dir():
+        return _in_folder(path, model, weights)
+    if path.is_file():
+        return _beside_onnx(path)
+    if path.is_absolute() or model.lower().endswith(".onnx"):
+        raise NetworkError(f"{model} does not exist. Give a folder, an .onnx file or a hub name.")
+    # The configuration comes first, so that a text model's weights are never downloaded.
+    folder = _download(model, revision, [CONFIG, PREPROCESSOR])
+    _in_folder(folder, model, weights=False)
+    if weights:
+        folder = _download(model, revision, [_WEIGHTS, _INDEX, "model-*.safetensors"])
+    return replace(_in_folder(folder, model, weights), commit=folder.name)
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+    except errors.GatedRepoError:
+        remedy = "is gated. Accept its terms on its page of the hub, and run `hf auth login`."
+    except errors.RevisionNotFoundError:
+        remedy = f'has no revision "{revision}". Give a branch, a tag or a commit.'
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        remedy = (
+            "is neither a path nor a model on the Hugging Face hub. Check its spelling, as in "
+            '"facebook/dinov2-small"; for a private model, run `hf auth login`.'
+        )
+    except (OSError, errors.HfHubHTTPError) as error:
+        remedy = (
+            f"cannot be fetched from the hub ({first_line(error.__cause__ or error)}). "
+            f"Check the name and the connection, or run `hf download {name} --local-dir FOLDER` "
+            "elsewhere and give that folder."
+        )
+    raise NetworkError(f'"{name}" {remedy}')
+
+
+def _in_folder(folder: Path, model: str, weights: bool) -> Checkpoint:
+    from patchyard.methods.networks.pytorch import read_config
+
+    if not (folder / CONFIG).is_file():
+        raise NetworkError(
+            f"{model} has no {CONFIG}. Give a folder from `save_pretrained`, or an .onnx file."
+        )
+    read_config(folder, model)
+    files = [name for name in (CONFIG, PREPROCESSOR) if (folder / name).is_file()]
+    if weights and (folder / _WEIGHTS).is_file():
+        files.append(_WEIGHTS)
+    elif weights and (folder / _INDEX).is_file():
+        shards = sorted(set(json.loads((folder / _INDEX).read_bytes())["weight_map"].values()))
+        files += [_INDEX, *shards]
+    if weights and not files[-1].endswith(".safetensors"):
+        raise NetworkError(
+            f"{model} has no {_WEIGHTS}. Other formats can run code when loaded, so they are not "
+            "read. If you trust it, load it yourself and call `save_pretrained`."
+        )
+    return _complete(folder, files)
+
+
+def _beside_onnx(path: Path) -> Checkpoint:
+    if path.suffix.lower() != ".onnx":
+        raise NetworkError(
+            f"{path} is not an .onnx file. Give the folder that `save_pretrained` wrote, or export "
+            "the network with `torch.onnx.export`."
+        )
+    from patchyard.methods.networks.onnx_graphs import external_files
+
+    settings = [PREPROCESSOR] if (path.parent / PREPROCESSOR).is_file() else []
+    return _complete(path.parent, [path.name, *settings, *external_files(path)])
+
+
+def _complete(folder: Path, files: list[str]) -> Checkpoint:
+    for name in files:
+        if Path(name).name != name or not (folder / name).is_file():
+            raise NetworkError(f'The model needs "{name}", which is not in {folder}. Put it there.')
+    return Checkpoint(folder, tuple(files))
+
+
+def first_line(error: BaseException) -> str:
+    """What a library said, short enough to quote."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(". ")

@@ -1,0 +1,123 @@
+"""A layer of a neural network. The method itself is in `methods.networks`."""
+
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from patchyard.methods.arrays import Floats
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError, find_checkpoint
+from patchyard.methods.networks.layers import LAST, Layer
+from patchyard.methods.representations.base import Representation
+
+if TYPE_CHECKING:
+    from patchyard.methods.networks.preprocessing import Preprocessing
+    from patchyard.methods.networks.running import LoadedNetwork
+
+_Positive = Annotated[float, Field(gt=0)]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What is known of a network once it has been loaded and tried."""
+
+    checkpoint: Checkpoint
+    preprocessing: "Preprocessing"
+    layers: dict[str, Layer]
+    batch: int
+
+
+class Network(Representation):
+    """A layer of a neural network. It needs the extra `patchyard[networks]`."""
+
+    colour: ClassVar[bool] = True
+
+    type: Literal["network"] = "network"
+    model: str = Field(min_length=1)
+    """A name on the Hugging Face hub, a folder from `save_pretrained`, or an .onnx file."""
+    revision: str | None = None
+    """A branch, tag or commit on the hub."""
+    layer: str = LAST
+    """A name from `patchyard layers`. All layers of one model share a forward pass."""
+    grid: int = Field(1, ge=1, le=64)
+    """A layer's map is averaged over each cell of a grid with this many rows and columns."""
+    input_size: int | None = Field(None, ge=8, le=2048)
+    """The side in pixels to which the whole image is resized. Default: the model's own."""
+    crop: bool = False
+    """Keep the image's proportions, and take the model's own centre crop."""
+    mean: float | tuple[float, float, float] | None = None
+    """Subtracted from levels of 0 to 1. Default: the model's own, or else ImageNet's."""
+    std: _Positive | tuple[_Positive, _Positive, _Positive] | None = None
+    """Divides them next. Default: the model's own, or else ImageNet's."""
+    levels: tuple[float, float] | None = None
+    """The values of black and white in the images. Default: judged from each dataset."""
+    untrained: bool = False
+    """The same architecture with random weights, as a control."""
+    seed: int | None = Field(None, ge=0)
+    """For those weights. Default: the study's."""
+    sha256: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    """Refuse a model whose files do not have this hash, which `patchyard check` prints."""
+
+    @field_validator("levels")
+    @classmethod
+    def _apart(cls, levels: tuple[float, float] | None) -> tuple[float, float] | None:
+        if levels and levels[0] == levels[1]:
+            raise ValueError("black and white must differ")
+        return levels
+
+    @property
+    def random_seed(self) -> int | None:
+        """None for the trained weights."""
+        return (self.seed or 0) if self.untrained else None
+
+    def encode(self, images: Floats) -> Floats:
+        from patchyard.methods.networks.preprocessing import eight_bit
+        from patchyard.methods.networks.running import forward
+
+        network, architecture = self._opened
+        taps = [(self.layer_of(architecture).name, self.grid)]
+        pixels = eight_bit(images, self.levels or (0, 255))
+        return forward(network, architecture.preprocessing, pixels, taps)[0]
+
+    def width(self, shape: tuple[int, int]) -> int:
+        return self.layer_of(self._opened[1]).width(self.grid)
+
+    def open(self) -> tuple["LoadedNetwork", Architecture]:
+        """Fetch the model, load it and try it."""
+        from patchyard.methods.networks import running
+        from patchyard.methods.networks.preprocessing import per_channel
+
+        checkpoint = find_checkpoint(self.model, self.revision, weights=not self.untrained)
+        if self.sha256 and checkpoint.sha256 != self.sha256:
+            raise NetworkError(
+                f"{self.model} has the hash {checkpoint.sha256}, not {self.sha256}, so it is "
+                "another model now. Put the earlier files back, or run the study again with it."
+            )
+        network = running.load(checkpoint, self.random_seed)
+        own = running.own_inputs(network)
+        preprocessing = replace(
+            own,
+            size=(self.input_size, self.input_size) if self.input_size else own.size,
+            mean=own.mean if self.mean is None else per_channel(self.mean, len(own.mean)),
+            std=own.std if self.std is None else per_channel(self.std, len(own.std)),
+            crop=own.crop if self.crop else None,
+        )
+        layers = {layer.name: layer for layer in running.find_layers(network, preprocessing)}
+        batch = running.batch_size(network, preprocessing)
+        return network, Architecture(checkpoint, preprocessing, layers, batch)
+
+    def layer_of(self, architecture: Architecture) -> Layer:
+        if self.layer not in architecture.layers:
+            close = get_close_matches(self.layer, architecture.layers, 1)
+            raise NetworkError(
+                f'{self.model} has no layer "{self.layer}". '
+                + "".join(f'Did you mean "{name}"? ' for name in close)
+                + "`patchyard layers MODEL` lists them."
+            )
+        return architecture.layers[self.layer]
+
+    @cached_property
+    def _opened(self) -> tuple["LoadedNetwork", Architecture]:
+        return self.open()
