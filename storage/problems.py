@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -12,6 +12,8 @@ from patchyard.storage.s3 import StorageError
 from patchyard.studies.errors import InputError
 
 LISTED, IN_FULL = 20, 3
+
+Warn = Callable[[str], None]
 
 _PARTICULARS = re.compile(r'"[^"]*"|(?<!\S)[^\s/]*/[^\s,:]*|(?:row )?\d+')
 """What differs between the repeats of a problem: values, paths and numbers."""

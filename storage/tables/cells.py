@@ -52,7 +52,8 @@ def items(cell: str) -> list[str]:
 
 
 def first_item(cell: str) -> str:
-    return items(cell)[0]
+    """The first that is not missing, if there is one."""
+    return min(items(cell), key=is_missing)
 
 
 def plain(cell: str) -> str:

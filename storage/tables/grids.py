@@ -20,6 +20,7 @@ from patchyard.storage.locations import Location
 from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables.records import (
     SPLIT,
+    CutShort,
     Parts,
     Rows,
     parquet_rows,
@@ -144,19 +145,24 @@ def _delimited(file: Location, content: bytes, encoding: str, separator: str) ->
     csv.field_size_limit(limits.LINE_BYTES)  # jsPsych writes whole pages and drawings into cells
     lines, again = tee(_short_lines(file, _text(content, encoding), separator))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    row: list[str] = []
     for number in count(1):
-        first, line = reader.line_num, next(again, None)
+        first, line, width = reader.line_num, next(again, None), len(row)
         if line is None:
             return
         try:
             row = next(reader)
         except csv.Error as error:
-            if reader.line_num > first + 1 or line.count('"') % 2 or line.count('"') > _MOST_MARKS:
-                raise InputError(
+            alone = reader.line_num == first + 1 and line.count('"') <= _MOST_MARKS
+            row = _cut_loosely(line, separator) if alone else []
+            # With an odd number of marks, only the width of the row above shows that the cut fits.
+            ended = "end of data" in str(error)
+            if not row or (line.count('"') % 2 and (ended or len(row) != width)):
+                last = ended and reader.line_num == first + 1
+                raise (CutShort if last else InputError)(
                     f"{file}, row {number}: a quotation mark is not closed, or stands inside a "
                     f"cell ({error}). Mend the row, or copy the file again if it is truncated."
                 ) from None
-            row = _cut_loosely(line, separator)
         for _ in range(reader.line_num - first - 1):
             next(again)
         yield number, row
@@ -165,7 +171,8 @@ def _delimited(file: Location, content: bytes, encoding: str, separator: str) ->
 def _cut_loosely(line: str, separator: str) -> list[str]:
     """The cells of a line whose writer did not double the quotation marks within a cell."""
     end = re.escape(separator)
-    cell = rf''' *"([^"]*(?:"[^"]*"[^"]*)*?)"{end}|([^{end}]*){end}'''
+    within = ".*?" if line.count('"') % 2 else '[^"]*(?:"[^"]*"[^"]*)*?'
+    cell = rf''' *"({within})"{end}|([^{end}]*){end}'''
     return ["".join(found) for found in re.findall(cell, line.rstrip("\r\n") + separator)]
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from patchyard.storage import limits
@@ -116,6 +116,11 @@ def _best_row(
         return len(required.intersection(names)), full, len(wanted.intersection(names))
 
     number, names = max(top, key=lambda candidate: rank(candidate[1]))
+    # A header further down may name more columns, but the rows above it are data too.
+    for (earlier, row), (following, data) in pairwise(top):
+        heads = 1 < rank(names)[0] == rank(row)[0] and rank(data)[0] < 2 <= len(data)
+        if following < number and heads and width_of(data) == width_of(row):
+            number, names = earlier, row
     below = [row for later, row in top if later > number]
     return Heading(grid, names[: width_of(names)], number, rank(names)[2], below)
 

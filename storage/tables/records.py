@@ -1,8 +1,9 @@
 """Formats whose cells have types, as rows of text: JSON, a workbook's sheet, and Parquet."""
 
 import json
+import logging
+import re
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from patchyard.storage import limits
@@ -18,42 +19,73 @@ SPLIT = "Keep only the columns that you need, or split the file."
 Parts = list[list[dict[str, Any]]]
 """The lists of records in a file. Each may be another person's."""
 
+_MARK = re.compile(r"[\s,]*+(null|.)")
+
+log = logging.getLogger(__name__)
+
+
+class CutShort(InputError):
+    """The file ends in the middle of a row."""
+
 
 def parse_records(file: Location, text: str) -> Parts:
-    """Records and lists of them, one after another, as JSON, JSON Lines and JATOS have them."""
-    decoder = json.JSONDecoder()
-    values: list[Any] = []
-    position, text = 0, text.strip()
-    while position < len(text):
-        value, position = decoder.raw_decode(text, position)
-        nested = isinstance(value, list) and value and all(isinstance(v, list) for v in value)
-        values += value if nested else [value]
-        while text[position : position + 1].isspace():
-            position += 1
-    parts: Parts = []
-    for listed, run in groupby(values, lambda value: isinstance(value, list)):
-        together = list(run)
-        parts += together if listed else [together]
-    if not all(isinstance(record, dict) for part in parts for record in part):
-        raise InputError(f"{file} is not a list of records. Save it with one JSON object a row.")
-    return parts
+    """Records and lists of them, one after another, as JSON, JSON Lines and JATOS have them.
+
+    A page that sends its trials one by one leaves its list open if the subject gives up.
+    """
+    decoder, parts, position, depth = json.JSONDecoder(), Parts([[]]), 0, 0
+    while mark := _MARK.match(text, position):
+        position = mark.end()
+        if mark[1] in "[]":
+            parts.append([])
+            depth += 1 if mark[1] == "[" else -1
+        elif mark[1] == "{":
+            try:
+                record, position = decoder.raw_decode(text, position - 1)
+            except json.JSONDecodeError as error:
+                raise CutShort(
+                    f"{file} is truncated or damaged ({error}). Copy it again."
+                ) from None
+            parts[-1].append(record)
+        elif mark[1] != "null":
+            raise InputError(f"{file} is not a list of records. Save one JSON object for each row.")
+    if depth and len(parts) == 2:
+        raise CutShort(f"{file} is truncated: its list is not closed. Copy it again.")
+    if depth:
+        log.warning(f"{file}: a list is not closed, as when a subject gives up. Its rows are kept.")
+    return [part for part in parts if part]
 
 
 def unwrapped(parts: Parts) -> Parts:
-    """One level further in: the rows that each record holds."""
-    return [inner for part in parts for record in part for inner in _held(record)]
+    """One level further in: the rows that each record holds, or else its objects' own fields."""
+    found: Parts = []
+    for part in parts:
+        flat = []
+        for record in part:
+            inner = [value for value in record.values() if isinstance(value, dict)]
+            if held := _held(record, inner):
+                found += held
+            else:
+                flat.append(
+                    {key: value for each in [*inner, record] for key, value in each.items()}
+                )
+        found += [flat] if flat else []
+    return found
 
 
-def _held(outer: dict[str, Any]) -> Parts:
-    """The rows of {"subject": 1, "trials": [...]}, or of an object with a list for each column."""
+def _held(outer: dict[str, Any], inner: list[dict[str, Any]]) -> Parts:
+    """The rows of {"subject": 1, "trials": [...]}, of an object with a list for each column, or
+    of one with a record under each key."""
     lists = {key: value for key, value in outer.items() if isinstance(value, list) and value}
     shared = {key: value for key, value in outer.items() if key not in lists}
     if tables := [rows for rows in lists.values() if all(isinstance(row, dict) for row in rows)]:
         return [[shared | row for row in rows] for rows in tables]
     if not shared and len({len(column) for column in lists.values()}) == 1:
         return [[dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]]
-    inner = [value for value in outer.values() if isinstance(value, dict)]
-    return [[{key: value for record in [*inner, outer] for key, value in record.items()}]]
+    if sum(map(len, inner)) > len({key for each in inner for key in each}):
+        plain = {key: value for key, value in shared.items() if not isinstance(value, dict)}
+        return [[plain | each for each in inner]]
+    return []
 
 
 def record_rows(file: Location, parts: Parts) -> Rows:

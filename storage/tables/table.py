@@ -1,6 +1,7 @@
 """The wanted columns of a table, as text."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from patchyard.storage.tables.headers import (
     loose,
     width_of,
 )
-from patchyard.storage.tables.records import SPLIT
+from patchyard.storage.tables.records import SPLIT, CutShort
 from patchyard.studies.errors import InputError
 from patchyard.studies.tables import TableFormat
 
@@ -89,7 +90,8 @@ def read_table(
         rest = [i for i in range(len(names)) if others and i not in places.values()]
         hinted = [i for i, name in enumerate(names) if hints and hints(name)][:_HINTS]
         spaced = {places.get(name) for need in needs if need.spaces for name in need.columns}
-        cells, rows, parts = _read_body(file, header, [*places.values(), *rest], hinted, spaced)
+        wanted = [*places.values(), *rest]
+        cells, rows, parts = _read_body(file, header, needs, wanted, hinted, spaced)
     if not (form.encoding or (header.grid.encoding or "utf").startswith("utf")):
         texts = (cell for column in cells.values() for cell in column if not cell.isascii())
         if example := next(texts, None):
@@ -103,7 +105,12 @@ def read_table(
 
 
 def _read_body(
-    file: Location, header: Heading, wanted: list[int], hinted: list[int], spaced: set[int | None]
+    file: Location,
+    header: Heading,
+    needs: Sequence[Need],
+    wanted: list[int],
+    hinted: list[int],
+    spaced: set[int | None],
 ) -> tuple[dict[int, list[str]], list[int], list[int]]:
     """The cells of some columns by their places, and each row's number and part."""
     cells: dict[int, list[str]] = {place: [] for place in [*wanted, *hinted]}
@@ -120,8 +127,9 @@ def _read_body(
             limits.check_count(file, number - max(0, header.row), most, "or more rows", SPLIT)
         if number <= header.row or not any(map(str.strip, row)):
             continue
-        suspect = tidy(row[0]) == header.names[0] or not signs.isdisjoint(row)
-        if suspect and (moved := _new_places(header.names, row, wanted, f"{file}, row {number}")):
+        suspect = tidy(row[0]) == header.names[0] or not signs.isdisjoint(row) or len(row) == 1
+        where = f"{file}, row {number}" if suspect else ""
+        if suspect and (moved := _new_places(header.names, row, needs, wanted, where)):
             places = {place: moved[place] for place in cells}
             width, part = width_of(row), parts[-1] + 1 if parts else 1
             continue
@@ -141,7 +149,7 @@ def _read_body(
             column.append(cell)
     cut = 1 < length < width and lengths[length] == 1 and len(lengths) == 2 and len(rows) > 2
     if cut and header.grid.open_ended:
-        raise InputError(
+        raise CutShort(
             f"{file}, row {rows[-1]}: the file ends after {length} of {width} cells, and seems "
             "truncated. Copy it again, or remove that row."
         )
@@ -154,20 +162,32 @@ def _spellings(names: Iterable[str]) -> set[str]:
     return {case(name) for name in names for case in cases if name and not is_number(name)}
 
 
-def _new_places(names: list[str], row: list[str], wanted: list[int], where: str) -> list[int]:
+def _new_places(
+    names: list[str], row: list[str], needs: Sequence[Need], wanted: list[int], where: str
+) -> list[int]:
     """If this row is another header, where each name now is, or -1; or else nothing."""
-    again = [tidy(cell) for cell in row]
-    if again[: len(names)] == names:
-        return list(range(len(names)))
+    cut = re.split("[,;\t|]", row[0]) if len(row) == 1 < len(names) else row
+    again = [tidy(cell) for cell in cut]
     exact = {name: place for place, name in enumerate(again)}
     alike = {loose(name): place for place, name in enumerate(again)}
     moved = [exact.get(name, alike.get(loose(name), -1)) if name else -1 for name in names]
     words = sum(place >= 0 and not is_number(again[place]) for place in moved)
-    if words < 2 or 2 * words <= min(len(names), width_of(again)):
+    named = {column for need in needs for column in need.columns if loose(column) in alike}
+    mostly = words > 1 and 2 * words > min(len(names), width_of(again))
+    if again[: len(names)] == names:
+        moved = list(range(len(names)))
+    elif not mostly and (len(named) < 2 or any(map(is_number, again))):
         return []
-    if lost := [names[place] for place in wanted if names[place] and moved[place] < 0]:
-        raise InputError(
-            f"{where} is a second header, which lacks {some(lost)}. Give the files that were "
-            "joined here one by one."
-        )
+    lost = [names[place] for place in wanted if names[place] and moved[place] < 0]
+    gained = sorted(column for column in named if loose(column) not in map(loose, names))
+    for odd, fault in [
+        (lost, f"lacks {some(lost)}"),
+        (gained, f"adds {some(gained)}"),
+        (cut is not row, "has another separator"),
+    ]:
+        if odd:
+            raise InputError(
+                f"{where} is a second header, which {fault}. Give the files that were joined "
+                "here one by one."
+            )
     return moved

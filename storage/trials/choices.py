@@ -12,7 +12,7 @@ from patchyard.storage.tables import Need
 from patchyard.storage.tables.cells import choose, lookalikes, plain
 from patchyard.storage.trials import events, truth
 from patchyard.storage.trials.reading import Gathered, TrialTable, read_sheets
-from patchyard.storage.trials.sheet import Cells, Sheet, optional
+from patchyard.storage.trials.sheet import Sheet, optional
 from patchyard.storage.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Trials
@@ -65,6 +65,11 @@ def _sift_without_images(found: Gathered) -> None:
     pictures = list(filter(events.is_picture, found.origins["cell"][~answered].unique()))
     classed = found.origins["cell"].isin(pictures) & found.answers["truth"].notna()
     found.drop(~(stimulus.isin(stimulus[answered]) | classed), None)
+    if stimulus[answered].nunique() == 1 < len(pictures):
+        found.tally.warn(
+            f"every answer is to {some(stimulus[answered])}, and none to {some(pictures, 3)}. If "
+            'that is a mask, give the "dataset", which tells the stimuli from it.'
+        )
     seen = found.answers.drop_duplicates(["subject", "stimulus"])
     if seen["subject"].nunique() > 1 and seen["stimulus"].is_unique:
         found.tally.warn(
@@ -98,11 +103,11 @@ class _ChoiceReader:
 
     def read(self, sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
         """The kept trials of one file. Those with no answer have no response."""
-        events.join_rows(sheet, self.needs, self.meanings)
+        events.join_rows(sheet, self.needs, self.meanings, self.stimuli.is_image)
         sheet.apply_keep()
+        events.choose_events(sheet, self.needs, self.meanings)
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
-        events.settle_double_answers(sheet, self.needs, self.meanings)
         answers = sheet.cells(self.needs["response"], real=self.meanings, listed=True)
         truths = sheet.cells(self.needs["truth"], real=self.meanings)
         missed = [row for row in sheet.kept if not answers[row]]
@@ -114,9 +119,8 @@ class _ChoiceReader:
         with problems.gather():
             numbers["rt"] = self._seconds(sheet)
         with problems.gather():
-            numbers["confidence"] = sheet.table.numbers(
-                "confidence", self._own(sheet, "confidence")
-            )
+            rated = sheet.cells(self.needs["confidence"], listed=True)
+            numbers["confidence"] = sheet.table.numbers("confidence", rated)
         subjects = sheet.subjects(problems)
         found = sheet.convert(shown, lambda cell: self.stimuli.find(cell, _REMEDY), problems)
         responses = sheet.convert(answers, self._response, problems)
@@ -147,9 +151,6 @@ class _ChoiceReader:
         }
         return pd.DataFrame(columns, rows).sort_index()
 
-    def _own(self, sheet: Sheet, key: str) -> Cells:
-        return events.own_cells(sheet, self.needs["response"], self.needs[key], self.meanings)
-
     def _meaning(self, cell: str) -> str | None:
         known = choose(cell, self.meanings)
         return None if known is None else self.meanings[known]
@@ -168,7 +169,7 @@ class _ChoiceReader:
         """The times of the rows that remain after `rt_limits`."""
         unit = self.section.rt_unit
         per_second = 1000 if unit == "ms" else 1
-        cells = self._own(sheet, "rt")
+        cells = events.times(sheet, self.needs, self.meanings)
         seconds = sheet.table.numbers("rt", cells, typical=per_second) / per_second
         rows = np.array(sheet.kept, np.int64)
         if (seconds > 0).any():

@@ -1,8 +1,9 @@
 """Keeping a trial's values together: one event's answer and time, from one row or several."""
 
-import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Collection as Values
-from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
 from patchyard.storage.listing import suffix
@@ -17,137 +18,145 @@ def is_picture(cell: str) -> bool:
     return suffix(unwrap(cell)) in PICTURE_SUFFIXES
 
 
-def join_rows(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> None:
+def join_rows(
+    sheet: Sheet, needs: Mapping[str, Need], real: Values[str], known: Callable[[str], object]
+) -> None:
     """Gather what the rows of a trial hold in the row of its answer, and drop the others.
 
-    Times are not gathered: those of other rows belong to other events.
+    `known` says whether a cell names an image of the dataset.
     """
     columns, missing = sheet.table.columns, sheet.table.form.missing
     shown = sheet.cells(needs["stimulus"])
     answers = sheet.cells(needs["response"], real=real, listed=True)
+    rated = sheet.cells(needs["confidence"], listed=True)
+    if not needs["trial"].columns and all(answers.values()) and _all_or_none(rated):
+        return
+    stimuli, owners = _stimuli(shown, known), [*zip(sheet.names(), sheet.table.parts, strict=True)]
+    own = {*needs["response"].columns, *needs["rt"].columns}  # other rows time other events
     if needs["trial"].columns:
-        keys = list(
-            zip(
-                sheet.names(),
-                sheet.table.parts,
-                *(columns[c] for c in needs["trial"].columns),
-                strict=True,
-            )
-        )
-        trials = [list(rows) for key, rows in groupby(sheet.kept, keys.__getitem__) if key[-1]]
+        keys = [*zip(owners, columns[needs["trial"].columns[0]], strict=True)]
+        trials = [list(rows) for key, rows in groupby(sheet.kept, keys.__getitem__) if key[1]]
+        if not any(time and answers[row] for row, time in sheet.cells(needs["rt"]).items()):
+            own -= {*needs["rt"].columns}
     else:
-        trials = list(_from_each_stimulus(sheet, shown, answers, needs["confidence"]))
-        if trials:
-            sheet.notice("each stimulus is joined with what the rows after it hold.", trials[0][0])
-    gathered = [
-        name for name in columns if name not in {*needs["rt"].columns, *needs["response"].columns}
-    ]
+        starts = [row for row in sheet.kept if shown[row] in stimuli]
+        trials = [
+            [r for r in range(start, stop) if owners[r] in (owners[start], ("", owners[start][1]))]
+            for start, stop in pairwise([*starts, len(sheet.kept)])
+        ]
+        prompts = {shown[row] for row in sheet.kept if answers[row]} - stimuli - {""}
+        if len(prompts) >= len(stimuli) or not (_late(trials, answers) or _late(trials, rated)):
+            return
+        sheet.notice("each stimulus is joined with what the rows after it hold.", starts[0])
     joined = []
     for rows in trials:
         main = next((row for row in rows if answers[row]), rows[0])
-        for name in gathered:
+        showing = next((row for row in [main, *rows] if shown[row] in stimuli), main)
+        for name in columns.keys() - own:
             column = columns[name]
-            first = name in needs["stimulus"].columns and not needs["trial"].columns
-            order = rows[:1] if first else [main, *rows]
+            order = [showing] if name in needs["stimulus"].columns else [main, *rows]
             values = (column[row] for row in order if not is_missing(column[row], missing))
             column[main] = next(values, column[order[0]])
         joined += [row for row in rows if row != main]
     sheet.drop("joined to the row of its answer", joined)
 
 
-def _from_each_stimulus(
-    sheet: Sheet, shown: Cells, answers: Cells, confidence: Need
-) -> Iterator[list[int]]:
-    """The rows from one stimulus to the next, if answers or confidence are never in its own row.
+def _all_or_none(cells: Cells) -> bool:
+    return all(cells.values()) or not any(cells.values())
 
-    Where the stimuli are pictures, other text in their column is a prompt or a fixation cross.
+
+def _stimuli(shown: Cells, known: Callable[[str], object]) -> set[str]:
+    """The cells that are no prompt, fixation cross or mask.
+
+    A picture that the dataset lacks is a mask if most trials have it, and otherwise a mistake.
     """
-    cells = set(shown.values()) - {""}
-    stimuli = set(filter(is_picture, cells)) or cells
-    starts = [row for row in sheet.kept if shown[row] in stimuli]
-    prompts = {shown[row] for row in sheet.kept if answers[row]} - stimuli - {""}
-    rated = sheet.cells(confidence, listed=True)
-    late = any(any(c.values()) and not any(c[row] for row in starts) for c in (answers, rated))
-    if late and len(stimuli) > len(prompts):
-        owners = list(zip(sheet.names(), sheet.table.parts, strict=True))
-        for start, stop in pairwise([*starts, len(sheet.kept)]):
-            yield [
-                row
-                for row in range(start, stop)
-                if owners[row] in (owners[start], ("", owners[start][1]))
-            ]
+    counts = Counter(filter(None, shown.values()))
+    images = set(filter(known, counts))
+    trials = sum(counts[cell] for cell in images)
+    pictures = {c for c in counts.keys() - images if is_picture(c)}
+    return images | {c for c in pictures if not 1 < trials < 2 * counts[c]} or set(counts)
 
 
-def own_cells(sheet: Sheet, response: Need, other: Need, real: Values[str]) -> Cells:
-    """The time or confidence of each answer: from the columns, and the click, that gave it."""
-    columns = sheet.table.columns
-    partners = _partners(list(response.columns), list(other.columns))
-    sources = {c: sheet.cells(Need("", [c]), real=real, listed=True) for c in response.columns}
-    merged = sheet.cells(other, listed=True)
-    found, unequal = {}, []
-    for row in sheet.kept:
-        source = next(name for name in sources if sources[name][row])
-        names = [partners[source]] if partners else other.columns
-        cells = (columns[name][row] for name in names if name in columns)
-        cell = (
-            next((cell for cell in cells if not _is_blank(sheet, cell)), "") if merged[row] else ""
-        )
-        values, presses = items(cell), len(items(columns[source][row]))
-        # Clicks that hit nothing have a time and no name, and come before the one that counts.
-        extra = len(values) - presses if other.key == "rt" and cell else 0
-        unequal += [row] * (extra > 0)
-        found[row] = values[max(0, extra)]
-    if unequal:
-        sheet.notice(
-            f"cells of {some(other.columns)} hold several clicks, with more times than answers. "
-            "The answers are taken to be the last clicks.",
-            unequal[0],
-        )
-    return found
+def _late(trials: Sequence[list[int]], cells: Cells) -> bool:
+    """Whether these values come after the row of their stimulus more often than in it."""
+    given = [rows[0] for rows in trials if any(cells[row] for row in rows)]
+    return 2 * sum(not cells[row] for row in given) > len(given)
 
 
-def _is_blank(sheet: Sheet, cell: str) -> bool:
-    return is_missing(first_item(cell), sheet.table.form.missing)
+def choose_events(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> None:
+    """Where the study lists several columns of answers, empty the cells of a row's other events.
 
-
-def _partners(responses: list[str], others: list[str]) -> dict[str, str]:
-    """For each column of answers, the one of times that is named most like it, or in its place."""
-    if len(responses) < 2 or len(others) < 2:
-        return {}
-    nearest = [difflib.get_close_matches(name, others, 1, cutoff=0)[0] for name in responses]
-    if len(set(nearest)) == min(len(responses), len(others)):
-        # With fewer columns of times, an answer that has none must not borrow another's.
-        owners = {o: difflib.get_close_matches(o, responses, 1, cutoff=0)[0] for o in others}
-        shared = len(others) < len(responses)
-        pairs = zip(responses, nearest, strict=True)
-        return {name: "" if shared and owners[other] != name else other for name, other in pairs}
-    return dict(zip(responses, others, strict=True)) if len(responses) == len(others) else {}
-
-
-def settle_double_answers(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> None:
-    """Notice rows that fill two of the response columns, as when practice shares a trial's row.
-
-    If each column has its own times, they are two events, and the trial's is the one that goes
-    on in the next row. Otherwise the first column counts.
+    A row may fill two, as when practice shares it with the first trial. If each has its own
+    times, the trial's is the one that goes on in the next row. Otherwise the first counts.
     """
-    names = list(needs["response"].columns)
+    columns, listed = sheet.table.columns, needs["response"].columns
+    names = [name for name in listed if name in columns]
     if len(names) < 2:
         return
     each = {name: sheet.cells(Need("", [name]), real=real, listed=True) for name in names}
     filled = [[name for name in names if each[name][row]] for row in sheet.kept]
-    events = bool(_partners(names, list(needs["rt"].columns)))
-    doubles = [place for place, own in enumerate(filled) if len(own) > 1]
-    used = {}
-    for place in doubles:
-        own, following = filled[place], filled[min(place + 1, len(filled) - 1)]
-        used[place] = (
-            following[0] if events and len(following) == 1 and following[0] in own else own[0]
-        )
-        for name in set(own) - {used[place]}:
-            sheet.table.columns[name][sheet.kept[place]] = ""
-    if doubles:
+    owners = {key: _owners(listed, needs[key].columns) for key in ("rt", "confidence", "stimulus")}
+    doubled = False
+    for row, own, following in zip(sheet.kept, filled, [*filled[1:], []], strict=True):
+        if not own:
+            continue
+        goes_on = owners["rt"] and len(following) == 1 and following[0] in own
+        used = following[0] if goes_on else own[0]
+        if len(own) > 1 and not doubled:
+            doubled = True
+            sheet.notice(
+                f"the row fills two of the response columns, {some(own)}, and {quoted(used)} is "
+                'used. List no column of practice under "response".',
+                row,
+            )
+        others = [name for name in own if name != used]
+        for key, owner in owners.items():
+            mine = [name for name in columns if owner.get(name) == used and columns[name][row]]
+            if mine or key == "rt":  # events may share a stimulus or a rating, but never a time
+                others += [n for n in owner if n in columns and owner[n] in {*names} - {used}]
+        for name in others:
+            columns[name][row] = ""
+
+
+def _owners(responses: Sequence[str], others: Sequence[str]) -> dict[str, str]:
+    """For each other column, the one of answers that is named most like it, or is in its place."""
+
+    def likeness(*names: str) -> float:
+        a, b = ({*re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|\w", n.replace("_", " "))} for n in names)
+        return len(a & b) / max(1, len(a | b))
+
+    if len(others) < 2:
+        return {}
+    named = {}
+    for other in others:
+        best, second, *_ = sorted(responses, key=lambda name: -likeness(name, other))
+        if likeness(best, other) > likeness(second, other):
+            named[other] = best
+    if len({*named.values()}) < len(others) == len(responses):
+        return dict(zip(others, responses, strict=True))
+    return named
+
+
+def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> Cells:
+    """The time of each answer: that of the click or key that gave it, if a cell holds several."""
+    pressed, timed = sheet.cells(needs["response"], real=real, lists=True), needs["rt"]
+    found = sheet.cells(timed, lists=True)
+    backwards = sheet.cells(timed._replace(columns=timed.columns[::-1]), lists=True)
+    if doubles := [row for row in found if found[row] != backwards[row]]:
+        text = f"the row fills two of the columns {some(timed.columns)}, and the first is used."
+        sheet.notice(text, doubles[0])
+    unequal = []
+    for row, cell in found.items():
+        if cell.startswith("[") or (cell and pressed[row].startswith("[")):
+            values, presses = items(cell), items(pressed[row])
+            # Clicks that hit nothing may have a time and no name. They come first.
+            place = presses.index(first_item(pressed[row])) + max(0, len(values) - len(presses))
+            found[row] = values[min(place, len(values) - 1)]
+            unequal += [row] * (len(values) != len(presses))
+    if unequal:
         sheet.notice(
-            f"the row fills two of the response columns, {some(filled[doubles[0]])}, and "
-            f'{quoted(used[doubles[0]])} is used. List no column of practice under "response".',
-            sheet.kept[doubles[0]],
+            f"cells hold several clicks or keys, and {some(timed.columns)} has not one time for "
+            "each answer. Any extra times are taken for earlier clicks that hit nothing.",
+            unequal[0],
         )
+    return found

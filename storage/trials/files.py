@@ -8,16 +8,18 @@ from patchyard.storage.builtin import fetch_builtin, find_builtin
 from patchyard.storage.listing import find_file, is_hidden, list_files, suffix
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.names import PICTURE_SUFFIXES
-from patchyard.storage.problems import Problems, some
+from patchyard.storage.problems import Problems, Warn, some
 from patchyard.storage.tables.grids import SUFFIXES
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import BUILTIN
 
 _TRIED = 20  # files of each extension
 
+Fits = Callable[[Location], bool]
+
 
 def list_tables(
-    sources: Sequence[str], fits: Callable[[Location], bool], problems: Problems
+    sources: Sequence[str], fits: Fits, problems: Problems, warn: Warn
 ) -> dict[Location, str]:
     """Each table, with the name of its subject should it have no column for that.
 
@@ -27,7 +29,7 @@ def list_tables(
     files: dict[Location, None] = {}
     for source in sources:
         with problems.gather():
-            files.update(dict.fromkeys(_tables(source, fits)))
+            files.update(dict.fromkeys(_tables(source, fits, warn)))
     paths = {file: file.url.removesuffix(file.name) + _stem(file.name) for file in files}
     for path, count in Counter(paths.values()).items():
         if count > 1:
@@ -51,7 +53,7 @@ def extension(name: str) -> str:
     return suffix(name[:-3]) + ".gz" if suffix(name) == ".gz" else suffix(name)
 
 
-def _tables(source: str, fits: Callable[[Location], bool]) -> list[Location]:
+def _tables(source: str, fits: Fits, warn: Warn) -> list[Location]:
     if source.startswith(BUILTIN):
         if find_builtin(source).kind not in ("trials", "silhouettes"):
             raise InputError(f"{source} holds images. Built-in trials are rtnet and silhouettes.")
@@ -63,7 +65,7 @@ def _tables(source: str, fits: Callable[[Location], bool]) -> list[Location]:
     names = [name for name in listing.names if not is_hidden(name)]
     # A folder also holds logs, backups and notes. A glob that names an extension means it.
     if listing.whole or suffix(source) in ("", ".*"):
-        names = _sifted(listing.folder, names, fits)
+        names = _sifted(listing.folder, names, fits, warn)
     if not names:
         raise InputError(
             f"{source} has no table among {some(listing.names, 4)}. Export the trials as CSV, "
@@ -72,7 +74,7 @@ def _tables(source: str, fits: Callable[[Location], bool]) -> list[Location]:
     return [listing.folder / name for name in names]
 
 
-def _sifted(folder: Location, names: list[str], fits: Callable[[Location], bool]) -> list[str]:
+def _sifted(folder: Location, names: list[str], fits: Fits, warn: Warn) -> list[str]:
     """The files with a table's extension or, if none has the columns, with one that does."""
     names = [name for name in names if not name.rpartition("/")[2].lower().startswith("readme")]
     unpacked = {_stem(name) for name in names if suffix(name) in SUFFIXES}
@@ -83,8 +85,11 @@ def _sifted(folder: Location, names: list[str], fits: Callable[[Location], bool]
             usual.append(name)
         elif suffix(name) not in PICTURE_SUFFIXES:
             others[extension(name)].append(name)
-    if others:
-        for kind in [usual, *others.values()]:
-            if any(fits(folder / name) for name in kind[:_TRIED]):
-                return kind
-    return usual
+    kinds = [usual, *others.values()] if others else []
+    chosen = next((k for k in kinds if any(fits(folder / name) for name in k[:_TRIED])), usual)
+    stems = {_stem(name) for name in chosen}
+    for kind in others.values():
+        apart = [name for name in kind if _stem(name) not in stems]
+        if apart and fits(folder / apart[0]):
+            warn(f'{some(apart, 3)} also hold trials, but are not read. List them under "files".')
+    return chosen

@@ -2,30 +2,35 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from patchyard.storage.problems import quoted, some
+from patchyard.storage.problems import Warn, quoted, some
 from patchyard.storage.trials.sheet import PART
 
 HINT = "hint:"
 """Starts the name of a column that the study does not use, but that may tell people apart."""
 
 _PERSON = re.compile(
-    r"(subj(ect)?|participant|observer|rater|worker|user|prolific|pp|ppt|sub|pid|sid)"
+    r"(subj(ect)?|participant|observer|rater|worker|user|prolific|pp|ppt|sub|pid|sid"
+    r"|person|vp|versuchsperson|proband|sujet)"
     r"( private| public)?( ?(p?id|idx|nr|no|num|number|code|name))?"
 )
-_LABEL = re.compile(r"(?!.*(stim|im(a)?g|item|face|trial|block|cond|node|task)).*\b(id|date)")
+_LABEL = re.compile(
+    r"(?!.*(stim|im(a)?g|item|face|trial|block|cond|node|task)).*\b(id|date)"
+    r"|(first |last )?name|initials|e ?mail|age|ip( address)?"
+)
 _SESSION = re.compile(r"(session|day|visit|run|phase)( (nr|no|num|number|uuid))?")
 _UUID = re.compile(r".*\buuid")
 _BLOCK = re.compile(r"(?!.*trial).*\bblock.*")
-_COUNTER = re.compile(r"(count )?trials?( ?(index|n|nr|no|num|number|sequence|this n))?")
+_COUNTER = re.compile(
+    r"(count )?trials?( ?(index|n[ro]?|num(ber)?|sequence))?|.*this n|time elapsed"
+)
 _COPY = re.compile(r" ?\(\d+\)|[ _-]+copy( \d+)?|copy of ", re.IGNORECASE)
 _COMPARED = 50  # sources that start alike, against which another is held
-
-Warn = Callable[[str], None]
+_ALIKE = 30  # trials without times that two people may well share
 
 
 def _words(name: str) -> str:
@@ -58,41 +63,59 @@ def saved_twice(answers: pd.DataFrame, origins: pd.DataFrame) -> "pd.Series[bool
     return trials.loc[order.index].duplicated().reindex(answers.index, fill_value=False)
 
 
-def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> list[str]:
-    """The sources that repeat another, or its start, to the last digit of every time.
+def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> "pd.Series[bool]":
+    """The rows of sittings that repeat another, or its start, to the last digit of every time.
 
-    Without times, two people may well answer alike, so that nothing is left out.
+    A sitting is one subject's rows in one source. Two people may well answer alike, so nothing
+    is left out that has no times, or another name.
     """
     # A session that is saved halfway may still lack its last confidence.
     trials = answers.drop(columns=["subject", "confidence"], errors="ignore")
     content = pd.util.hash_pandas_object(trials, index=False).to_numpy()
     timed = answers["rt"].notna().to_numpy() if "rt" in answers else np.zeros(len(answers), bool)
-    subjects = origins["subject"].to_numpy()
-    sources = origins.groupby("source", sort=False).indices
-    originals: dict[int, list[str]] = defaultdict(list)
-    certain, doubtful = {}, {}
-    for source in sorted(sources, key=lambda source: (-len(sources[source]), len(source))):
-        rows = sources[source]
+    sources, subjects = origins["source"].to_numpy(), origins["subject"].to_numpy()
+    sittings = origins.groupby(["source", "subject"], sort=False).indices.values()
+    originals: dict[int, list[NDArray[np.intp]]] = defaultdict(list)
+    pairs: dict[bool, list[str]] = defaultdict(list)
+    copied = pd.Series(False, answers.index)
+    for rows in sorted(map(np.asarray, sittings), key=lambda r: (-len(r), len(sources[r[0]]))):
         for other in originals[content[rows[0]]][:_COMPARED]:
-            theirs = sources[other][: len(rows)]
-            if (content[rows] != content[theirs]).any():
+            if sources[rows[0]] == sources[other[0]] or len(rows) == 1 < len(other):
                 continue
-            names = {_COPY.sub("", name) for name in (subjects[rows[0]], subjects[theirs[0]])}
-            if len(names) == 1 and timed[rows].any():
-                certain[source] = other
-                break
-            if len(names) == 1 or (timed[rows].any() and len(rows) > 2):
-                doubtful[source] = other
+            same = _bare(subjects[rows[0]]) == _bare(subjects[other[0]])
+            telling = same or len(rows) > (2 if timed[rows].any() else _ALIKE)
+            if telling and (content[rows] == content[other[: len(rows)]]).all():
+                copied.iloc[rows] = certain = bool(same and timed[rows].any())
+                pair = f"{_short(sources[rows[0]])} repeats {_short(sources[other[0]])}"
+                pairs[certain] += [pair]
+                if certain:
+                    break
         else:
-            originals[content[rows[0]]].append(source)
-    for found, verdict in [
-        (certain, "The copy is left out."),
-        (doubtful, "Both count: if they are one person's, remove one."),
-    ]:
-        if found:
-            pairs = [f"{_short(copy)} repeats {_short(other)}" for copy, other in found.items()]
-            warn(f"{'; '.join(pairs[:5])}{' and so on' * (len(pairs) > 5)}. {verdict}")
-    return list(certain)
+            originals[content[rows[0]]].append(rows)
+    for certain, found in pairs.items():
+        doubt = "Both count: if they are one person's, remove one."
+        listed = "; ".join([*dict.fromkeys(found)][:5]) + " and so on" * (len({*found}) > 5)
+        warn(f"{listed}. {'The copy is left out.' if certain else doubt}")
+    return copied
+
+
+def _bare(subject: str) -> str:
+    return _COPY.sub("", subject).lstrip("0")
+
+
+def warn_if_doubled(answers: pd.DataFrame, warn: Warn) -> None:
+    """Name subjects who may be one, as s1 and s1 (1), or who have every trial more than once."""
+    subjects = answers["subject"].drop_duplicates()
+    if (alike := subjects.map(_bare).duplicated(keep=False)).any():
+        warn(f"{some(subjects[alike], 4)} count as different subjects. If they are one, keep one.")
+    if "rt" in answers:
+        own = answers.assign(again=answers.duplicated(keep=False)).groupby("subject")
+        doubled = own["again"].all() & (own["rt"].nunique() > 2)
+        if doubled.any():
+            warn(
+                f"every trial of {some(doubled.index[doubled], 4)} is there more than once, with "
+                "the same time, and counts each time. Remove the repeated rows."
+            )
 
 
 def _short(source: str) -> str:
@@ -135,10 +158,10 @@ def warn_if_merged(origins: pd.DataFrame, warn: Warn) -> None:
     again = runs.cumcount() > 0 if runs.size().median() == 1 else []
     starts = [*origins.index[resumed][again]]
     steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK)))
-    for _, values in _hints(origins, _COUNTER).items():
-        count = pd.to_numeric(values, errors="coerce")
-        rising = (count.diff() > 0)[steady].mean() > 0.7
-        starts += [*origins.index[steady & (count.diff() < 0)]] if rising else []
+    # One count starts again in each block, while another goes on.
+    steps = _hints(origins, _COUNTER).apply(pd.to_numeric, errors="coerce").diff()[steady]
+    counts = steps.loc[:, (steps > 0).sum() > 0.7 * steps.count()]
+    starts += [*steps.index[(counts < 0).any(axis=1) & ~(steps > 0).any(axis=1)]]
     if starts:
         first = origins.loc[min(starts)]
         warn(

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from patchyard.storage import limits
-from patchyard.storage.listing import suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need, NoColumns, read_table
 from patchyard.storage.tables.cells import is_missing, plain
 from patchyard.storage.tables.headers import HEADER_ROWS
+from patchyard.storage.tables.records import CutShort
 from patchyard.storage.trials import people
-from patchyard.storage.trials.files import list_tables
+from patchyard.storage.trials.files import extension, list_tables
 from patchyard.storage.trials.sheet import Sheet, Tally, subject_need
 from patchyard.storage.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
@@ -113,41 +113,44 @@ def read_sheets(
             return False
 
     frames: list[tuple[pd.DataFrame, ...]] = []
-    lacking, unanswered, lengths, kept = {}, [], [], 0
-    widths = {0}
+    unread: dict[Location, InputError] = {}
+    lengths, unanswered, kept, widths = {}, {}, 0, {0}
     with Problems() as problems:
-        tally.files = list_tables(section.files, fits, problems)
+        tally.files = list_tables(section.files, fits, problems, tally.warn)
         for file in tally.files:
             limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
             with problems.gather():
                 try:
                     hints = None if wide else people.is_hint
                     sheet = Sheet(read_table(file, needs, section, others=wide, hints=hints), tally)
-                except NoColumns as error:
-                    lacking[file] = error
+                except (NoColumns, CutShort) as error:
+                    unread[file] = error
                     continue
-                lengths.append(len(sheet.table.rows))
                 widths.add(len(sheet.table.header))
                 if (frame := read(sheet, problems)) is not None and len(frame):
                     _notice_empty(sheet, named)
                     frames.append(_described(sheet, frame, conditions))
-                    kept += len(frame)
-                elif sheet.wanted or not sheet.table.rows:  # or "keep" has left it out on purpose
-                    unanswered.append(file)
+                    lengths[file], kept = len(sheet.table.rows), kept + len(frame)
+                else:  # a long file that "keep" leaves nothing of is left out on purpose
+                    unanswered[file] = 0 if sheet.wanted else len(sheet.table.rows)
         # A file that lacks columns was abandoned if it is short, and is some other table if it
         # is nothing like the rest. Otherwise its columns are misnamed.
-        short = min(HEADER_ROWS - 1, statistics.median(lengths) / 2) if frames else 0
-        for lack in lacking.values():
-            if lack.rows < short:
-                tally.rows_read += lack.rows
-                tally.dropped += Counter({"in an abandoned file": lack.rows})
-            elif not frames or lack.unrelated in widths:
-                problems.add(*lack.problems)
+        short = min(HEADER_ROWS - 1, statistics.median(lengths.values()) / 2) if frames else 0
+        for file, fault in unread.items():
+            if not isinstance(fault, NoColumns):
+                if not frames or file.size() >= next(iter(lengths)).size():
+                    problems.add(*fault.problems)
+            elif fault.rows < short:
+                tally.rows_read += fault.rows
+                tally.dropped += Counter({"in an abandoned file": fault.rows})
+            elif not frames or fault.unrelated in widths:
+                problems.add(*fault.problems)
     tally.check(needs, kept)
-    if left_out := [tally.files[file] + suffix(file.name) for file in [*lacking, *unanswered]]:
+    if left_out := [*unread, *(file for file, rows in unanswered.items() if rows < short)]:
+        names = some((tally.files[file] + extension(file.name) for file in left_out), 20)
         tally.warn(
-            f"{len(left_out):,} of {len(tally.files):,} files left out, being empty, abandoned or "
-            f"no table of answers: {some(left_out, 20)}."
+            f"{len(left_out):,} of {len(tally.files):,} files left out, being empty, abandoned, "
+            f"cut short or no table of answers: {names}."
         )
 
     found = Gathered(tally, *(pd.concat(e, ignore_index=True) for e in zip(*frames, strict=True)))
@@ -155,9 +158,9 @@ def read_sheets(
     strays = stimuli.strays(found.origins, tally.warn)
     found.drop(found.origins["cell"].isin(strays), "an image of another folder")
     found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
-    copies = people.copies(found.answers, found.origins, tally.warn)
-    found.drop(found.origins["source"].isin(copies), "in a copy of another file")
+    found.drop(people.copies(found.answers, found.origins, tally.warn), "in a copy of another file")
     if not wide:
+        people.warn_if_doubled(found.answers, tally.warn)
         people.warn_if_merged(found.origins, tally.warn)
     return found
 
@@ -166,13 +169,14 @@ def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:
     for need in needs:
         columns = [sheet.table.columns[c] for c in need.columns if c in sheet.table.columns]
         cells = (column[row] for column in columns for row in sheet.kept)
-        if need.required and all(is_missing(c, sheet.table.form.missing) for c in cells):
+        if columns and all(is_missing(cell, sheet.table.form.missing) for cell in cells):
             elsewhere = not all(is_missing(cell) for column in columns for cell in column)
             remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere
-            sheet.notice(
-                f'the column {some(need.columns)}, which "{need.key}" names, is empty in every '
-                f"row that is kept.{remedy}"
-            )
+            if need.required or elsewhere:
+                sheet.notice(
+                    f'the column {some(need.columns)}, which "{need.key}" names, is empty in '
+                    f"every row that is kept.{remedy}"
+                )
 
 
 def _described(

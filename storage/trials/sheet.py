@@ -124,12 +124,18 @@ class Sheet:
     def has(self, need: Need) -> bool:
         return any(column in self.table.columns for column in need.columns)
 
-    def cells(self, need: Need, *, real: Values[str] = (), listed: bool = False) -> Cells:
-        """The first value among some columns, or "". What is `real` is never missing, even NA."""
+    def cells(
+        self, need: Need, *, real: Values[str] = (), listed: bool = False, lists: bool = False
+    ) -> Cells:
+        """The first value among some columns, or "". What is `real` is never missing, even NA.
+
+        A cell such as ['z', 'm'] gives its first item if `listed`, and is kept whole if `lists`.
+        """
 
         def value(cell: str) -> str:
-            cell = first_item(cell) if listed else cell
-            return "" if is_missing(cell, self._section.missing) and cell not in real else cell
+            item = first_item(cell) if listed or lists else cell
+            absent = is_missing(item, self._section.missing) and item not in real
+            return "" if absent else cell if lists else item
 
         merged = dict.fromkeys(self.kept, "")
         for name in need.columns:
@@ -158,7 +164,7 @@ class Sheet:
         columns = [table.columns[name] for name in need.columns if name in table.columns]
         cells = [next(filter(None, row), "") for row in zip(*columns, strict=True)]
         named = set(cells) - {""}
-        if columns and not named:
+        if cells and not named:
             self.notice(f"the column {some(need.columns)} is empty, so each file is one subject.")
         if len(named) < 2:
             return [plain(named.pop()) if named else self.name] * len(table.rows)

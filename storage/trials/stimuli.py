@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from patchyard.storage.names import (
     row_number,
     unwrap,
 )
-from patchyard.storage.problems import quoted, some
+from patchyard.storage.problems import Warn, quoted, some
 from patchyard.storage.tables.cells import plain
 from patchyard.storage.trials.opaque import OPAQUE, opaque_names
 from patchyard.studies.errors import InputError
@@ -49,6 +48,9 @@ class StimulusIndex:
         with suppress(InputError):
             return self.find(cell, "")
         return None
+
+    def is_image(self, cell: str) -> bool:
+        return self._collection is not None and self.look_up(cell) is not None
 
     def _captured(self, cell: str, remedy: str) -> str:
         if (pattern := self.section.stimulus_pattern) is None:
@@ -86,7 +88,7 @@ class StimulusIndex:
                     else 'Build the name with "stimulus_name", restore leading zeros that a '
                     'spreadsheet dropped, or set "stimulus_base" if it counts the images.'
                 )
-            elif within := self._name_within(cell):
+            elif remedy and "<" not in cell and (within := self._name_within(cell)):
                 remedy = (
                     f"It holds the name {quoted(within)}: pick that out with a "
                     "\"stimulus_pattern\", such as '_([^_]+)$'."
@@ -105,7 +107,7 @@ class StimulusIndex:
         assert self._collection is not None
         return {name: row for row, name in enumerate(opaque_names(self._collection, self._seed))}
 
-    def warn_if_base_is_unsure(self, warn: Callable[[str], None]) -> None:
+    def warn_if_base_is_unsure(self, warn: Warn) -> None:
         """Numbers from 1 that are read as from 0 would pair each answer with the wrong image."""
         if self._collection and self._collection.numbered and self.section.stimulus_base is None:
             rows = [row for cell, (_, row) in self._found.items() if not OPAQUE.fullmatch(cell)]
@@ -115,17 +117,18 @@ class StimulusIndex:
                     '"stimulus_base" to 0 or 1 to settle it.'
                 )
 
-    def strays(self, origins: pd.DataFrame, warn: Callable[[str], None]) -> list[str]:
+    def strays(self, origins: pd.DataFrame, warn: Warn) -> list[str]:
         """The cells that have an image's name, but in another folder: practice/01.png, say.
 
         Where one sitting shows an image under two paths, they are two stimuli, and the one whose
         folders agree further with the image's own is that image.
         """
         spellings: dict[int, dict[Place, str]] = defaultdict(dict)
-        for cell in origins["cell"].unique() if self._collection else ():
+        written = origins["cell"].unique().tolist() if self._collection else []
+        for cell in written:
             spellings[self._found[cell][1]].setdefault(self._place(cell), cell)
         rivals = {row for row, places in spellings.items() if len(places) > 1}
-        cells = [cell for cell, (_, row) in self._found.items() if row in rivals]
+        cells = [cell for cell in written if self._found[cell][1] in rivals]
         sittings = defaultdict(set)
         shown = origins.loc[origins["cell"].isin(cells), ["source", "subject", "cell"]]
         for source, subject, cell in shown.drop_duplicates().itertuples(index=False):
@@ -142,22 +145,34 @@ class StimulusIndex:
                     "If they are one picture, set stimulus_pattern = '([^/\\\\]+)$'."
                 )
             foreign |= {place for place in places - {*best} if not self._is_own(place, row)}
-        strays = [cell for cell in self._found if foreign and self._place(cell) in foreign]
+        strays = [cell for cell in written if foreign and self._place(cell) in foreign]
         if strays:
             warn(
                 f"{some(strays, 3)} are left out: the dataset has images of those names, but "
                 "from another folder. Add theirs to the dataset or, if they are the same "
                 'pictures, drop the folder with "stimulus_pattern".'
             )
-        for row in sorted(rivals):
-            places = set(spellings[row]) - foreign
-            if len(places) > 1 and not all(self._is_own(place, row) for place in places):
-                warn(
-                    f"{some(sorted(spellings[row][place] for place in places), 3)} are taken for "
-                    "one image. If they are different pictures, put each in the dataset."
-                )
-                break
+        self._warn_if_merged({*written} - {*strays}, warn)
         return strays
+
+    def _warn_if_merged(self, cells: set[str], warn: Warn) -> None:
+        """Name cells that may be other pictures than the image that they are taken for."""
+        kinds: dict[int, dict[object, str]] = defaultdict(dict)
+        agree: dict[bool, list[str]] = {False: [], True: []}
+        for cell in sorted(cells):
+            place, row, name = self._place(cell), self._found[cell][1], self._captured(cell, "")
+            file, query = re.split(r"[\\/]", unwrap(name))[-1], re.findall(r"\?\w+=\w+", name)
+            kinds[row].setdefault((self._is_own(place, row) or place, file, *query), cell)
+            if place[0]:
+                agree[self._index.agreement(place[0], row)[0] > 0].append(cell)
+        remedy = "If they are different pictures, put each in the dataset."
+        if merged := next((own for own in kinds.values() if len(own) > 1), None):
+            warn(f"{some(merged.values(), 3)} are taken for one image. {remedy}")
+        elif agree[False] and agree[True]:
+            warn(
+                f"{some(agree[False], 3)} are taken for images of another folder, unlike "
+                f"{quoted(agree[True][0])}. {remedy}"
+            )
 
     def _place(self, cell: str) -> Place:
         name = self._captured(cell, "")

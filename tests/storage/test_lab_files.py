@@ -88,6 +88,8 @@ def numbered(text):
         (with_column(FIRST, "runId", 7) + body(with_column(SECOND, "", 8)), 'subject = "runId"'),
         (HEADER[:-1] + ",Participant\n1,a,1,x\n1,a,2,y\n2,a,1,x\n", 'subject = "Participant"'),
         (numbered(FIRST) + body(numbered(SECOND)), "start again, first in"),
+        (numbered(FIRST).replace("trial", "loop.thisN") + body(numbered(SECOND)), "start again"),
+        (with_column(FIRST, "name", "Ann") + body(with_column(SECOND, "", "Bo")), '= "name"'),
         (with_column(FIRST, "subject", ""), '"subject" is empty'),
         (HEADER[:-1] + ",subject\n" + "".join(body(with_column(FIRST, "", n)) for n in "1231"),
          '("1") start again'),
@@ -113,6 +115,19 @@ def test_a_copy_counts_once_but_people_who_answer_alike_count_each(read):
     assert read({"a.csv": FIRST, "b.csv": FIRST}, rt=False).warnings == ()
 
 
+def test_one_person_who_counts_twice_is_noticed(read):
+    a, b = with_column(FIRST, "subject", "a"), with_column(SECOND, "subject", "b")
+    pooled = read({"a.csv": a, "b.csv": b, "all.csv": a + body(b)})
+    assert column(pooled, "subject") == ["a"] * 3 + ["b"] * 3
+    assert 'every trial of "a" is there more than once' in told(read(a + body(a) + body(b)))
+    assert "count as different subjects" in told(read({"a.csv": FIRST, "a (1).csv": SECOND}))
+
+
+def test_a_count_that_starts_again_in_each_loop_is_no_second_person(read):
+    rows = [{"outer.thisN": n // 6, "inner.thisN": n % 6, "rt": n + 1} for n in range(12)]
+    assert read(json.dumps([row | {"stimulus": 1, "response": 1} for row in rows])).warnings == ()
+
+
 def test_a_trial_that_was_saved_twice_counts_once_at_its_fullest(read):
     whole = records(numbered(FIRST), subject="a", session_uuid="1f", confidence=3)
     again = records(numbered(FIRST), subject="a", session_uuid="2e", confidence=1)
@@ -134,6 +149,14 @@ def test_an_answer_takes_the_time_of_its_own_event(read):
     clicks = read(HEADER + "1,['a'],\"[0.2, 0.9]\"\n2,\"['a', 'b']\",\"[0.3, 0.8]\"\n")
     assert column(clicks, "rt") == [0.9, 0.3]
     assert "several clicks" in told(clicks)
+    assert column(read(HEADER + '1,"[None, \'b\']","[0.3, 0.8]"\n'), "rt") == [0.8]
+    assert "fills two" in told(read(text, response="main.keys", rt=["try.rt", "main.rt"]))
+
+
+def test_an_answer_takes_the_stimulus_of_its_own_event(read):
+    text = "try_image,main_image,try.keys,main.keys\n1,,f,\n1,2,,j\n3,,,f\n"
+    table = read(text, stimulus=["try_image", "main_image"], response=["main.keys", "try.keys"])
+    assert column(table, "stimulus") == ["1", "2", "3"]
 
 
 def test_a_trial_may_take_several_rows(read, pets):
@@ -152,11 +175,32 @@ def test_a_trial_may_take_several_rows(read, pets):
     assert (column(table, "rt"), column(table, "confidence")) == ([0.5, 0.6], [4, 1])
 
 
+@pytest.mark.parametrize("keys", [{}, {"trial": "n"}])
+def test_an_answer_to_a_mask_belongs_to_the_picture_before_it(read, pets, keys):
+    text = "n,stimulus,response,rt\n1,+,,\n1,1.png,cat,0.2\n1,mask.png,,\n"
+    text += "".join(f"{n},+,,\n{n},{n}.png,,\n{n},mask.png,dog,0.{n}5\n" for n in (2, 3))
+    found = read(text, pets, **keys).frame[["stimulus", "response", "rt"]].to_numpy().tolist()
+    assert found == [
+        ["cat/1.png", "cat", 0.2],
+        ["dog/2.png", "dog", 0.25],
+        ["dog/3.png", "dog", 0.35],
+    ]
+    with pytest.raises(InputError, match=r"4\.png|mask\.png"):
+        read(text + "4,4.png,,\n4,mask.png,dog,1\n", pets, **keys)
+    assert "If that is a mask" in told(read(text.replace("cat,0.2", ",")))
+
+
 def test_a_second_header_is_read_by_name_or_refused(read):
     table = read(FIRST + "RT,extra,Stimulus,response\n0.7,x,9.png,cat\n")
     assert table.frame.iloc[3][["stimulus", "response", "rt"]].tolist() == ["9.png", "cat", 0.7]
     with pytest.raises(InputError, match='row 5 is a second header, which lacks "rt"'):
         read(FIRST + "response,stimulus,time\ncat,9.png,0.7\n")
+    with pytest.raises(InputError, match='row 3 is a second header, which adds "rt"'):
+        read("response,stimulus\ncat,9.png\n" + FIRST)
+    with pytest.raises(InputError, match="row 5 is a second header, which has another separator"):
+        read(FIRST + SECOND.replace(",", ";"))
+    unlike = read("stimulus,response,a,b,c\n1,x,,,\nresponse,stimulus,d,e,f\ny,2,,,\n")
+    assert column(unlike, "response") == ["x", "y"]
 
 
 def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
@@ -171,6 +215,9 @@ def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
     assert len(read(twins, pets, stimulus_pattern=r"([^/\\]+)$").frame) == 2
     apart = {"a.csv": HEADER + "upright/1.png,cat,1\n", "b.csv": HEADER + "inverted/1.png,dog,2\n"}
     assert "are taken for one image" in told(read(apart, pets))
+    for cells in [("1.png", "1.jpg"), ("1.png?blur=1", "1.png?blur=8"), ("try/1.png", "dog/2.png")]:
+        table = read(HEADER + "".join(f"{cell},cat,1\n" for cell in cells), pets)
+        assert all(cell in told(table) for cell in cells)
 
 
 @pytest.mark.parametrize(
@@ -195,9 +242,13 @@ def test_a_prefix_is_pointed_out_and_a_pattern_takes_it_off(read, pets):
 
 def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
     others = {"c.csv": "", "d.csv": "welcome.rt,subject\n3,d\n", "e.csv": HEADER, "f.json": "[]"}
+    others |= {"g.json": '[{"stimulus": "1.p', "h.csv": HEADER + '"1.p'}
     table = read({"a.csv": FIRST, "b.csv": SECOND, **others})
     assert len(table.frame) == 6
-    assert all(name in told(table) for name in ["4 of 6 files", *others])
+    assert all(name in told(table) for name in ["6 of 8 files", *others])
+    assert '"b.log" also hold trials' in told(read({"a.csv": FIRST, "b.log": SECOND}))
+    with pytest.raises(InputError, match="truncated"):
+        read({"a.csv": FIRST, "b.json": json.dumps(records(SECOND))[:-9]})
     with pytest.raises(
         InputError, match=r'b\.csv has no column "response".*response = "key\.keys"'
     ):
@@ -216,6 +267,11 @@ def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
                                  for who, text in [("a", FIRST), ("b", SECOND)]])},
         {"all.jsonl": "\n".join(json.dumps(row) for who, text in [("a", FIRST), ("b", SECOND)]
                                 for row in records(text, subject=who, mouse=[{"x": 1}, {"x": 2}]))},
+        {"all.json": json.dumps({"a": {"subject": "a", "trials": records(FIRST)},
+                                 "b": {"subject": "b", "trials": records(SECOND)}})},
+        {"all.txt": json.dumps(records(FIRST, subject="a"))[:-1] + ",\n"
+                    + json.dumps(records(SECOND, subject="b")) + ",\nnull"},
+        {"a.csv": with_column(FIRST, "say", '"a 5" screen, or more"'), "b.csv": SECOND},
         {"a.csv": with_column(FIRST, "say", '"Press "f", or "j" now"'), "b.csv": SECOND},
     ],
 )  # fmt: skip
