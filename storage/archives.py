@@ -60,7 +60,7 @@ class Zipped(Location):
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError(f"{self} lies in a zip. Unpack that, and give the folder.")
 
-    read_into = write = delete = zarr = _refuse
+    read_into = changed = write = delete = zarr = _refuse
 
 
 def through_zip(location: Location) -> Location:
