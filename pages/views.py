@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import xarray as xr
 
 from patchyard.pages import (
+    choices,
     datasets,
     dictionaries,
     faces,
@@ -23,6 +24,7 @@ from patchyard.studies.recognition import ignored_groups
 # By the first part of a group's path, in the order of the report.
 VIEWS: dict[str, View] = {
     "recognition": recognition.VIEW,
+    "choices": choices.VIEW,
     "observers": observers.VIEW,
     "normals": normals.VIEW,
     "predictions": predictions.PREDICTIONS,

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from patchyard.methods.representations.base import Representation
 from patchyard.methods.representations.combined import Combined
 from patchyard.studies.analysis import AnalysisSection
+from patchyard.studies.choices import Choices
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.experiment import Experiment
 from patchyard.studies.features import Features, expand
@@ -39,7 +40,9 @@ class Study(Section):
     encode: dict[Name, Encode] = {}
     """Features to keep, by name."""
     observers: dict[Name, Observers] = {}
-    """Analyses of people's answers, by name."""
+    """Analyses of people's answers, a pair of classes at a time, by name."""
+    choices: dict[Name, Choices] = {}
+    """Predictions of people's answers among any number of classes, by name."""
     experiment: Experiment = Experiment()
     """The page that `patchyard experiment` writes."""
 

@@ -16,6 +16,7 @@ from patchyard.storage.results.reading import root_attributes
 from patchyard.storage.results.writing import Draft
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures, SparseFeatures
+from patchyard.tasks.choices.output import plan_choices
 from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
 from patchyard.tasks.descriptions.networks import plan_network_group
 from patchyard.tasks.encode.output import plan_encoded
@@ -31,6 +32,7 @@ ANALYSES: dict[str, Callable[[Planner, str, Any], list[Output]]] = {
     "predict": plan_predictions,
     "encode": plan_encoded,
     "observers": plan_observers,
+    "choices": plan_choices,
 }
 _PACKAGES = "patchyard numpy scipy numba scikit-image pillow zarr xarray dask prefect"
 

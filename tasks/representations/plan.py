@@ -20,7 +20,6 @@ from patchyard.tasks.representations.combined import join, plan_scales
 from patchyard.tasks.representations.dictionaries import plan_dictionary
 from patchyard.tasks.representations.encoding import Encoding
 from patchyard.tasks.representations.networks import depth_of, plan_network
-from patchyard.tasks.representations.networks import plan_native as plan_native
 from patchyard.tasks.representations.sources import plan_source
 from patchyard.tasks.representations.states import Packed, plan_code, plan_state, unpack
 

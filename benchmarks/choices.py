@@ -1,0 +1,121 @@
+"""Choices: false alarms with features that are noise, and growth in trials and in stimuli."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from benchmarks.commands import patchyard
+from benchmarks.rows import Row
+from patchyard.methods.behaviour.bootstrap import Resampling
+from patchyard.methods.choices import space
+from patchyard.methods.choices.baselines import other_people
+from patchyard.methods.choices.cells import Cells
+from patchyard.methods.choices.readouts import TrainingSet
+from patchyard.methods.choices.scores import Scoring, explained
+from patchyard.storage import open_results
+
+RUNS, FOLDS = 200, 5
+STUDY = """
+datasets.things.images = "things.npz"
+features.given = { type = "precomputed", path = "features.npy" }
+choices.things = { dataset = "things", trials.files = "trials.csv" }
+"""
+
+
+def simulated(rng, subjects, stimuli, answers, each, signal=3.0):
+    """Trials of subjects who differ in skill, speed and bias, and what drives their answers."""
+    classes, hidden = np.arange(stimuli) % answers, rng.normal(size=(stimuli, answers))
+    subject = np.arange(subjects).repeat(each)
+    stimulus = np.concatenate([rng.permutation(stimuli)[:each] for _ in range(subjects)])
+    evidence = (signal * np.eye(answers)[classes] + hidden)[stimulus]
+    logits = evidence * rng.lognormal(0, 0.3, (subjects, 1))[subject]
+    logits += rng.normal(0, 0.3, (subjects, answers))[subject]
+    response = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+    ease = special.softmax(evidence, axis=1).max(axis=1)
+    rt = rng.lognormal(rng.normal(0, 0.3, subjects)[subject] - ease / 2, 0.3).round(3)
+    columns = {"subject": subject, "stimulus": stimulus, "response": response, "rt": rt}
+    return pd.DataFrame(columns), classes, hidden
+
+
+def explained_by_noise(seed, **sizes):
+    """The lower end of `explained` for `informed`, from the calls that a study makes."""
+    rng = np.random.default_rng(seed)
+    trials, classes, _ = simulated(rng, **sizes)
+    subject, stimulus, response = (trials[k].values for k in ("subject", "stimulus", "response"))
+    images, noise = np.arange(len(classes)), rng.normal(size=(len(classes), 30))
+    codes = stimulus, 0 * stimulus, classes[stimulus], response
+    cells = Cells.of(*codes, sizes["answers"], classes, images)
+    distances = space.squared_distances(noise, noise)
+    x, losses = (
+        space.coordinates(distances, *space.learn_space(distances)),
+        np.empty((3, len(trials))),
+    )
+    for fold in range(FOLDS):
+        tested = images // sizes["answers"] % FOLDS == fold
+        training = TrainingSet(cells.only(~tested), ~tested, noise[:, :0], np.zeros(0, bool))
+        table, own = training.by_class().log_p, tested[stimulus]
+        for row, log_p in enumerate((training.informed(x, training.read(x)[0]).log_p, table)):
+            losses[row, own] = -log_p[cells.of_trial, response][own]
+        losses[2, own] = other_people(cells, np.exp(table), subject, response, tested)
+    resampling = Resampling(sizes["subjects"], classes, 200, (seed,))
+    found = Scoring(subject, stimulus, resampling).means(losses)
+    return explained(found[0], found[1], found[2]).interval()[0]
+
+
+def false_alarms():
+    designs = {
+        "20 subjects who each see 60 of 120 stimuli in 4 classes": (20, 120, 4, 60, 2.0),
+        "10 subjects who see 160 stimuli in 16 classes": (10, 160, 16, 160, 6.0),
+    }
+    for name, numbers in designs.items():
+        sizes = dict(
+            zip(("subjects", "stimuli", "answers", "each", "signal"), numbers, strict=True)
+        )
+        lows = np.array([explained_by_noise(seed, **sizes) for seed in range(RUNS)])
+        count, work = int(np.sum(lows > 0)), f"Runs in which noise seems to explain choices, {name}"
+        detail = f"{count} of {RUNS}; {np.isnan(lows).sum()} undefined"
+        yield Row(work, "all runs", count / RUNS, 0.09, detail, at_most=True)
+
+
+def usage(subjects, stimuli, each):
+    """Of a whole run with 8 classes and 400 features, on two workers."""
+    rng = np.random.default_rng(0)
+    trials, classes, hidden = simulated(rng, subjects, stimuli, 8, each)
+    features = (3 * np.eye(8)[classes] + hidden) @ rng.normal(size=(8, 400))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        trials.to_csv(folder / "trials.csv", index=False)
+        np.savez(folder / "things.npz", images=rng.random((stimuli, 4, 4)), labels=classes)
+        np.save(folder / "features.npy", rng.normal(features, 3).astype(np.float32))
+        (folder / "study.toml").write_text(STUDY)
+        used = patchyard("run", "study.toml", "--workers", 2, folder=folder)
+        found = open_results(folder / "runs/study.zarr")["choices/things"]
+        if not found["explained_low"].sel(readout="informed").item() > 0.5:
+            raise AssertionError("the features that drove the answers do not explain them")
+    return used
+
+
+def growth():
+    usual = usage(128, 480, 480)
+    larger = {
+        "614,400 trials": ((1280, 480, 480), 10),
+        "4,800 stimuli": ((128, 4800, 480), 10),
+        "50,000 stimuli and 500,000 trials": ((250, 50_000, 2000), 100),
+    }
+    for name, (sizes, times) in larger.items():
+        used, against = usage(*sizes), "61,440 trials of 480 stimuli"
+        detail = f"{used.seconds:.0f} s against {usual.seconds:.0f} s"
+        yield Row(
+            f"Time, choices, {name}", against, used.seconds / usual.seconds, times, detail, True
+        )
+        peak, before = (max(each.peaks.values()) / 1e6 for each in (used, usual))
+        detail = f"largest process {peak:,.0f} MB against {before:,.0f}"
+        yield Row(f"Peak memory, choices, {name}", against, peak / before, 10, detail, True)
+
+
+def rows():
+    yield from false_alarms()
+    yield from growth()

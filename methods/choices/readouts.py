@@ -1,0 +1,195 @@
+"""The readouts of one training set. Each is ridge regression, calibrated on its left-out scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import optimize, special
+
+from patchyard.methods.arrays import Booleans, Floats, Integers
+from patchyard.methods.behaviour.means import mean
+from patchyard.methods.choices.baselines import class_table
+from patchyard.methods.choices.calibration import calibrated
+from patchyard.methods.choices.cells import Cells, one_hot, sum_by
+from patchyard.methods.ridge import cross_fitted
+
+HALF_WEIGHT = 5  # the number of answers at which a stimulus counts half in a regression
+CLEAR = 2.0  # standard errors of the features' gain, above which `informed` may recalibrate
+_KNOWN_CONDITIONS = 100  # past this many, the regressions leave `control` to the other terms
+_FLOOR = 0.1  # the root of a share below which its logarithm levels off
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a model predicts: held out for test stimuli, and cross-fitted for training stimuli."""
+
+    log_p: Floats
+    """(cell, answer)"""
+    measures: Floats
+    """(stimulus, measure), as a difference from the mean."""
+
+
+def margin(scores: Floats) -> Floats:
+    """The lead of the best class over the next: Graf & Wichmann's distance, for many classes."""
+    best = np.partition(scores, -2, axis=1)
+    return best[:, -1] - best[:, -2]
+
+
+def truth_scores(x: Floats, true_class: Floats, train: Booleans, groups: Integers) -> Floats:
+    """(stimulus, class) of a machine that learns one-hot true classes from the rows `train`."""
+    return cross_fitted(x, train * true_class.sum(axis=1), groups, [true_class])[0]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    cells: Cells
+    """With no answers to the held-out stimuli."""
+    train: Booleans
+    """(stimulus,)"""
+    means: Floats
+    """(stimulus, measure) after `control`, from training trials alone; otherwise NaN."""
+    is_error: Booleans
+    """(measure,)"""
+
+    def truth(self, x: Floats) -> Forecast:
+        """Learn the true classes from coordinates x (stimulus, component)."""
+        return self.fixed(truth_scores(x, self._classes, self.train, self.cells.groups))
+
+    def fixed(self, scores: Floats) -> Forecast:
+        """Give scores (stimulus, answer) a temperature and a lapse rate."""
+        log_p = calibrated([scores[self.cells.stimulus]], self.cells)
+        return Forecast(log_p, self._measures(log_p, scores, None, knows_class=False))
+
+    def read(self, x: Floats) -> tuple[Floats, Floats]:
+        """What x alone says of the roots of the answers' shares, and of the measures."""
+        roots, *measures = self._regress(x, self._roots, *self._deviations.T[..., None])
+        return roots, np.hstack([roots[:, :0], *measures])
+
+    def people(self, roots: Floats, regressed: Floats) -> Forecast:
+        """From what `read` gives."""
+        log_p = calibrated([roots[self.cells.stimulus]], self.cells)
+        return Forecast(log_p, self._measures(log_p, roots, regressed, knows_class=False))
+
+    def informed(self, x: Floats, roots: Floats) -> Forecast:
+        """From x, the roots that `read` gives for it, and the true class.
+
+        The same terms without x already beat the class's table, by smoothing it better. Features
+        get no credit for that unless they clearly add to it in the training set. Otherwise they
+        only move the table, by at most as much as they move those terms.
+        """
+        spread = np.sqrt(x[self.train].var(axis=0, dtype=np.float64).sum())
+        scaled = x / np.float32(spread if spread > 1e-6 * np.abs(x).max() else np.inf)
+        log_p, regressed = self._with_class(np.hstack([scaled, self._known], dtype=x.dtype), roots)
+        measures = self._measures(log_p, roots, regressed, knows_class=True)
+        gained = log_p - self._without_features[0]
+        by_stimulus = self.cells.total(np.sum(self.cells.counts * gained, axis=1))
+        groups = np.unique(self.cells.groups[self.train], return_inverse=True)[1]
+        gains = sum_by(groups, groups.max() + 1, by_stimulus[self.train])
+        if gains.sum() <= CLEAR * gains.std() * np.sqrt(len(gains)):
+            log_p = self._moved(gained)
+        return Forecast(log_p, measures)
+
+    def by_class(self) -> Forecast:
+        """The baseline that knows the true class and the condition."""
+        shares, regressed = self.cells.average(np.exp(self._table)), self._without_features[1]
+        measures = self._measures(self._table, shares, regressed, knows_class=True)
+        return Forecast(self._table, measures)
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.log(class_table(self.cells))
+
+    @cached_property
+    def _true(self) -> Floats:
+        return one_hot(self.cells.truth, self.cells.answers)
+
+    @cached_property
+    def _classes(self) -> Floats:
+        return self.cells.average(self._true)
+
+    @cached_property
+    def _known(self) -> Floats:
+        """(stimulus, k): its class, and the share of its trials in each condition."""
+        cells = self.cells
+        conditions = cells.conditions if cells.conditions <= _KNOWN_CONDITIONS else 0
+        return np.hstack([self._classes, cells.average(one_hot(cells.condition, conditions))])
+
+    @cached_property
+    def _answers(self) -> Floats:
+        return self.cells.total(self.cells.counts)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        answered: Floats = self._answers.sum(axis=1)
+        return answered / (answered + HALF_WEIGHT)
+
+    @cached_property
+    def _roots(self) -> Floats:
+        """Square roots of shares, whose sampling noise is about the same at any size."""
+        roots: Floats = np.sqrt(self._answers / self._answers.sum(axis=1, keepdims=True).clip(1))
+        return roots
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return np.nan_to_num(self.means - mean(self.means))
+
+    @cached_property
+    def _without_features(self) -> tuple[Floats, Floats]:
+        return self._with_class(self._known)
+
+    def _regress(self, x: Floats, *targets: Floats) -> list[Floats]:
+        return cross_fitted(x, self._weights, self.cells.groups, targets)
+
+    def _with_class(self, x: Floats, *further: Floats) -> tuple[Floats, Floats]:
+        """log P from the class's table, a regression of all answers, and one of being right."""
+        hits = self.cells.total(np.sum(self.cells.counts * self._true, axis=1, keepdims=True))
+        right = np.arcsin(np.sqrt(hits / self._answers.sum(axis=1, keepdims=True).clip(1)))
+        targets = self._roots, right, *self._deviations.T[..., None]
+        roots, ease, *measures = self._regress(x, *targets)
+        own = self.cells.stimulus
+        scores = [self._table, np.arcsinh(roots / _FLOOR)[own], ease[own] * self._true]
+        log_p = calibrated([*scores, *(each[own] for each in further)], self.cells, [self._true])
+        return log_p, np.hstack([roots[:, :0], *measures])
+
+    def _moved(self, change: Floats) -> Floats:
+        """The class's table, with the share of this change in log P that helps most."""
+
+        def moved(share: float) -> Floats:
+            log_p: Floats = special.log_softmax(self._table + share * change, axis=1)
+            return log_p
+
+        best = optimize.minimize_scalar(
+            lambda share: -np.vdot(self.cells.counts, moved(share)),
+            bounds=(0, 1),
+            options={"xatol": 1e-2},
+        )
+        return moved(best.x)
+
+    def _measures(
+        self, log_p: Floats, scores: Floats, regressed: Floats | None, *, knows_class: bool
+    ) -> Floats:
+        """Least squares on the margin, the chance of being right and a regression's prediction.
+
+        Each may count only in its own direction, for the reason that `calibrated` gives. The margin
+        counts in the direction in which the measure goes with people's agreement.
+        """
+        right = self.cells.average(np.exp(log_p) * self._true).sum(axis=1)
+        conditions, agreement = self._known[:, self.cells.answers :], self._roots.max(axis=1)
+        predicted = np.zeros(self.means.shape)
+        for index, target in enumerate(self._deviations.T):
+            rows = ~np.isnan(self.means[:, index])
+            if not np.any(target):
+                continue
+            sign = 1 if target[rows] @ agreement[rows] > 0 else -1
+            columns = [sign * margin(scores)]
+            columns += [sign * right] if knows_class or self.is_error[index] else []
+            columns += [] if regressed is None else [regressed[:, index]]
+            terms = np.column_stack(columns)
+            terms -= terms[rows].mean(axis=0)
+            terms -= conditions @ np.linalg.lstsq(conditions[rows], terms[rows])[0]
+            spread, root = terms[rows].std(axis=0), np.sqrt(self._weights[rows])
+            terms /= np.where(spread > 1e-9, spread, np.inf)
+            slopes = optimize.nnls(root[:, None] * terms[rows], root * target[rows])[0]
+            slopes[0] = max(slopes[0], 1e-3 * target[rows].std())  # a useless margin still ranks
+            predicted[:, index] = terms @ slopes
+        return predicted

@@ -1,0 +1,7 @@
+"""How a choices analysis is shown."""
+
+from patchyard.pages.choices.chapter import chapter, warnings
+from patchyard.pages.choices.tables import tables
+from patchyard.pages.content import View
+
+VIEW = View(chapter, tables, warnings)

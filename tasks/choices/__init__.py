@@ -1,0 +1,1 @@
+"""People's choices among any number of classes, and the models that predict them."""

@@ -1,0 +1,115 @@
+"""Trials, counts and other models' saved answers, as arrays of numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from patchyard.methods.behaviour.agreement import sole
+from patchyard.methods.behaviour.means import tally
+from patchyard.storage.cache import Array
+from patchyard.storage.images import Collection
+from patchyard.storage.limits import TABLE_ROWS, check_count
+from patchyard.storage.problems import quoted, some
+from patchyard.storage.trials import TrialTable, read_counts, read_trials
+from patchyard.studies.choices import Choices
+from patchyard.studies.errors import InputError
+from patchyard.studies.trials import Trials
+from patchyard.tasks.answers.reading import (
+    Observations,
+    code_table,
+    coded,
+    with_majority,
+)
+from patchyard.tasks.choices.sources import ChoiceTrials
+
+MAX_COUNTED = 5 * TABLE_ROWS  # answers in a table of counts
+MAX_ANSWERS = 1000
+
+
+def read_choices(
+    place: str, section: Choices, images: Collection | None, seed: int
+) -> tuple[Observations, TrialTable]:
+    """The answers as `ChoiceTrials`, and the table that they came from."""
+    if section.counts:
+        table = read_counts(section.counts, images, section.columns, seed=seed)
+        total = int(table.frame["count"].sum())
+        check_count(place, total, MAX_COUNTED, "answers", "Check the columns, or use fewer rows.")
+    else:
+        assert section.trials is not None
+        table = read_trials(section.trials, images, section.columns, seed=seed, fixed_truth=False)
+        table = _with_missed(table)
+    observed, frame = code_table(table, images), table.frame
+    remedy = 'Check that "response" names the column of classes.'
+    check_count(place, len(observed.classes), MAX_ANSWERS, "different answers", remedy)
+    if len(observed.classes) < 2:
+        raise InputError(f"{place}: every answer and class is {some(observed.classes)}. {remedy}")
+    assert observed.answers is not None
+    order = np.argsort(coded(frame["subject"], observed.subjects)[1], kind="stable")
+    given = coded(frame["truth"], observed.classes)[1][order]
+    correct = np.asarray(frame.get("correct", np.full(len(frame), np.nan)), float)[order]
+    answers = replace(observed.answers, truth=given)
+    if section.counts:
+        rows = np.repeat(np.arange(len(order)), frame["count"].to_numpy(int)[order])
+        answers, given, correct = answers[rows], given[rows], correct[rows]
+
+    shape = len(observed.stimuli), len(observed.classes)
+    true_class = sole(tally((answers.stimulus, given), shape) > 0)
+    observed = replace(observed, answers=answers, true_class=true_class)
+    truth = given
+    if (unknown := (given < 0) & np.isnan(correct) & (answers.response >= 0)).any():
+        if section.counts:
+            votes = tally((answers.stimulus, answers.response), shape)
+            majority = sole(votes == votes.max(axis=1, keepdims=True))[answers.stimulus]
+        else:
+            voted = with_majority(place, observed)[0].answers
+            assert voted is not None
+            majority = voted.truth
+        truth = np.where(
+            (given < 0) & np.isin(answers.stimulus, answers.stimulus[unknown]), majority, given
+        )
+    right = np.where(truth < 0, np.nan, answers.response == truth)
+    right = np.where(np.isnan(correct), right, correct)
+    if "correct" in frame:
+        right[answers.response < 0] = 0
+    trials = ChoiceTrials(**vars(answers) | {"truth": truth}, given=given, right=right)
+    return replace(observed, answers=trials), table
+
+
+def _with_missed(table: TrialTable) -> TrialTable:
+    if not len(table.missed):
+        return table
+    frame = pd.concat([table.frame, table.missed], ignore_index=True)
+    conditions = pd.concat([table.conditions, table.missed_conditions], ignore_index=True)
+    dropped = {why: count for why, count in table.dropped.items() if why != "no response"}
+    return replace(table, frame=frame, conditions=conditions, dropped=dropped)
+
+
+def read_saved(
+    place: str, section: Trials, people: Observations, images: Collection | None, seed: int
+) -> dict[str, Array]:
+    """For each model, the shares (stimulus, answer) of its answers. No answer gives zeros."""
+    saved = code_table(_with_missed(read_trials(section, images, (), seed=seed)), images)
+    assert saved.answers is not None
+    stimulus = pd.Index(people.stimuli).get_indexer(pd.Index(saved.stimuli))[saved.answers.stimulus]
+    codes = pd.Index(people.classes).get_indexer(pd.Index(saved.classes))
+    response = np.append(codes, -1)[saved.answers.response]
+    if (
+        len(odd := np.unique(saved.answers.response[(response < 0) & (stimulus >= 0)]))
+        and odd[-1] >= 0
+    ):
+        raise InputError(
+            f"{place}: {quoted(saved.classes[odd[-1]])} is none of the people's answers "
+            f'({some(people.classes)}). Map it under "responses".'
+        )
+    shares, shape = {}, (len(people.stimuli), len(people.classes))
+    for code, name in enumerate(saved.subjects):
+        own = saved.answers.subject == code
+        seen = tally((stimulus[own],), shape[:1])
+        if len(lacking := people.stimuli[seen == 0]):
+            raise InputError(
+                f"{place}: {quoted(name)} was not given {len(lacking):,} of the {len(seen):,} "
+                f'stimuli ({some(lacking)}). Add them, or leave them out of the trials with "keep".'
+            )
+        shares[name] = tally((stimulus[own], response[own]), shape) / seen[:, None]
+    return shares
