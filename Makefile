@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# pip takes the CPU build of this version if an index offers it, as PyTorch's own does.
+TORCH = torch==2.13.0
 
 .PHONY: demo test test-cluster lint docs bench constraints
 
@@ -26,8 +28,9 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: .venv/.test
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
-		--quiet --no-annotate --custom-compile-command "make constraints" -o constraints.txt
+	echo "$(TORCH)" | $(BIN)/uv pip compile pyproject.toml --constraints - --all-extras --universal \
+		--python-version 3.11 --upgrade --quiet --no-annotate \
+		--custom-compile-command "make constraints" -o constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -36,10 +39,14 @@ $(BIN)/python:
 	$(INSTALL) .
 	touch $@
 
-.venv/.test: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[test,jobqueue,kubernetes]"
+.venv/.torch: constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt $(TORCH)
+	touch $@
+
+.venv/.test: pyproject.toml .venv/.torch
+	$(INSTALL) ".[test,networks,jobqueue,kubernetes]"
 	touch $@ .venv/.product
 
-.venv/.bench: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[bench]"
+.venv/.bench: pyproject.toml .venv/.torch
+	$(INSTALL) ".[bench,networks]"
 	touch $@ .venv/.product
