@@ -8,3 +8,8 @@ OLSHAUSEN_FIELD = (
     "Olshausen, B. A. & Field, D. J. (1997). Sparse coding with an overcomplete basis set: a "
     "strategy employed by V1? Vision Research, 37(23), 3311–3325."
 )
+
+
+def software(version: str) -> str:
+    """As CITATION.cff has it."""
+    return f"The patchyard maintainers (2026). patchyard, version {version}. Computer software."

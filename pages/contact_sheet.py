@@ -26,7 +26,7 @@ def draw_images(axes: Array, images: Titled, levels: tuple[float, float] | None 
         ax.set_axis_off()
     for ax, (title, _), image in zip(axes.flat, images, scaled, strict=False):
         ax.imshow(image, vmin=0, vmax=1, interpolation="auto")
-        ax.set_title(_shortened(title), fontsize=7)
+        ax.set_title(_shortened(title), fontsize=8)
 
 
 def contact_sheet_png(datasets: Mapping[str, Titled]) -> bytes:

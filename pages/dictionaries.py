@@ -100,8 +100,8 @@ def _activation(node: xr.Dataset) -> Figure:
     right.set_xlim(0, np.interp(0.997, fitted, magnitude))
     right.legend(loc="lower right")
     caption = (
-        "A typical atom (Shan & Cottrell's Figures 3 and 5). Left: its activation, which spreads "
-        "the many small codes; half of the codes lie left of the dot. Right: the distribution of "
+        "A typical atom (Shan & Cottrell's Figures 3 and 5). First, its activation, which spreads "
+        "the many small codes; half of the codes lie left of the dot. Then the distribution of "
         "its codes, and the fit that the activation comes from. The curves should coincide."
     )
     return Figure("activation", caption, figure)
@@ -117,7 +117,7 @@ def _scene_statistics(node: xr.Dataset) -> Figure:
         scene.imshow(node["scene_picture"].values[index])
         components.imshow(_tiles(basis[:, : shown**2], shown), vmin=-1, vmax=1)
         scene.set(title=f"scene {index + 1}", xticks=[], yticks=[])
-        components.set(title="its components", xticks=[], yticks=[])
+        components.set(title="components", xticks=[], yticks=[])
     crossed = bases[0].T @ covariances[1] @ bases[0]
     deviations = np.sqrt(np.diag(crossed).clip(1e-30))
     picture = axes[0, 4].imshow(
@@ -126,7 +126,7 @@ def _scene_statistics(node: xr.Dataset) -> Figure:
     axes[0, 4].set(xlabel="component", ylabel="component")
     figure.colorbar(picture, ax=axes[0, 4], shrink=0.7, label="correlation")
     caption = (
-        "Principal components of the patches of two scenes (Shan & Cottrell's Figure 2). Right: "
+        "Principal components of the patches of two scenes (Shan & Cottrell's Figure 2). Last, "
         "the covariance of scene 2 on the components of scene 1, scaled to correlations. The paler "
         "it is off the diagonal, the more local structure the scenes share."
     )

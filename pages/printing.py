@@ -1,27 +1,34 @@
 """One group's chapter as plain text, with its figures rendered: what a worker hands the report."""
 
 import base64
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypedDict
 
 import xarray as xr
 
 from patchyard.pages.content import Chapter, Figure, Table, group
+from patchyard.pages.exports import as_csv
+from patchyard.pages.sheets import Sheet, sheet
 from patchyard.pages.style import drawing_style, saved
 from patchyard.pages.views import VIEWS
+
+Keeper = Callable[[str, Figure], None]
+_MOST_POINTS = 2500
 
 
 class PrintedFigure(TypedDict):
     caption: str
-    source: str
-    """A data URL."""
+    page: str
+    """A data URL, like `phone` and `csv`."""
+    phone: str
 
 
 class PrintedTable(TypedDict):
-    caption: str
-    columns: list[str]
-    rows: list[list[str]]
-    numeric: list[bool]
+    sheet: Sheet
+    file: str
+    csv: str
 
 
 class Printed(TypedDict):
@@ -36,18 +43,27 @@ class Printed(TypedDict):
     citations: list[str]
 
 
-def printed_chapter(results: xr.DataTree, path: str) -> Printed | None:
+def printed_chapter(results: xr.DataTree, path: str, keep: Keeper | None = None) -> Printed | None:
     """The chapter of a group, if it has one.
 
-    `results` needs only the store's inputs and the groups of this group's analysis.
+    `results` needs only the store's inputs and the groups of this group's analysis. `keep` is
+    given each figure before it is printed, with a name for its file.
     """
     with drawing_style():
-        chapter = drawn_chapter(results, path)
-        return chapter and print_chapter(chapter)
+        if (chapter := _chapter(results, path)) is None:
+            return None
+        return Printed(
+            title=chapter.title,
+            findings=list(chapter.findings),
+            figures=[_figure(path, figure, keep) for figure in chapter.figures],
+            tables=[_table(path, table) for table in chapter.tables],
+            exclusions=list(chapter.exclusions),
+            methods=chapter.methods,
+            citations=list(chapter.citations),
+        )
 
 
-def drawn_chapter(results: xr.DataTree, path: str) -> Chapter | None:
-    """Call this, and `print_chapter`, under `drawing_style`."""
+def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
     view, node = VIEWS.get(path.partition("/")[0]), group(results, path)
     if view is None:
         return None
@@ -57,27 +73,29 @@ def drawn_chapter(results: xr.DataTree, path: str) -> Chapter | None:
     return chapter and replace(chapter, tables=[*view.tables(node), *chapter.tables])
 
 
-def print_chapter(chapter: Chapter) -> Printed:
-    return Printed(
-        title=chapter.title,
-        findings=list(chapter.findings),
-        figures=[_figure(figure) for figure in chapter.figures],
-        tables=[_table(table) for table in chapter.tables],
-        exclusions=list(chapter.exclusions),
-        methods=chapter.methods,
-        citations=list(chapter.citations),
+def _stem(path: str, name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", f"{path}-{name}")[:120]
+
+
+def _url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _figure(path: str, figure: Figure, keep: Keeper | None) -> PrintedFigure:
+    if keep:
+        keep(_stem(path, figure.name), figure)
+    # Points by the thousand would make a page of megabytes.
+    lines = [line for ax in figure.drawing.axes for line in ax.lines]
+    if sum(len(line.get_path()) for line in lines) > _MOST_POINTS:
+        for line in lines:
+            line.set_rasterized(len(line.get_path()) > _MOST_POINTS / 50)
+    page, phone = (
+        _url("image/svg+xml", saved(figure.drawing, "svg", phone=phone)) for phone in (False, True)
     )
+    return PrintedFigure(caption=figure.caption, page=page, phone=phone)
 
 
-def _figure(figure: Figure) -> PrintedFigure:
-    picture = base64.b64encode(saved(figure.drawing, "png")).decode()
-    return PrintedFigure(caption=figure.caption, source=f"data:image/png;base64,{picture}")
-
-
-def _table(table: Table) -> PrintedTable:
-    return PrintedTable(
-        caption=table.caption,
-        columns=[str(column) for column in table.shown.columns],
-        rows=[[str(cell) for cell in row] for row in table.shown.to_numpy()],
-        numeric=table.numeric,
-    )
+def _table(path: str, table: Table) -> PrintedTable:
+    # Without the byte order mark, Excel takes UTF-8 for the system's code page.
+    csv = _url("text/csv", as_csv([(path, table)]).encode("utf-8-sig"))
+    return PrintedTable(sheet=sheet(table), file=f"{_stem(path, table.name)}.csv", csv=csv)

@@ -1,23 +1,29 @@
-"""The report: one HTML file that reads as a short paper, made from the store alone."""
+"""The report: one HTML file that answers first and folds the rest away.
+
+It is made from the store alone.
+"""
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
 
 import jinja2
 import xarray as xr
 
 from patchyard.pages import views
-from patchyard.pages.content import study_of
-from patchyard.pages.printing import Printed, drawn_chapter, print_chapter, printed_chapter
-from patchyard.pages.style import drawing_style, saved
+from patchyard.pages.citations import software
+from patchyard.pages.content import Figure, study_of
+from patchyard.pages.printing import Printed, printed_chapter
+from patchyard.pages.style import saved
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.results.reading import open_results, report_of
 from patchyard.studies.errors import InputError
 
 Url = str | os.PathLike[str]
+_INPUTS = {"features", "datasets", "faces"}  # their findings come first only if no analysis has any
 
 
 def write_report(
@@ -42,40 +48,52 @@ def write_report(
 
 def report_page(results: xr.DataTree, printed: Mapping[str, Printed | None]) -> str:
     """The page. It draws the chapters that `printed` lacks, and needs Matplotlib for no more."""
-    found = (
-        printed[path] if path in printed else printed_chapter(results, path)
+    chapters = {
+        path: chapter
         for path, _ in views.groups(results)
-    )
-    chapters, study = [chapter for chapter in found if chapter], study_of(results)
-    paragraphs = [line for chapter in chapters for line in chapter["methods"].splitlines()]
+        if (chapter := printed[path] if path in printed else printed_chapter(results, path))
+    }
+    answering = [path for path in chapters if path.partition("/")[0] not in _INPUTS] or chapters
+    paragraphs = [line for each in chapters.values() for line in each["methods"].splitlines()]
+    study, versions = study_of(results), json.loads(results.attrs["versions"])
+    works = {work for each in chapters.values() for work in each["citations"]}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
-    return template.render(
+    template, style = (
+        (files(__package__) / name).read_text("utf-8") for name in ("report.html", "report.css")
+    )
+    return environment.from_string(template).render(
+        style=style,
         title=study["title"] or study["name"],
-        chapters=chapters,
-        citations=sorted({citation for chapter in chapters for citation in chapter["citations"]}),
+        parts=[_part(path, each, answers=path in answering) for path, each in chapters.items()],
+        exclusions=[line for each in chapters.values() for line in each["exclusions"]],
+        citations=[*sorted(works), software(versions["patchyard"])],
         methods=list(dict.fromkeys(paragraphs[::-1]))[::-1],
         complete=results.attrs["complete"],
         warnings=views.warnings(results),
         seed=study["seed"],
         study=json.dumps(study, indent=2, ensure_ascii=False),
-        versions=json.loads(results.attrs["versions"]),
+        versions=versions,
     )
+
+
+def _part(path: str, chapter: Printed, *, answers: bool) -> dict[str, Any]:
+    """A chapter for the template, with its first finding and figure taken out for the top."""
+    part: dict[str, Any] = {**chapter, "anchor": quote(path)}
+    if answers and chapter["findings"]:
+        part["answer"], *part["findings"] = chapter["findings"]
+        part["first"], *part["figures"] = chapter["figures"] or [None]
+    return part | {"detailed": any(part[key] for key in ("findings", "figures", "tables"))}
 
 
 def _exported(results: xr.DataTree, folder: Location) -> dict[str, Printed | None]:
     """Every chapter, with its figures also written into the folder."""
-    printed: dict[str, Printed | None] = {}
     taken: set[str] = set()
-    with drawing_style():
-        for path, _ in views.groups(results):
-            chapter = drawn_chapter(results, path)
-            for figure in chapter.figures if chapter else ():
-                stem = re.sub(r"[^\w.-]+", "-", f"{path}-{figure.name}")[:120]
-                while stem in taken:
-                    stem += "_"
-                taken.add(stem)
-                for kind in ("pdf", "svg"):
-                    (folder / f"{stem}.{kind}").write(saved(figure.drawing, kind))
-            printed[path] = chapter and print_chapter(chapter)
-    return printed
+
+    def keep(stem: str, figure: Figure) -> None:
+        while stem in taken:
+            stem += "_"
+        taken.add(stem)
+        for kind in ("pdf", "svg"):
+            (folder / f"{stem}.{kind}").write(saved(figure.drawing, kind))
+
+    return {path: printed_chapter(results, path, keep) for path, _ in views.groups(results)}

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = "osD^vPX*<>"
-WIDTH = 8.0  # inches, which the report scales to its column
+WIDTH, PHONE_WIDTH = 8.0, 4.0  # inches, which the report scales to its column
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": "medium",
+    "axes.titley": 1,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "font.size": 9.5,
     "image.cmap": "gray",
     "image.interpolation": "nearest",
@@ -47,9 +49,10 @@ def panels(
     rows: int = 1, columns: int = 1, height: float = 3.0, **sharing: Any
 ) -> tuple["Figure", NDArray[Any]]:
     """A figure as wide as the page, and its (rows, columns) axes; `height` is a row's inches."""
-    from matplotlib.figure import Figure
+    from patchyard.pages.layout import Panels
 
-    figure = Figure(figsize=(WIDTH, height * rows), layout="constrained")
+    figure = Panels(figsize=(WIDTH, height * rows), dpi=72, layout="none")
+    figure.row_height = height
     return figure, np.asarray(figure.subplots(rows, columns, squeeze=False, **sharing))
 
 
@@ -63,10 +66,15 @@ def mosaic(tiles: NDArray[Any], columns: int) -> NDArray[Any]:
     return rows.reshape(-1, columns * (width + 1))[:-1, :-1]
 
 
-def saved(figure: "Figure", kind: str) -> bytes:
+def saved(figure: "Figure", kind: str, *, phone: bool = False) -> bytes:
     """The figure as png, pdf or svg."""
+    from patchyard.pages.layout import Panels, arrange
+
     content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # a label in another script
-        figure.savefig(content, format=kind, dpi=150)
+        if isinstance(figure, Panels):
+            arrange(figure, PHONE_WIDTH if phone else WIDTH, fold=phone)
+        undated = {"Date": None} if kind == "svg" else None
+        figure.savefig(content, format=kind, dpi=150, metadata=undated)
     return content.getvalue()

@@ -1,0 +1,65 @@
+"""A table as the report sets it: with labels that stay in view, and in parts that fit paper."""
+
+import re
+from itertools import compress
+from typing import TypedDict
+
+from patchyard.pages.content import Table
+
+# In characters. A column's padding takes two more.
+_PAPER, _SCREEN, _LONGEST_WORD = 108, 125, 24
+
+
+class Sheet(TypedDict):
+    caption: str
+    columns: list[str]
+    rows: list[list[str]]
+    styles: list[str]
+    """Each column's classes in the style sheet."""
+    staying: list[int]
+    """The columns that tell the rows apart, which stay in view when the table scrolls."""
+    wide: bool
+    """It may scroll on any screen."""
+    parts: list[list[int]]
+    """The columns of each part on paper."""
+
+
+def sheet(table: Table) -> Sheet:
+    columns = [str(column) for column in table.shown.columns]
+    rows = [[str(cell) for cell in row] for row in table.shown.to_numpy()]
+    keys = next(
+        (n for n in range(1, len(columns)) if len({tuple(row[:n]) for row in rows}) == len(rows)), 1
+    )
+    cells = [[row[index] for row in rows] for index in range(len(columns))]
+    numeric = table.numeric
+    least = [_least_width(*each) for each in zip(columns, cells, numeric, strict=True)]
+    staying = [index for index in range(keys) if len(set(cells[index])) > 1] or [0]
+    kinds = [(i in staying, numeric[i], width > _LONGEST_WORD) for i, width in enumerate(least)]
+    return Sheet(
+        caption=table.caption,
+        columns=columns,
+        rows=rows,
+        styles=[" ".join(compress(["stays", "number", "long"], flags)) for flags in kinds],
+        staying=staying,
+        wide=sum(2 + max(map(len, [name, *own])) for name, own in zip(columns, cells, strict=True))
+        > _SCREEN,
+        parts=_parts([2 + min(width, _LONGEST_WORD) for width in least], keys),
+    )
+
+
+def _least_width(heading: str, cells: list[str], numeric: bool) -> int:
+    """Text breaks at any space, and an estimate before its interval."""
+    pieces = [
+        piece for cell in cells for piece in re.split(r" (?=[(\[])" if numeric else " ", cell)
+    ]
+    return max(map(len, [*heading.split(" "), *pieces]))
+
+
+def _parts(widths: list[int], keys: int) -> list[list[int]]:
+    """Each part repeats the labels, and takes as many further columns as fit."""
+    parts = [list(range(keys))]
+    for index in range(keys, len(widths)):
+        if len(parts[-1]) > keys and sum(widths[each] for each in [*parts[-1], index]) > _PAPER:
+            parts.append(list(range(keys)))
+        parts[-1].append(index)
+    return parts
