@@ -1,4 +1,4 @@
-"""The works that methods paragraphs cite."""
+"""The works that reports cite."""
 
 SHAN_COTTRELL = (
     "Shan, H. & Cottrell, G. W. (2008). Looking around the backyard helps to recognize faces and "
@@ -8,6 +8,26 @@ OLSHAUSEN_FIELD = (
     "Olshausen, B. A. & Field, D. J. (1997). Sparse coding with an overcomplete basis set: a "
     "strategy employed by V1? Vision Research, 37(23), 3311–3325."
 )
+# By the words that cite them.
+_WORKS = {
+    "Shan & Cottrell": SHAN_COTTRELL,
+    "Olshausen & Field": OLSHAUSEN_FIELD,
+    "Graf & Wichmann": "Graf, A. B. A. & Wichmann, F. A. (2004). Insights from machine learning "
+    "applied to human visual classification. Advances in Neural Information Processing Systems 16.",
+    "Tipping & Faul": "Tipping, M. E. & Faul, A. C. (2003). Fast marginal likelihood maximisation "
+    "for sparse Bayesian models. Ninth International Workshop on Artificial Intelligence and "
+    "Statistics.",
+    "Maniscalco": "Maniscalco, B. & Lau, H. (2012). A signal detection theoretic approach for "
+    "estimating metacognitive sensitivity from confidence ratings. Consciousness and Cognition 21, "
+    "422–430.",
+    "Geirhos": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: quantifying "
+    "trial-by-trial behaviour of CNNs and humans by measuring error consistency. Advances in "
+    "Neural Information Processing Systems 33.",
+}
+
+
+def works_in(text: str) -> list[str]:
+    return [work for words, work in _WORKS.items() if words in text]
 
 
 def software(version: str) -> str:

@@ -5,11 +5,14 @@ twice. This measures once, and can fold a row of panels into several rows at the
 """
 
 import textwrap
+from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
@@ -19,8 +22,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 
 from patchyard.methods.arrays import Floats
 
-# In inches.
-_PAD, _BAR, _USUAL_MARGIN = 0.07, 0.12, 0.6
+_PAD, _BAR = 0.07, 0.12  # inches
 
 
 class Panels(Figure):
@@ -47,13 +49,18 @@ def arrange(figure: Panels, width: float, *, fold: bool) -> None:
     for text in figure.texts:
         _wrap(text, width - 2 * _PAD, renderer)
         title = text.get_window_extent(renderer).height / figure.dpi + _PAD
+    # What stands beside the panels decides their widths, and those what fits above and below.
     margins = np.zeros((*grid.shape, 4))
-    for (row, column), ax in np.ndenumerate(grid):
-        if ax is not None:
-            margins[row, column] = _margins(ax, width * shares[column], renderer)
-    left, right = (margins[..., side].max(axis=0) + _PAD for side in (0, 2))
+    left, right, widths = _columns(margins, width, shares)
+    for measure in (_beside, _above_and_below):
+        for (row, column), ax in np.ndenumerate(grid):
+            if ax is not None:
+                _place(ax, np.array([(0, 0), (widths[column] / width, 0.7)]))
+                outer = Bbox.union([ax.bbox, *measure(ax, widths[column], renderer)])
+                reach = abs(outer.extents - ax.bbox.extents) / figure.dpi
+                margins[row, column] = np.maximum(margins[row, column], reach)
+        left, right, widths = _columns(margins, width, shares)
     below, above = (margins[..., side].max(axis=1) + _PAD for side in (1, 3))
-    widths = max(width - (left + right).sum(), width / 5) * shares
     given = np.maximum(tall - below - above - (min(legend, 0.3) + title) / len(grid), tall / 2)
     heights = [
         max(_height(ax, across, most) for ax, across in zip(axes, widths, strict=True))
@@ -121,31 +128,46 @@ def _place(ax: Axes, box: Floats) -> None:
         bar.set_position((drawn.x1 + _PAD * inch, drawn.y0, _BAR * inch, drawn.height))
 
 
-def _margins(ax: Axes, cell: float, renderer: Any) -> Floats:
-    """How far its labels reach left, down, right and up, once they fit a cell of this width."""
-    dpi = ax.figure.dpi
-    room = cell - _USUAL_MARGIN * ax.axison
-    _place(ax, np.array([(0, 0), (room * dpi / ax.figure.bbox.width, 0.7)]))
-    # Ticks must not depend on the final size, or the labels that were measured would change.
-    for axis, ticks in ((ax.xaxis, 4 if cell < 3 else 6), (ax.yaxis, 5)):
-        if isinstance(locator := axis.get_major_locator(), AutoLocator):
-            locator.set_params(nbins=ticks)
-    for text in (ax.title, ax.xaxis.label):
-        _wrap(text, room, renderer)
-    if ax.axison and not isinstance(ax.xaxis.get_major_locator(), AutoLocator):
-        names = ax.get_xticklabels()
-        if sum(name.get_window_extent(renderer).width / dpi + 0.03 for name in names) > room:
-            ax.tick_params(axis="x", labelrotation=90)
-    boxes = [bar.get_tightbbox(renderer, for_layout_only=True) for bar in _bars(ax)]
-    boxes += [text.get_window_extent(renderer) for text in (ax.title, *ax.texts) if text.get_text()]
+def _columns(margins: Floats, width: float, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each column's margins and width, from the panels' (left, lower, right, upper) margins."""
+    left, right = (margins[..., side].max(axis=0) + _PAD for side in (0, 2))
+    return left, right, max(width - (left + right).sum(), width / 5) * shares
+
+
+def _beside(ax: Axes, _: float, renderer: Any) -> Iterator[Bbox]:
+    yield from filter(
+        None, (bar.get_tightbbox(renderer, for_layout_only=True) for bar in _bars(ax))
+    )
     if ax.axison:
-        boxes += [_pin_label(ax, side, renderer) for side in (0, 1)]
-    outer = Bbox.union([ax.bbox, *filter(None, boxes)])
-    return np.asarray(abs(outer.extents - ax.bbox.extents) / dpi)
+        _fix_ticks(ax.yaxis, 5)
+        yield from _pin_label(ax, 0, renderer)
 
 
-def _pin_label(ax: Axes, side: int, renderer: Any) -> Bbox:
-    """Fix the label of the y (0) or x (1) axis outside its ticks, and give the box of both.
+def _above_and_below(ax: Axes, room: float, renderer: Any) -> Iterator[Bbox]:
+    for text in (ax.title, ax.xaxis.label):
+        _wrap(text, room + _PAD, renderer)
+    yield from (
+        each.get_window_extent(renderer) for each in (ax.title, *ax.texts) if each.get_text()
+    )
+    if ax.axison:
+        if not _fix_ticks(ax.xaxis, int(np.clip(2 * room + 0.5, 3, 8))):
+            names = [
+                name.get_window_extent(renderer) for name in ax.get_xticklabels() if name.get_text()
+            ]
+            if any(one.padded(1).overlaps(other) for one, other in pairwise(names)):
+                ax.tick_params(axis="x", labelrotation=90)
+        yield from _pin_label(ax, 1, renderer)
+
+
+def _fix_ticks(axis: Axis, most: int) -> bool:
+    """Keep automatic ticks from changing with the size, after they are measured."""
+    if isinstance(locator := axis.get_major_locator(), AutoLocator):
+        locator.set_params(nbins=most)
+    return isinstance(locator, AutoLocator)
+
+
+def _pin_label(ax: Axes, side: int, renderer: Any) -> Iterator[Bbox]:
+    """Fix the label of the y (0) or x (1) axis outside its ticks, and give the boxes of both.
 
     Left to itself, Matplotlib measures the ticks again whenever it needs the label's place.
     """
@@ -159,11 +181,9 @@ def _pin_label(ax: Axes, side: int, renderer: Any) -> Bbox:
     axis.set_label_coords(
         *middle, ax.transAxes + ScaledTranslation(*shift, ax.figure.dpi_scale_trans)
     )
-    return (
-        Bbox.union([ticks, axis.label.get_window_extent(renderer)])
-        if axis.label.get_text()
-        else ticks
-    )
+    yield ticks
+    if axis.label.get_text():
+        yield axis.label.get_window_extent(renderer)
 
 
 def _height(ax: Axes | None, width: float, given: float) -> float:

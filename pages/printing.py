@@ -8,6 +8,7 @@ from typing import TypedDict
 
 import xarray as xr
 
+from patchyard.pages.citations import works_in
 from patchyard.pages.content import Chapter, Figure, Table, group
 from patchyard.pages.exports import as_csv
 from patchyard.pages.sheets import Sheet, sheet
@@ -52,6 +53,7 @@ def printed_chapter(results: xr.DataTree, path: str, keep: Keeper | None = None)
     with drawing_style():
         if (chapter := _chapter(results, path)) is None:
             return None
+        told = " ".join([chapter.methods, *(figure.caption for figure in chapter.figures)])
         return Printed(
             title=chapter.title,
             findings=list(chapter.findings),
@@ -59,7 +61,7 @@ def printed_chapter(results: xr.DataTree, path: str, keep: Keeper | None = None)
             tables=[_table(path, table) for table in chapter.tables],
             exclusions=list(chapter.exclusions),
             methods=chapter.methods,
-            citations=list(chapter.citations),
+            citations=[*chapter.citations, *works_in(told)],
         )
 
 

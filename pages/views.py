@@ -54,8 +54,11 @@ def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
 
 def warnings(results: xr.DataTree) -> list[str]:
     found = [*damage_warnings(results.attrs), *ignored_groups(study_of(results))]
+    places: dict[str, list[str]] = {}
     for path, view in groups(results):
-        found += [f"{path}: {warning}" for warning in view.warnings(group(results, path))]
+        for warning in view.warnings(group(results, path)):
+            places.setdefault(warning, []).append(path)
+    found += [f"{', '.join(paths)}: {warning}" for warning, paths in places.items()]
     return [*found, *datasets.scale_warnings(results), *outdated(results)]
 
 

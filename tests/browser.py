@@ -46,10 +46,10 @@ clock.until = async (done) => {
 
 
 @contextmanager
-def chromium():
+def chromium(*, jspsych=True):
     """The browser. Without it or jsPsych a test skips, except in CI, where it fails."""
     program = shutil.which("chromium")
-    if not (program and JSPSYCH.is_dir()):
+    if not (program and (JSPSYCH.is_dir() or not jspsych)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "needs chromium on PATH, and `npm install --no-package-lock --prefix tests/pages`"
         )

@@ -23,7 +23,8 @@ Row = tuple[str, int, str, str, str]
 
 def exclusion_table(node: xr.Dataset) -> list[Table]:
     tidy = pd.DataFrame([row for row in _counted(node) if row[1] > 0], columns=_COLUMNS)
-    shown = tidy.assign(count=tidy["count"].map("{:,}".format))
+    shown = tidy.assign(count=tidy["count"].map("{:,}".format)).rename(columns={"of": "what"})
+    shown = shown[["pair", "what", "reason", "count", "which"]]
     shown["reason"] = tidy["reason"].map(why_dropped)
     caption = "What was left out, or left undefined."
     if node.attrs["rows_read"]:

@@ -66,7 +66,7 @@ def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
     rivals = [model for model in models if model != best[0]]
     reach = f"a mean r of {scores.max():.2f}"
     if (ceiling := node["agreement_ceiling"]).notnull():
-        reach += f" against a ceiling of {float(ceiling):.2f}"
+        reach += f" where the ceiling is {float(ceiling):.2f}"
     task, alike, lead = f"the responses of {subjects}", best, ""
     if "agreement_low" in node:  # a group of release 1.0.0 has no such intervals
         if not node["overall_agreement_low"].sel(best[0]) > 0:
@@ -75,10 +75,10 @@ def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
         close = [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]
         alike = [best[0], *close]
         if rivals:
-            lead = ", " + within(*leads[0], unit=f" above {named(rivals[:1])}")
+            lead = f"leads {named(rivals[:1])} by {within(*leads[0])}, and "
     if len(alike) > 1:
-        return f"{named(alike)} cannot be told apart on {task}: the first reaches {reach}{lead}"
-    return f"{named(alike)} {'best ' if rivals else ''}predicts {task}, with {reach}{lead}"
+        return f"{named(alike)} cannot be told apart on {task}: the first {lead}reaches {reach}"
+    return f"{named(alike)} {'best ' if rivals else ''}predicts {task}: it {lead}reaches {reach}"
 
 
 def _lead(node: xr.Dataset, model: dict[str, str], rival: dict[str, str]) -> list[float]:

@@ -6,26 +6,13 @@ from typing import Any
 import xarray as xr
 
 from patchyard.methods.behaviour.metacognition import FEWEST_ERRORS, LEAST_D_PRIME, MOST_RATINGS
+from patchyard.pages.citations import works_in
 from patchyard.pages.observers.tables import correlated
 from patchyard.pages.observers.wording import labels
 from patchyard.storage.builtin import find_builtin
 from patchyard.storage.plurals import counted
 from patchyard.studies.fields import BUILTIN
 
-# By the words that cite them.
-_WORKS = {
-    "Graf & Wichmann": "Graf, A. B. A. & Wichmann, F. A. (2004). Insights from machine learning "
-    "applied to human visual classification. Advances in Neural Information Processing Systems 16.",
-    "Tipping & Faul": "Tipping, M. E. & Faul, A. C. (2003). Fast marginal likelihood maximisation "
-    "for sparse Bayesian models. Ninth International Workshop on Artificial Intelligence and "
-    "Statistics.",
-    "Maniscalco": "Maniscalco, B. & Lau, H. (2012). A signal detection theoretic approach for "
-    "estimating metacognitive sensitivity from confidence ratings. Consciousness and Cognition 21, "
-    "422-430.",
-    "Geirhos": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: quantifying "
-    "trial-by-trial behaviour of CNNs and humans by measuring error consistency. Advances in "
-    "Neural Information Processing Systems 33.",
-}
 _LEARNERS = {
     "svm": "a support vector machine",
     "rvm": "a relevance vector machine (Tipping & Faul, 2003)",
@@ -36,7 +23,7 @@ _LEARNERS = {
 
 
 def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[str, list[str]]:
-    sentences = [f"The analysis {name} follows Graf & Wichmann (2004).", *_answers(node, section)]
+    sentences = [f'The analysis "{name}" follows Graf & Wichmann (2004).', *_answers(node, section)]
     if "learner" in node.coords:
         sentences += _models(node, section)
     text = " ".join(sentences)
@@ -46,8 +33,8 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
 def cited(text: str, section: Mapping[str, Any]) -> list[str]:
     """The works that a methods paragraph names, and the credit of any built-in trials."""
     files = (section["trials"] or {}).get("files", [])
-    credits = [find_builtin(file).credit for file in files if file.startswith(BUILTIN)]
-    return [*(work for words, work in _WORKS.items() if words in text), *credits]
+    entries = [find_builtin(file) for file in files if file.startswith(BUILTIN)]
+    return [*works_in(text), *(f"{entry.credit}. {entry.terms}." for entry in entries)]
 
 
 def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:

@@ -33,9 +33,8 @@ def ranking(own: xr.Dataset) -> Figure:
     axes[0].set_yticks(range(len(order)), [names[model] for model in order])
     axes[0].set(ylim=(len(order) - 0.5, -0.5))
     caption = (
-        "Models ranked by their mean agreement with the responses, with 95% intervals; further "
-        "right is better. The dashed line and its band are the noise ceiling. Intervals can "
-        "overlap where the paired difference is clear: see its table."
+        "Each model's r, with its 95% interval; further right is better. The dashed line and its "
+        "band are the noise ceiling. Intervals can overlap where the paired difference is clear."
     )
     return Figure("ranking", caption, figure)
 

@@ -85,13 +85,19 @@ def _task(node: xr.Dataset) -> Table:
     return Table("task", caption, pd.DataFrame([cells], columns=headings), tidy)
 
 
+def _side(node: xr.Dataset, side: str) -> str:
+    if node.sizes["pair"] == 1:
+        return f"the class {node[side].values[0]}"
+    return f"the {'first' if side == 'negative' else 'second'} class of each pair"
+
+
 def _detection(node: xr.Dataset, prefix: str = "") -> Table:
     keys = ["pair", "condition"] if prefix else ["pair"]
     statistics = _means(node, f"group_{prefix}", *DETECTION)
     shown, tidy = _summary(node[f"{prefix}n_trials"], statistics, keys)
     caption = (
         f"Signal detection{' in each condition' if prefix else ''}: means over subjects, with 95% "
-        "intervals. Above 0, the criterion c favours the first class of the pair."
+        f"intervals. Above 0, the criterion c favours {_side(node, 'negative')}."
     )
     if "m_ratio" in statistics:
         fitted = node[f"{prefix}m_ratio"].count("subject").transpose(*keys).values.ravel()
@@ -106,7 +112,7 @@ def _behaviour(node: xr.Dataset) -> Table:
     caption = "Behaviour: means over subjects, with 95% intervals."
     if "disagreement" in node:
         caption += (
-            " Above 0, the bias η favours the second class of the pair. Disagreement and κ, the "
+            f" Above 0, the bias η favours {_side(node, 'positive')}. Disagreement and κ, the "
             "consistency of errors, are with the other subjects."
         )
     return Table("behaviour", caption, *_summary(node["n_trials"], statistics, ["pair"]))
@@ -176,6 +182,7 @@ def class_correlations(node: xr.Dataset) -> Table:
     tidy = rows(estimate(node, "class_spearman", "spearman"), "pair", "side", *MODEL, "measure")
     classes = node[["negative", "positive"]].reset_coords().to_dataframe()
     tidy["class"] = [classes.at[cell] for cell in zip(tidy["pair"], tidy["side"], strict=True)]
+    tidy = tidy[["pair", "class", *tidy.columns[2:-1]]]
     caption = "Spearman's r within each class, with 95% intervals."
     return Table("class_spearman", caption, _by_column(tidy, ["pair", "class", *MODEL]), tidy)
 

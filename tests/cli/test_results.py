@@ -71,7 +71,7 @@ def test_the_report_is_one_file_in_which_labels_stay_text(store):
     assert page.h1.text == "<b>Bars</b> & co"
     assert not page.find_all(["script", "link"])
     assert set(LABELS) <= {cell.text for cell in page.find_all("td")}
-    assert {image["src"][:15] for image in page.find_all("img")} == {"data:image/png;"}
+    assert {image["src"][:11] for image in page.find_all("img")} == {"data:image/"}
     assert {"Findings", "Exclusions", "Methods"} <= {each.text for each in page.find_all("h2")}
 
 

@@ -1,6 +1,7 @@
 """The observers analysis from study file to store, against pandas, SciPy and scikit-learn."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -303,9 +304,10 @@ def test_all_output_from_simulated_observers_says_so(results, folder, cli):
     latex = cli("results", store, *only, "--format", "latex").out
     assert latex.count("Simulated observers") == latex.count(r"\caption") > 0
     assert "imulated" not in cli("results", store, "--group", "observers/rated").out
-    chapter = (folder / "store.html").read_text().split("<h2")
-    (chapter,) = (each for each in chapter if "planned (simulated" in each.partition("\n")[0])
-    assert chapter.count("</b> Simulated observers") == chapter.count("<figcaption>") > 10
+    parts = re.split("<h[23]", (folder / "store.html").read_text())
+    answer, rest = (each for each in parts if "planned (simulated" in each.partition("\n")[0])
+    assert "</b> Simulated observers" in answer
+    assert rest.count("</b> Simulated observers") == rest.count("<figcaption>") > 10
 
 
 def test_results_list_the_exclusions_and_can_be_narrowed(results, folder, cli):
