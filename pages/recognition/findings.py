@@ -12,32 +12,39 @@ _NAMED = 4
 
 
 def finding(name: str, node: xr.Dataset) -> str:
-    """The answer in one sentence, from a group's figures in one metric."""
+    """The answer in one sentence, from a group's figures in one metric.
+
+    Several representations are compared with each other, each with its best classifier.
+    """
     models = ranking(node)
-    best, metric = models.iloc[0], METRIC_NAMES[node["metric"].item()]
-    error = (
-        f"{best['error']:.1%} {metric} {_when(node)} (guessing gives {1 - 1 / choices(node):.0%})"
+    if node.sizes["features"] > 1:
+        models = models.drop_duplicates("features")
+    best, others = models.iloc[0], models.iloc[1:]
+    error = f"{best['error']:.1%} {METRIC_NAMES[node['metric'].item()]} {_when(node)}"
+    guessing = f"guessing gives {1 - 1 / choices(node):.0%}"
+    if others.empty:
+        sure = _interval(best["error_low"], best["error_high"], 1)
+        return f"On {name}, {best['model']} has {error} ({sure}; {guessing})."
+    tied = others[~(others["low"] > 0)]
+    rival = (others if tied.empty else tied).iloc[0]
+    digits = 2 if 0 < rival["lead"] < 0.001 else 1
+    lead = (
+        f"has {error} ({guessing}), and leads {rival['model']} by {100 * rival['lead']:.{digits}f} "
+        f"points ({_interval(rival['low'], rival['high'], digits)})"
     )
-    if len(models) == 1:
-        return f"On {name}, {best['model']} has {error}."
-    second = models.iloc[1]
-    digits = 1 if second["lead"] >= 0.001 or second["lead"] == 0 else 2
-    lead, low, high = (f"{100 * second[key]:.{digits}f}" for key in ("lead", "low", "high"))
-    sure = (
-        "one split gives no interval"
-        if np.isnan(second["low"])
-        else f"95% interval {low} to {high}"
-    )
-    lead = f"leads {second['model']} by {lead} points ({sure})"
-    tied = list(models.loc[~(models["low"] > 0), "model"])
-    if len(tied) == 1:
-        return f"On {name}, {best['model']} is best: it has {error}, and {lead}."
-    if len(tied) > _NAMED:
-        tied[_NAMED - 1 :] = [f"{len(tied) - _NAMED + 1} more"]
-    return (
-        f"On {name}, {', '.join(tied[:-1])} and {tied[-1]} cannot be told apart: {best['model']} "
-        f"has {error}, and {lead}."
-    )
+    if tied.empty:
+        return f"On {name}, {best['model']} is best: it {lead}."
+    names = [best["model"], *tied["model"]]
+    if len(names) > _NAMED:
+        names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1} more"]
+    listed = f"{', '.join(names[:-1])} and {names[-1]}"
+    return f"On {name}, {listed} cannot be told apart: {best['model']} {lead}."
+
+
+def _interval(low: float, high: float, digits: int) -> str:
+    if np.isnan(low):
+        return "one split gives no interval"
+    return f"95% interval {100 * low:.{digits}f} to {100 * high:.{digits}f}"
 
 
 def ranking_table(node: xr.Dataset) -> Table:

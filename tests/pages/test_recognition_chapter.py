@@ -64,6 +64,8 @@ def test_a_group_that_splits_ignore_is_a_warning(study, results, cli):
         ([[0.2, 0.3, 0.4], [0.2, 0.3, 0.4]], "a and b cannot be told apart"),
         ([[0.2, 0.4, 0.3], [0.3, 0.2, 0.3], [0.9, 0.9, 0.9]], "b and a cannot be told apart"),
         ([[0.2], [0.3]], "one split gives no interval"),
+        ([[0.2, 0.3, 0.4]], "a has 30.0% error at 1 shot (95% interval 5.2 to 54.8; guessing"),
+        ([[0.2, 0.2, 0.2], [0.21, 0.21, 0.21], [0.1, 0.3, 0.5]], "and leads c by 10.0 points"),
     ],
 )
 def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
@@ -71,3 +73,13 @@ def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
     labels = {"features": list("abc")[: len(errors)], "classifier": ["ridge"], "shots": [1]}
     node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
     assert told in finding("bars", summarised(node).sel(metric="error"))
+
+
+def test_a_representation_is_compared_with_the_next_and_not_with_itself():
+    errors = np.array([[0.1, 0.1], [0.4, 0.3]])[:, :, None, None] + [0, 0.01, 0.02]
+    error = ("features", "classifier", "shots", "split"), errors
+    labels = {"features": ["a", "b"], "classifier": ["ridge", "ridge-cv"], "shots": [1]}
+    node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
+    told = finding("bars", summarised(node).sel(metric="error"))
+    assert "a (ridge) is best" in told
+    assert "leads b (ridge-cv) by 20.0 points" in told
