@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from patchyard.cli import cache, check, data, deploy, experiment, layers, results, run
+from patchyard.cli import cache, check, data, deploy, experiment, label, layers, results, run
 from patchyard.cli.terminal import tell
 from patchyard.studies.errors import InputError
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (run.run, check.check, check.init, results.status, results.results, results.report):
     app.command()(command)
+app.command()(label.label)
 app.command()(layers.layers)
 app.command()(experiment.experiment)
 app.command()(deploy.deploy)

@@ -56,7 +56,11 @@ def as_csv(tables: Tables) -> str:
     """One tidy table."""
     frames = [frame.astype(object) for frame in _tidy(tables)]
     joined = pd.concat(frames) if frames else pd.DataFrame(columns=["group", "table"])
-    return str(joined.map(defused).rename(columns=defused).to_csv(index=False, lineterminator="\n"))
+    return csv_text(joined)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    return str(frame.map(defused).rename(columns=defused).to_csv(index=False, lineterminator="\n"))
 
 
 def as_json(tables: Tables) -> str:

@@ -1,6 +1,7 @@
 """Answering "none of these", at a known rate for images that do belong to a class."""
 
 import numpy as np
+from scipy.special import betaincinv
 
 from patchyard.methods.arrays import Booleans, Floats, Integers
 from patchyard.methods.recognition.classifiers import calibrate, fit_classifier
@@ -28,12 +29,13 @@ def deal_folds(classes: Integers, groups: Integers, seed: int) -> tuple[Integers
 
 def held_out_scores(
     name: str, gram: Floats, classes: Integers, folds: Integers, scored: Booleans, penalty: float
-) -> Floats:
-    """The highest score of each scored image, from a classifier fitted to the other folds.
+) -> tuple[Floats, Integers]:
+    """Each scored image's highest score and its class, by a classifier fitted to the other folds.
 
-    `gram` has a row for each view of each image. Images that are not scored get NaN.
+    `gram` has a row for each view of each image. Images that are not scored get NaN and -1.
     """
     views, highest = len(gram) // len(classes), np.full(len(classes), np.nan)
+    predicted = np.full(len(classes), -1, np.int32)
     for fold in np.unique(folds[scored]):
         present, own = np.unique(classes[folds != fold], return_inverse=True)
         held = np.flatnonzero((folds == fold) & scored)
@@ -42,8 +44,25 @@ def held_out_scores(
         fitted = fit_classifier(name, within, own.repeat(views), len(present), views, None, penalty)
         shares = fitted.centre
         squares = gram.diagonal()[held * views] - 2 * across @ shares + shares @ within @ shares
-        highest[held] = calibrate(name, fitted.scores(across), np.sqrt(squares.clip(0))).max(axis=1)
-    return highest
+        scores = fitted.scores(across)
+        highest[held] = calibrate(name, scores, np.sqrt(squares.clip(0))).max(axis=1)
+        predicted[held] = present[scores.argmax(axis=1)]
+    return highest, predicted
+
+
+def held_out_error(predicted: Integers, classes: Integers, groups: Integers) -> Floats:
+    """The error of the scored images, and the ends of Clopper and Pearson's 95% interval.
+
+    A group's images may all err together, so each group counts as one trial.
+    """
+    if not (scored := predicted >= 0).any():
+        return np.full(3, np.nan)
+    error = np.mean(predicted[scored] != classes[scored])
+    sizes = np.unique(groups[scored], return_counts=True)[1]
+    trials = sizes.sum() ** 2 / np.square(sizes).sum()  # fewer, where some groups outweigh others
+    wrong, right = error * trials, (1 - error) * trials
+    low = betaincinv(wrong, right + 1, 0.025) if wrong else 0
+    return np.array([error, low, betaincinv(wrong + 1, right, 0.975) if right else 1])
 
 
 def threshold(held_out: Floats, rate: float) -> float:

@@ -89,7 +89,7 @@ RECOGNITION = Schema(
 PREDICTIONS = Schema(
     "predictions/<name>",
     "Labels for new images, and the classifier that gave them. Attributes: `train`, `dataset`, "
-    "`features`, `classifier` and `reject`.",
+    "`features`, `classifier`, `reject`, and `recipe`: how images become features, as JSON.",
     {
         "image": Variable("image", "str", "file name, or row from 0 in an array"),
         "class": Variable("class", "str", "label"),
@@ -104,8 +104,11 @@ PREDICTIONS = Schema(
         "bias": Variable("class", "float32", "its score for features of 0"),
         "centre": Variable("feature", "float32", "the mean features that it was fitted to"),
         "penalty": Variable("", "float64", "a ridge's penalty, over the mean eigenvalue"),
+        "state": Variable("", "str", "what the recipe's steps learned: an .npz file in base 64"),
         "train_image": Variable("train_image", "str", "image that it was fitted to"),
         "held_out_score": Variable("train_image", "float64", "its highest score when held out"),
+        **_with_intervals({"held_out_error": ("", "those images that were misclassified")}),
+        "threshold": Variable("", "float64", "the least score that gets a class, with `reject`"),
     },
 )
 

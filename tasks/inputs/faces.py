@@ -39,7 +39,7 @@ class Alignment:
 
     def learn(self) -> Template:
         """The template, computed here and now."""
-        return _template(self.stage.units[0].run() or {})
+        return template_of(self.stage.units[0].run() or {})
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _learn(sample: Batch, landmarks: Array | None) -> Summary:
     return asdict(learn_template(sample.read(), landmarks))
 
 
-def _template(summary: Mapping[str, Any]) -> Template:
+def template_of(summary: Mapping[str, Any]) -> Template:
     return Template(summary["thumbnail"], summary["points"], bool(summary["cropped"]))
 
 
@@ -166,7 +166,7 @@ def _prepare(
 def _fill(
     prepared: Callable[[Template], Iterator[Prepared]], template: Entry, faces: Faces, rows: slice
 ) -> None:
-    stream = prepared(_template(template.summary()))
+    stream = prepared(template_of(template.summary()))
     for start in range(rows.start, rows.stop, faces.images.rows):
         chunk = list(islice(stream, faces.images.rows))
         faces.images.write(start, np.array([face.image for face in chunk], np.float32))

@@ -1,5 +1,6 @@
 """One classifier, fitted to all of a dataset, with the held-out scores that calibrate it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from patchyard.methods.recognition.classifiers import fit_classifier, spans_groups
 from patchyard.methods.recognition.model import LinearModel
-from patchyard.methods.recognition.rejection import deal_folds, held_out_scores
+from patchyard.methods.recognition.rejection import deal_folds, held_out_error, held_out_scores
 from patchyard.storage.cache import Array, CachedArray, Summary
+from patchyard.storage.schema.recognition import NO_CLASS
+from patchyard.studies.errors import InputError
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
 from patchyard.tasks.recognition.design import fit_seconds
@@ -47,6 +50,20 @@ def plan_model(
     return model, stage.doing("fit classifiers", [Unit(run, seconds, memory)], [weights])
 
 
+def check_rate(rate: float, held_out: int, classes: Sequence[str], place: str) -> None:
+    """Refuse a rate of false rejections that this many held-out scores cannot calibrate."""
+    if NO_CLASS in classes:
+        raise InputError(f'{place}: a class is called "{NO_CLASS}". Rename it.')
+    if not held_out:
+        raise InputError(f"{place}: no training image can be held out. Give two of each class.")
+    if not 1 / (held_out + 1) <= rate < 1:
+        lowest = np.ceil(1000 / (held_out + 1)) / 1000
+        raise InputError(
+            f"{place}: {held_out} held-out training images cannot calibrate a rate of {rate:g}. "
+            f"Give a fraction from {lowest:g} to below 1."
+        )
+
+
 def _fit(
     features: CachedArray,
     targets: Array,
@@ -64,5 +81,6 @@ def _fit(
     vectors.fold(np.vstack([fitted.dual.T, fitted.centre]), folded)
     folded[:-1, -1] = fitted.bias
     model.weights.write(0, folded[None, None, :-1])
-    held = held_out_scores(name, vectors.gram, targets, folds, scored, fitted.penalty)
-    return {"centre": folded[-1, :-1], "held": held, "penalty": fitted.penalty}
+    held, predicted = held_out_scores(name, vectors.gram, targets, folds, scored, fitted.penalty)
+    error = held_out_error(predicted, targets, groups)
+    return {"centre": folded[-1, :-1], "held": held, "error": error, "penalty": fitted.penalty}

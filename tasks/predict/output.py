@@ -5,19 +5,25 @@ from functools import partial
 
 import numpy as np
 
+from patchyard.methods.recognition.rejection import threshold
+from patchyard.storage.cache import Entry
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.recognition import NO_CLASS, PREDICTIONS
 from patchyard.storage.schema.variables import DONE
-from patchyard.studies.errors import InputError
 from patchyard.studies.recognition import Predict
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, Output, Unit
-from patchyard.tasks.predict.fitting import CachedModel, plan_model
+from patchyard.tasks.predict.fitting import CachedModel, check_rate, plan_model
+from patchyard.tasks.predict.recipe import recipe_text, state_text
 from patchyard.tasks.recognition.design import class_indices, group_indices, matched_encodings
 from patchyard.tasks.recognition.folding import scoring_units
 from patchyard.tasks.representations.encoding import Encoder
+from patchyard.tasks.representations.states import Packed
+
+_WHOLE = "bias", "centre", "penalty", "state", "held_out_score", "threshold"
+_ERROR = "held_out_error", "held_out_error_low", "held_out_error_high"
 
 
 def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Output]:
@@ -43,8 +49,9 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
     known = {"image": images.collection.names, "class": classes}
     known["train_image"] = train.collection.names
     pending = {variable: {"image": size} for variable in ("label", "score", "status")}
-    pending |= {variable: {} for variable in ("bias", "centre", "penalty", "held_out_score")}
+    pending |= {variable: {} for variable in (*_WHOLE, *_ERROR)}
     pending["weight"] = {"class": max(1, CHUNK_BYTES // (4 * trained.width))}
+    recipe = recipe_text(tested.packed, planner.study.datasets[images.name], images)
     layout = Layout(
         f"predictions/{name}",
         PREDICTIONS,
@@ -52,38 +59,33 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
         known,
         pending,
         sizes={"feature": trained.width},
-        attrs=attrs | {"reject": section.reject or 0},
+        attrs=attrs | {"reject": section.reject or 0, "recipe": recipe},
     )
     description = (
         f"{len(images):,} images of {images.name}, labelled from the {len(train):,} of "
         f"{train.name} by {features} and {section.classifier}"
     )
-    keep = Unit(partial(_keep, model), memory=3 * model.weights.nbytes)
-    steps = {"label images": [keep, *units]}
-    return [Output(layout, steps, [fitting, tested.stage], [description])]
+    aligning = [images.alignment.stage] if images.alignment else []
+    template = aligning[0].entry if aligning else None
+    keep = partial(_keep, model, section.reject, tested.packed, template)
+    steps = {"label images": [Unit(keep, memory=3 * model.weights.nbytes), *units]}
+    return [Output(layout, steps, [fitting, tested.stage, *aligning], [description])]
 
 
-def check_rate(rate: float, held_out: int, classes: Sequence[str], place: str) -> None:
-    """Refuse a rate of false rejections that this many held-out scores cannot calibrate."""
-    if NO_CLASS in classes:
-        raise InputError(f'{place}: a class is called "{NO_CLASS}". Rename it.')
-    if not held_out:
-        raise InputError(f"{place}: no training image can be held out. Give two of each class.")
-    if not 1 / (held_out + 1) <= rate < 1:
-        lowest = np.ceil(1000 / (held_out + 1)) / 1000
-        raise InputError(
-            f"{place}: {held_out} held-out training images cannot calibrate a rate of {rate:g}. "
-            f"Give a fraction from {lowest:g} to below 1."
-        )
-
-
-def _keep(cached: CachedModel, group: Group) -> None:
+def _keep(
+    cached: CachedModel, reject: float | None, packed: Packed, template: Entry | None, group: Group
+) -> None:
+    group.write("state", state_text(packed, template))
     model = cached.read()
     group.write("weight", model.weights[:, :-1])
     group.write("bias", model.weights[:, -1])
     group.write("centre", model.centre)
     group.write("held_out_score", model.held_out)
-    group.write("penalty", cached.weights.entry.summary()["penalty"])
+    group.write("threshold", threshold(model.held_out, reject) if reject else np.nan)
+    summary = cached.weights.entry.summary()
+    group.write("penalty", summary["penalty"])
+    for variable, value in zip(_ERROR, summary["error"], strict=True):
+        group.write(variable, value)
 
 
 def _label(

@@ -12,7 +12,7 @@ from patchyard.methods.recognition.episodes import classify_episodes, draw_episo
 from patchyard.methods.recognition.errors import class_errors, decide, summarise
 from patchyard.methods.recognition.grouped import TooFewGroupsError, draw_grouped
 from patchyard.methods.recognition.model import LinearModel
-from patchyard.methods.recognition.rejection import deal_folds, held_out_scores
+from patchyard.methods.recognition.rejection import deal_folds, held_out_error, held_out_scores
 
 CLASSES = np.random.default_rng(0).permutation(np.repeat(np.arange(5), [7, 9, 6, 12, 6]))
 
@@ -126,7 +126,7 @@ def test_rejection_keeps_its_rate_on_members_and_catches_strangers(name, copies)
             + rng.normal(0, 0.01, (len(groups), 100))
         )
         fitted = fit_classifier(name, x @ x.T, classes, 10, 1, groups)
-        held = held_out_scores(
+        held, _ = held_out_scores(
             name, x @ x.T, classes, *deal_folds(classes, groups, 0), fitted.penalty
         )
         weights = np.column_stack([fitted.dual.T @ x, fitted.bias])
@@ -136,3 +136,12 @@ def test_rejection_keeps_its_rate_on_members_and_catches_strangers(name, copies)
     members, strangers = np.mean(rates, axis=0)
     assert 0.01 < members < 0.13
     assert strangers > 0.6
+
+
+@pytest.mark.parametrize("wrong", [0, 3, 20])
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_held_out_error_has_scipys_exact_interval_over_groups(wrong, copies):
+    groups = np.arange(22).repeat(copies)
+    predicted = np.where(groups < 20, groups < wrong, -1)
+    expected = wrong / 20, *stats.binomtest(wrong, 20).proportion_ci()
+    np.testing.assert_allclose(held_out_error(predicted, 0 * groups, groups), expected)

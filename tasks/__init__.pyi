@@ -1,0 +1,1 @@
+from .predict.stored import StoredClassifier as StoredClassifier

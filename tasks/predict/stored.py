@@ -1,0 +1,171 @@
+"""Labelling new images with a store's classifier, with no cache, server or cluster."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from patchyard.methods.recognition.model import LinearModel
+from patchyard.storage.cache import Array
+from patchyard.storage.images import Collection, open_collection
+from patchyard.storage.listing import suffix
+from patchyard.storage.problems import some
+from patchyard.storage.results.reading import open_results
+from patchyard.storage.schema.recognition import NO_CLASS
+from patchyard.studies.datasets import Dataset
+from patchyard.studies.errors import InputError
+from patchyard.studies.fields import absolute
+from patchyard.studies.loading import parse_study
+from patchyard.studies.problems import suggestion
+from patchyard.tasks.predict.fitting import check_rate
+from patchyard.tasks.predict.recipe import Recipe
+
+Url = str | os.PathLike[str]
+NewImages = Url | Sequence[Url] | Sequence[Array] | Array
+_log = logging.getLogger(__name__)
+
+
+class StoredClassifier:
+    """The classifier of a `[predict.NAME]`, from its results store alone.
+
+    `name` may be left out if the store has one. `model` is the folder or file of its network, if
+    that has moved; it must have the same hash. `classes` lists the labels.
+    """
+
+    def __init__(self, store: Url, name: str | None = None, *, model: Url | None = None) -> None:
+        results = open_results(store)
+        path = _find(results.attrs["groups"], name, store)
+        node: Any = results[path].dataset if f"/{path}" in results.groups else None
+        if node is None or not node.attrs["complete"]:
+            raise InputError(f"{path} of {store} is unfinished or damaged. Run its study again.")
+        if "recipe" not in node.attrs:
+            raise InputError(
+                f"{path} of {store} is from patchyard {node.attrs['release']}, and has no "
+                "classifier. Run its study again with --overwrite."
+            )
+        moved = absolute(os.fspath(model)) if model else None
+        self._recipe = Recipe.read(node.attrs["recipe"], node["state"].item(), moved)
+        weights = np.column_stack([node["weight"].values, node["bias"].values])
+        rest = node["centre"].values, node["held_out_score"].values
+        self._model = LinearModel(node.attrs["classifier"], weights, *rest)
+        self._reject: float = node.attrs["reject"]
+        self._brightest = float(
+            abs(results[f"datasets/{node.attrs['dataset']}/example_pixels"]).max()
+        )
+        self.classes: list[str] = node["class"].values.tolist()
+
+    def predict(self, images: NewImages, reject: float | None = None) -> Array:
+        """The label of each image, as `label` gives it."""
+        return np.array(self.label(images, reject)["label"], object)
+
+    def label(
+        self, images: NewImages, reject: float | None = None, overrides: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """A row for each image: `file`, `label`, `score`, and the two best classes.
+
+        `images` is a file, folder, glob or zip, a list of those, or arrays (height, width) or
+        (height, width, 3) as their files would hold them. They are prepared as the run's were.
+        Weak matches get the label "none of these", as do at most the share `reject` of true
+        members; by default that is the study's. `overrides` are keys of a dataset that say how to
+        read the files, such as "landmarks=points" or "order=row-major".
+        """
+        rate = self._reject if reject is None else reject
+        if rate:
+            check_rate(rate, int(np.isfinite(self._model.held_out).sum()), self.classes, "reject")
+        names, answers, parts = np.array([*self.classes, NO_CLASS], object), [], []
+        for files, collection, dataset in self._open(images, overrides):
+            answers += files
+            for features in self._recipe.encode(collection, dataset):
+                best, scores = self._model.classify(features, rate)
+                first, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
+                rows = np.arange(len(scores))
+                columns = {
+                    "label": names[best],
+                    "score": scores[rows, first],
+                    "nearest": names[first],
+                }
+                columns |= {"runner_up": names[second], "runner_up_score": scores[rows, second]}
+                parts.append(pd.DataFrame(columns))
+        if not parts:
+            raise InputError("There are no images to label. Give at least one.")
+        table = pd.concat(parts, ignore_index=True)
+        table.insert(0, "file", answers)
+        return table
+
+    def _open(
+        self, images: NewImages, overrides: Sequence[str]
+    ) -> Iterator[tuple[Sequence[str], Collection, Dataset]]:
+        if isinstance(images, str | os.PathLike):
+            collection, dataset = self._read(os.fspath(images), overrides)
+            yield collection.names, collection, dataset
+            return
+        start = 0
+        stacked = isinstance(images, np.ndarray) and images.dtype.kind in "biuf"
+        for each in [images] if stacked else images:
+            if isinstance(each, str | os.PathLike):
+                collection, dataset = self._read(given := os.fspath(each), overrides)
+                names = [f"{given.rstrip('/')}/{name}" for name in collection.names]
+                yield [given] if len(names) == 1 else names, collection, dataset
+                continue
+            stack = np.asarray(each if stacked else [each])
+            if stack.ndim < 3 or (stack.ndim == 3 and stack.shape[2] in (3, 4)):
+                raise InputError(
+                    f"An array of shape {stack.shape} is no stack of images. Put a single image, "
+                    "(height, width) or (height, width, 3), in a list."
+                )
+            with tempfile.TemporaryDirectory() as folder:  # to be read just as a file would be
+                np.save(file := Path(folder, "images.npy"), stack)
+                names = [str(start + row) for row in range(len(stack))]
+                yield names, *self._read(str(file), overrides, in_memory=True)
+            start += len(stack)
+
+    def _read(
+        self, url: str, overrides: Sequence[str], in_memory: bool = False
+    ) -> tuple[Collection, Dataset]:
+        recipe = self._recipe
+        reading = {"image_axis": "first"} if in_memory else recipe.reading.get(suffix(url), {})
+        keys = recipe.preparing | reading | {"images": url, "labels": False}
+        content = {"datasets": {"new": keys}}
+        changes = [f"datasets.new.{each}" for each in overrides]
+        dataset = parse_study(content, "label", "", changes).datasets["new"]
+        collection = open_collection(dataset)
+        points = 0 if collection.landmarks is None else collection.landmarks.shape[1]
+        if points != recipe.landmarks:
+            raise InputError(
+                f"The classifier's images had {recipe.landmarks or 'no'} landmarks, and those of "
+                f"{url} have {points or 'none'}. Give the same points, with landmarks=PATH."
+            )
+        if collection.skipped:
+            _log.warning(f"{url}: skipped {some([each.name for each in collection.skipped], 4)}.")
+        self._compare_levels(collection, dataset, "An array" if in_memory else url)
+        return collection, dataset
+
+    def _compare_levels(self, collection: Collection, dataset: Dataset, name: str) -> None:
+        """Levels up to 255 and up to 1 give unlike features, unless these standardise images."""
+        if self._recipe.template or self._recipe.features.types() <= {"sparse", "combined"}:
+            return
+        first, _ = next(self._recipe.prepared(collection, dataset, colour=False))
+        levels = float(abs(first).max()), self._brightest
+        if max(levels) > 20 * min(levels) > 0:
+            _log.warning(
+                f"{name} has grey levels up to {levels[0]:g}, and the run's images had up to "
+                f"{levels[1]:g}. Bring both to one scale, or the labels will be wrong."
+            )
+
+
+def _find(paths: Sequence[str], name: str | None, store: Url) -> str:
+    names = [path.partition("/")[2] for path in paths if path.startswith("predictions/")]
+    if not names:
+        raise InputError(
+            f"{store} has no classifier. Add a [predict.NAME] to its study, and run it."
+        )
+    if name is None and len(names) > 1:
+        raise InputError(f"{store} has several classifiers. Give the name {' or '.join(names)}.")
+    if name is not None and name not in names:
+        raise InputError(f'{store} has no classifier "{name}". {suggestion(name, names)}')
+    return f"predictions/{name or names[0]}"
