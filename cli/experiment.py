@@ -37,6 +37,8 @@ def experiment(
         key = write_key(folder, [(each.name, each.image, each.label) for each in shown])
     if poor := [each.image for each in shown if each.poorly_aligned]:
         tell(f"warning: these faces aligned poorly, and are still shown: {some(poor)}.")
+    if settings.colour is None and stimuli.images.in_colour.colour and not stimuli.images.colour:
+        show('The stimuli are grey, as the analyses see them. Set "colour" to show their colour.')
     answers = ", ".join(f"{pressed} = {label}" for pressed, label in keys.items())
     if "button1" in keys:
         answers = f"none, but a button for each of {len(keys):,} classes"

@@ -37,6 +37,11 @@ def listed_rows(source: str | list[str], collection: Collection) -> list[int]:
 def _read(source: str) -> dict[str, str]:
     """Each name, and where it stands."""
     file = locate(source)
+    if not file.is_file():
+        raise InputError(
+            f"experiment.stimuli: {file}: there is no such file. Give a file that lists images of "
+            'the dataset, or their names, as in ["cat/01.png"].'
+        )
     table = read_table(file, [Need("stimuli", [*COLUMNS, "table"], required=False)])
     if not table.columns:
         lines = TableFormat.model_validate({"columns": "file", "separator": "\t"})

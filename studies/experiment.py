@@ -15,8 +15,10 @@ class Experiment(Section):
 
     dataset: Name | None = None
     """The stimuli. Default: the dataset of `observers` and `choices`, or the study's only one."""
-    stimuli: Source | Annotated[list[Label], Field(min_length=1)] | None = None
+    stimuli: Source | list[Label] | None = None
     """Show only these images: a list of names, or a table of them. Default: all."""
+    colour: bool | None = None
+    """Show the images in colour. Default: if some representation sees them so."""
     trials: Count = 148
     """Stimuli for each subject, drawn at random. A smaller dataset is shown whole."""
     practice: int = Field(5, ge=0, le=1000, strict=True)
@@ -58,6 +60,13 @@ class Experiment(Section):
                 'give keys for two classes or more, as in { f = "female", m = "male" }'
             )
         return keys
+
+    @field_validator("stimuli")
+    @classmethod
+    def _list_some(cls, stimuli: str | list[str] | None) -> str | list[str] | None:
+        if stimuli == []:
+            raise ValueError("name some images, or remove the key to show all")
+        return stimuli
 
     @model_validator(mode="after")
     def _one_time_course(self) -> Self:

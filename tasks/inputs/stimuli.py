@@ -110,7 +110,15 @@ def experiment_stimuli(study: Study) -> StimulusPool:
         hint = suggestion(names[0], study.datasets, "Add a [datasets.NAME] section.")
         raise InputError(f'experiment.dataset: there is no dataset "{names[0]}". {hint}')
     planner = Planner(study, places(study, None, None)[1])
-    return StimulusPool(planner, plan_shown_images(planner, names[0]))
+    images = plan_shown_images(planner, names[0])
+    if study.experiment.colour is None:
+        return StimulusPool(planner, images.shown)
+    if study.experiment.colour and not images.in_colour.colour:
+        raise InputError(
+            f'experiment.colour: datasets.{names[0]} is grey, in its files or by "grey" or '
+            '"prepare". Remove one of the keys.'
+        )
+    return StimulusPool(planner, images.in_colour if study.experiment.colour else images)
 
 
 def _eight_bit(image: Array) -> Array:

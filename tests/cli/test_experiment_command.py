@@ -6,6 +6,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+IN_COLOUR = """
+[features.rgb]
+type = "pixels"
+colour = true
+[encode.set]
+dataset = "set"
+features = "rgb"
+"""
+
 
 def read_rows(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
@@ -47,6 +56,7 @@ def test_images_without_an_agreed_white_share_one_scale(cli, tmp_path):
         ("[experiment]\nstimuli = [3, 12]", '"12" is not an image\'s number, from 0 to 11'),
         ('[experiment]\nstimuli = "none.csv"', "none.csv: there is no such file"),
         ("[experiment]\nexposure = 0.05\nrise = 0.1", '"exposure" takes the place of "rise"'),
+        ("[experiment]\ncolour = true", "datasets.set is grey"),
         ("[experiment]\nmask = true", "experiment.mask"),
     ],
 )
@@ -91,3 +101,23 @@ def test_a_list_is_shown_and_practice_takes_other_images(cli, tmp_path, listing)
         "experiment", "study.toml", "-o", "page", "--set", 'experiment.responses={c="cat",e="eel"}'
     )
     assert 'no key answers the class of "dog/dog 2.png"' in narrowed.err
+
+
+@pytest.mark.parametrize(
+    ("text", "coloured"),
+    [
+        ("", False),
+        ("[experiment]\ncolour = true", True),
+        (IN_COLOUR, True),
+        (IN_COLOUR + "[experiment]\ncolour = false", False),
+    ],
+)
+def test_stimuli_have_colour_if_an_analysis_sees_it_or_the_study_asks(
+    cli, tmp_path, text, coloured
+):
+    images = np.random.default_rng(0).integers(256, size=(4, 6, 5, 3), dtype=np.uint8)
+    outcome = cli("experiment", array_study(tmp_path, images, list("abab"), text), "-o", "page")
+    assert ("stimuli are grey" in outcome.out) == (not text)
+    names = [row["stimulus"] for row in read_rows(tmp_path / "page-key.csv")]
+    shown = np.array([Image.open(tmp_path / "page/stimuli" / name) for name in names])
+    assert shown == pytest.approx(images if coloured else images @ [0.299, 0.587, 0.114], abs=1)

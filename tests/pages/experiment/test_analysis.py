@@ -13,6 +13,9 @@ from browser import JSPSYCH, answer, begin, click, export, go_on, reach, rows, w
 from PIL import Image
 from serial import run_serially
 
+from patchyard.storage.trials import read_trials
+from patchyard.studies.trials import Trials
+
 FACES = f"""
 [datasets.faces]
 images = "faces"
@@ -32,6 +35,22 @@ trials.files = "data/*.csv"
 
 [experiment]
 trials = 10
+practice = 0
+jspsych = '{JSPSYCH}'
+"""
+OBJECTS = f"""
+datasets.objects.images = "objects"
+features.rgb = {{ type = "pixels", colour = true }}
+features.grey.type = "pixels"
+
+[choices.objects]
+dataset = "objects"
+folds = 2
+trials.files = "data"
+
+[experiment]
+exposure = 0.05
+mask = 0.05
 practice = 0
 jspsych = '{JSPSYCH}'
 """
@@ -131,6 +150,98 @@ def test_answers_given_in_the_browser_reach_the_store(cli, context, tmp_path):
     analysed = results["datasets/faces"]
     pixels = [np.array(Image.open(shown[name])) for name in analysed["example_image"].values]
     assert np.array_equal(pixels, analysed["example_pixels"])
+
+
+def test_ten_classes_go_into_choices_and_its_disagreements_are_shown_next(cli, context, tmp_path):
+    rng = np.random.default_rng(0)
+    classes = [f"class {letter}" for letter in "abcdefghij"]
+    for label in classes:
+        (tmp_path / "objects" / label).mkdir(parents=True)
+        for number, pixels in enumerate(rng.integers(256, size=(2, 8, 8, 3), dtype=np.uint8)):
+            Image.fromarray(pixels).save(tmp_path / "objects" / label / f"{number}.png")
+    (tmp_path / "study.toml").write_text(OBJECTS)
+    assert cli("experiment", "study.toml", "-o", "page").status == 0
+    key, confusion = read_key(tmp_path), np.zeros((10, 10))
+
+    def choose(name):
+        """Right, but the next class in about a third of the trials."""
+        source, shown = tmp_path / "objects" / key[name]["image"], tmp_path / "page/stimuli" / name
+        assert np.array_equal(Image.open(shown), Image.open(source))
+        truth = classes.index(key[name]["label"])
+        chosen = (truth + (rng.random() < 0.3)) % 10
+        confusion[truth, chosen] += 1
+        wait(page, int(rng.integers(6, 12)))
+        return "1234567890"[chosen], rng.integers(1, 4)
+
+    for subject in ("José", "Zoë"):
+        page = begin(context, tmp_path / "page", subject)
+        with page.expect_download() as download:
+            for _ in range(20):
+                answer(page, choose)
+        download.value.save_as(tmp_path / "data" / download.value.suggested_filename)
+
+    choices = run_serially(tmp_path / "study.toml", tmp_path / "study.zarr")["choices/objects"]
+    assert list(choices["subject"].values) == ["José", "Zoë"]
+    assert np.array_equal(choices["confusion"].sel(truth=classes, answer=classes), confusion)
+    assert np.isfinite(choices["log_loss"]).all()
+
+    for kind in ("csv", "json"):
+        (tmp_path / f"next.{kind}").write_text(cli("results", "study.zarr", "--format", kind).out)
+        outcome = cli(
+            "experiment", "study.toml", "-o", "page", "--set", f"experiment.stimuli=next.{kind}"
+        )
+        assert outcome.status == 0, outcome.err
+    records = json.loads((tmp_path / "next.json").read_text())
+    listed = {row["stimulus"] for row in records if row["table"] == "disagreements"}
+    assert {row["image"] for row in read_key(tmp_path).values()} == listed
+
+
+def test_the_files_of_one_session_count_once(context, tmp_path):
+    page = begin(context, export(tmp_path / "page", trials=3), "José")
+    shown = [slowly(page), reach(page, "#stimulus")]
+    wait(page, 30)
+    page.keyboard.press("f")
+    reach(page, "#confidence")
+    other = context.new_page()
+    other.goto(page.url)
+    click(other, "summary")
+    with other.expect_download() as unfinished:
+        click(other, "details button:first-of-type")
+    page.keyboard.press("2")
+    with page.expect_download() as automatic:
+        shown.append(slowly(page))
+    with page.expect_download() as again:
+        click(page, "#save")
+    for download, copy in ((unfinished, ""), (automatic, " (1)"), (again, " (2)")):
+        download.value.save_as(tmp_path / f"data/José{copy}.csv")
+    frame = read_trials(Trials(files=str(tmp_path / "data")), None).frame
+    assert frame[["subject", "stimulus", "confidence"]].to_numpy().tolist() == [
+        ["José", name, 2] for name in shown
+    ]
+
+
+def test_under_jatos_every_trial_is_submitted_and_the_export_reads_back(jatos, context, tmp_path):
+    page = context.new_page()
+    page.on("download", lambda _: pytest.fail("nothing is to be saved on the subject's device"))
+    page.goto(jatos.link(1))
+    go_on(page, "instructions", "ready")
+    with page.expect_response("**/resultData"):
+        expected = [["worker-71", slowly(page)]]
+    page.reload()
+    go_on(page, "instructions", "ready")
+    expected += [["worker-71", slowly(page)] for _ in range(2)]
+    reach(page, "#finished")
+    assert page.title() == "next"
+
+    page.goto(jatos.link(2) + "?subject=José")  # who gives up after a trial
+    go_on(page, "instructions", "ready")
+    with page.expect_response("**/resultData"):
+        expected.append(["José", slowly(page)])
+    assert [len(result.splitlines()) for result in jatos.results] == [1, 3, 1]
+    (tmp_path / "jatos_results.txt").write_text("\n".join(jatos.results), "utf-8")
+    frame = read_trials(Trials(files=str(tmp_path / "jatos_results.txt")), None).frame
+    assert frame[["subject", "stimulus"]].to_numpy().tolist() == expected
+    assert frame[["response", "rt", "confidence"]].to_numpy().tolist() == [["female", 0.5, 2]] * 4
 
 
 def test_answers_that_jatos_does_not_take_can_be_saved_or_sent_again(jatos, context):
