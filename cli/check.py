@@ -1,5 +1,6 @@
 """`patchyard check` and `patchyard init`."""
 
+import sys
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -95,8 +96,19 @@ def _write_sheet(plan: "Plan", sheet: str | None) -> str:
 
 def init(
     name: Annotated[str | None, typer.Argument(help="A built-in study to start from.")] = None,
+    folder: Annotated[
+        str | None,
+        typer.Option("--from", metavar="FOLDER", help="Guess a study of the files in a folder."),
+    ] = None,
 ) -> None:
     """Print a commented study to edit."""
+    if folder is not None:
+        if name:
+            raise InputError(f'Give either "{name}" or --from, not both.')
+        from patchyard.storage.survey import draft_study
+
+        sys.stdout.buffer.write(draft_study(folder).encode())  # TOML is UTF-8 in every locale
+        return
     from patchyard.studies.loading import builtin_studies, study_template
     from patchyard.studies.problems import suggestion
 

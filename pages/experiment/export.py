@@ -20,10 +20,10 @@ from patchyard.methods.noise import pink_noise
 from patchyard.methods.seeding import generator
 from patchyard.pages.experiment.library import Library
 from patchyard.pages.exports import defused
+from patchyard.storage.trials.opaque import PAGE_MARKER
 from patchyard.studies.errors import InputError
 from patchyard.studies.experiment import Experiment
 
-MARKER = ".patchyard-experiment"
 SCRIPTS = ("elements.js", "session.js", "screens.js", "start.js", "hosts.js", "experiment.js")
 SMALLEST_WIDTH = 256
 MASKS = 8
@@ -62,7 +62,7 @@ def answer_keys(settings: Experiment, classes: Sequence[str]) -> dict[str, str]:
 def check_folder(folder: Path) -> None:
     """Refuse a folder that holds anything, unless an earlier export made it."""
     taken = any(folder.iterdir()) if folder.is_dir() else folder.exists()
-    if taken and not (folder / MARKER).is_file():
+    if taken and not (folder / PAGE_MARKER).is_file():
         raise InputError(
             f"{folder} exists and is not an exported experiment. Give a new or empty folder."
         )
@@ -116,7 +116,7 @@ def export_page(
     sources = resources.files(__package__)
     template = jinja2.Template((sources / "index.html").read_text("utf-8"), autoescape=True)
     files = {
-        MARKER: b"`patchyard experiment` may replace the page and the stimuli in this folder.\n",
+        PAGE_MARKER: b"`patchyard experiment` may replace the page and stimuli in this folder.\n",
         **{f"stimuli/{name}": pictures[name] for name in names},
         **{f"stimuli/{name}": mask for name, mask in masks.items()},
         **{name: (sources / name).read_bytes() for name in ("experiment.css", *SCRIPTS)},

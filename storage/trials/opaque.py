@@ -10,6 +10,9 @@ from patchyard.storage.images import Collection
 from patchyard.storage.listing import listed
 from patchyard.storage.problems import decoding
 
+PAGE_MARKER = ".patchyard-experiment"
+"""The file that marks the folder of an exported page."""
+
 OPAQUE = re.compile(r"(?:.*[\\/])?([0-9a-f]{8}\.png)")
 
 

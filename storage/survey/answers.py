@@ -1,0 +1,254 @@
+"""Which columns of a table hold what: by their names, where their cells bear that out."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+
+from patchyard.storage.images import Collection
+from patchyard.storage.problems import quoted, some
+from patchyard.storage.survey.draft import Draft, spread
+from patchyard.storage.survey.tables import Sample
+from patchyard.storage.tables.cells import BadNumber, choose, is_number, parse_numbers
+from patchyard.storage.tables.headers import likely_columns
+from patchyard.storage.trials.choices import PLAUSIBLE_SECONDS
+from patchyard.storage.trials.events import is_picture
+from patchyard.storage.trials.people import is_hint
+from patchyard.storage.trials.sheet import PART
+from patchyard.storage.trials.stimuli import StimulusIndex
+from patchyard.studies.trials import Answers
+
+TRIED = 30  # distinct cells of each column, against the images
+MOST_ANSWERS = 1000
+_NO_CONDITION = "(?i)time|index|correct|acc|resp"
+_FIELDS = "^(?:[^_]*_){%d}(.+)$"
+
+
+@dataclass
+class Stimuli:
+    column: str
+    keys: dict[str, str | int]
+    """What else it takes to read that column."""
+    truth: "pd.Series[str] | None" = None
+    """The class of each row, if the images have labels."""
+    matched: bool = False
+
+
+def match_stimuli(frame: pd.DataFrame, images: Collection) -> Stimuli | None:
+    """The column whose cells name most of these images, as they are or without a prefix."""
+    columns, ways = list(frame), list[dict[str, str | int]]([{}])
+    if images.numbered:  # any column of small numbers would fit
+        columns = likely_columns("stimulus", columns) + _numbering(columns)
+        ways = [{"stimulus_base": 0}, {"stimulus_base": 1}]
+    else:
+        ways += [{"stimulus_pattern": _FIELDS % fields} for fields in range(1, 10)]
+    best, found = (0.0, 0), None
+    for keys in ways:
+        index = StimulusIndex(Answers.model_validate({"files": "-"} | keys), images, 0)
+        for column in columns:
+            cells = [cell for cell in frame[column].unique() if cell]
+            few = spread(cells, TRIED)
+            rows = {hit[1] for hit in map(index.look_up, few) if hit}
+            if 3 * len(rows) < len(few) or len(rows) < 2:
+                continue
+            hits = {cell: hit[1] for cell in cells if (hit := index.look_up(cell))}
+            labels, truth = images.labels, None
+            if labels:
+                truth = frame[column].map({cell: labels[row] for cell, row in hits.items()})
+            # Numbers may count trials. They count images if another column has their classes.
+            named = column in likely_columns("stimulus", columns) or not is_number(few[0])
+            told = 0.0 if truth is None else max((frame[c] == truth).mean() for c in frame)
+            score = (told if images.numbered else float(named), len(set(hits.values())))
+            if score > best and (named or images.numbered):
+                best, found = score, Stimuli(column, keys, truth, matched=True)
+        if found and not images.numbered:
+            break
+    return found
+
+
+def _numbering(columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if re.search(r"(?i)(index|idx|\bid|_id|number)$", name)]
+
+
+def find_stimuli(frame: pd.DataFrame) -> Stimuli | None:
+    """Without images: the column with most names of pictures, or else one that is so called."""
+    pictures = {name: sum(map(is_picture, frame[name].unique()[:200])) for name in frame}
+    named = [name for name in likely_columns("stimulus", list(frame)) if frame[name].nunique() > 1]
+    if max(pictures.values()) > 1:
+        named = sorted([*named, *frame], key=lambda name: -pictures[name])
+    return Stimuli(named[0], {}) if named else None
+
+
+def guess_counts(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
+    """Whether the table has a row for each stimulus and a column for each class."""
+    rest = [name for name in frame if name != stimuli.column]
+    counts = [name for name in rest if frame[name].str.fullmatch("[0-9]*").all()]
+    if stimuli.truth is not None:
+        counts = [name for name in counts if choose(name, set(stimuli.truth.dropna()))]
+    elif counts != rest or likely_columns("response", rest):
+        return False
+    if len(counts) < 2 or not frame[stimuli.column].is_unique:
+        return False
+    _set_stimuli(draft, frame, stimuli)
+    if ignored := [name for name in rest if name not in counts]:
+        draft.set("ignore", ignored, "these count no class")
+    return True
+
+
+def guess_trials(draft: Draft, table: Sample, stimuli: Stimuli) -> list[str] | None:
+    """Set the keys of trials, and give the columns that may be conditions. None: no answers."""
+    frame = table.frame.reset_index(drop=True)
+    columns = [name for name in frame if name != stimuli.column and frame[name].any()]
+    times = [name for name in likely_columns("rt", columns) if _numbers(frame[name])]
+    ratings = [name for name in likely_columns("confidence", columns) if name not in times]
+    others = [name for name in columns if name not in times + ratings]
+    if not (answers := list(_answers(frame, others, frame[stimuli.column] != ""))):
+        return None
+    response = frame[answers].replace("", None).bfill(axis=1).iloc[:, 0]
+    trials = frame[response.notna()]
+    others = [name for name in others if name not in answers]
+
+    people = likely_columns("subject", others)
+    people.sort(key=lambda name: frame[name].nunique() < 2)
+    subject = frame[people[0]] if people else pd.Series(table.frame.index)
+    if people:
+        draft.set("subject", people[0], f"it holds {some(filter(None, subject), 3)}")
+    elif subject.nunique() > len(table.names):
+        draft.set("subject", PART, "each of the files or lists that were joined is one subject")
+    else:
+        draft.note("GUESS: each file is one subject.")
+    others = [name for name in others if name not in people]
+    truth = None if stimuli.truth is None else stimuli.truth.reset_index(drop=True)
+    column = None if truth is not None else _truth(frame, [*others, stimuli.column], response)
+    if column:
+        truth = frame[column].replace("", None)
+    if not stimuli.matched:
+        _refine(stimuli, frame, subject, truth, others)
+    _set_stimuli(draft, frame, stimuli)
+    if column:
+        draft.set("truth", column, f"it holds {some(filter(None, frame[column]), 4)}")
+    draft.set("response", _one(answers), f"it holds {some(response.dropna(), 4)}")
+    if truth is not None:
+        _map_answers(draft, response, truth)
+    clocks = [f"{answer.rpartition('.')[0]}.time" for answer in answers]
+    _set_times(draft, trials, answers, times or [name for name in clocks if name in frame])
+    if ratings := [name for name in ratings if _numbers(frame[name])]:
+        levels = sorted(set(frame[ratings[0]]) - {""})
+        draft.set("confidence", ratings[0], f"it holds {some(levels, 4)}")
+    few = [name for name in others if name != column and 1 < trials[name].nunique() <= 12]
+    for name in few:
+        kept = [cell for cell in trials[name].unique() if not re.search("(?i)pract|warm", cell)]
+        if 0 < len(kept) < trials[name].nunique() and all(kept):
+            draft.set("keep", {name: kept}, "the other rows are practice")
+            break
+    few = [name for name in few if 8 * trials[name].nunique() <= len(trials) and trials[name].all()]
+    return [name for name in few if not is_hint(name) and not re.search(_NO_CONDITION, name)]
+
+
+def _answers(frame: pd.DataFrame, columns: list[str], shown: "pd.Series[bool]") -> Iterator[str]:
+    """The likeliest column of answers, and those that hold the same answers in other rows."""
+    named = [n for n in likely_columns("response", columns) if frame[n].nunique() <= MOST_ANSWERS]
+    filled = frame[named] != ""
+    varied = {name: frame[name][filled[name]].nunique() > 1 for name in named}
+    # A correct answer is in every row, so only rows that no column has yet answered count as more.
+    named.sort(key=lambda name: (not varied[name], not (filled[name] & shown).any()))
+    taken = pd.Series(False, frame.index)
+    for name in named:
+        same = set(frame[name]) <= {"", *frame[named[0]]}
+        if name == named[0] or (same and 10 * (filled[name] & taken).sum() < filled[name].sum()):
+            taken |= filled[name]
+            yield name
+
+
+def _truth(frame: pd.DataFrame, columns: list[str], response: "pd.Series[str]") -> str | None:
+    """A column that the answers agree with more than by chance, or else one that is so called."""
+    share = response.value_counts(normalize=True)
+    gains = {}
+    for name in columns:
+        chance = (frame[name].value_counts(normalize=True) * share).sum()
+        covered = response.dropna().isin(frame[name].unique()).mean() > 0.9
+        gains[name] = ((frame[name] == response).mean() - chance) * covered
+    named = [name for name in likely_columns("truth", columns) if frame[name].nunique() > 1]
+    named = [name for name in named if frame[name].nunique() <= 2 * len(share) + 2]
+    agreeing = [name for name in columns if gains[name] > 0.1 and (frame[name] != response).any()]
+    return next(iter(sorted(named, key=lambda name: name not in agreeing) + agreeing), None)
+
+
+def _refine(
+    stimuli: Stimuli,
+    frame: pd.DataFrame,
+    subject: "pd.Series[str]",
+    truth: "pd.Series[str] | None",
+    others: list[str],
+) -> None:
+    """A stimulus has one class, and the same name for everybody."""
+    if truth is not None:
+        for name in [stimuli.column, *likely_columns("stimulus", others), *_numbering(others)]:
+            classes = truth.groupby(frame[name].replace("", None)).nunique()
+            if (classes <= 1).all() and len(classes) > truth.nunique():
+                stimuli.column = name
+                break
+    seen = pd.DataFrame({"subject": subject, "name": frame[stimuli.column]}).drop_duplicates()
+    fewest = seen["name"].nunique()
+    for fields in range(1, 10) if subject.nunique() > 1 and fewest == len(seen) else ():
+        rest = seen.assign(name=seen["name"].str.extract(_FIELDS % fields)[0])
+        if rest["name"].isna().any() or rest.duplicated().any():
+            break
+        if rest["name"].nunique() < fewest:
+            fewest, stimuli.keys = rest["name"].nunique(), {"stimulus_pattern": _FIELDS % fields}
+
+
+def _set_stimuli(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> None:
+    cells = [cell for cell in frame[stimuli.column].unique() if cell]
+    example = next(filter(is_picture, cells), cells[0])
+    draft.set("stimulus", stimuli.column, f"it holds {quoted(example)}")
+    for key, value in stimuli.keys.items():
+        counted = "numbers count the images from this"
+        draft.set(key, value, counted if key == "stimulus_base" else "names have a prefix")
+
+
+def _map_answers(draft: Draft, response: "pd.Series[str]", truth: "pd.Series[str]") -> None:
+    """A key stands for the class that it is the initial of, or else is most often pressed for."""
+    classes = [name for name in truth.dropna().unique() if name]
+    table = pd.crosstab(response, truth.ffill())  # an answer may follow its stimulus's row
+    keys = [key for key in table.index if not choose(key, classes)]
+    if 2 * response.isin(keys).sum() < response.notna().sum() or not keys:
+        return
+    initials = {name[0].lower(): name for name in classes}
+    if len(initials) == len(classes) and all(key.lower() in initials for key in keys):
+        draft.set("responses", {key: initials[key.lower()] for key in keys}, "by their initials")
+        return
+    shares = (table / table.sum()).loc[keys]
+    meanings = dict(zip(keys, shares.idxmax(axis=1), strict=True))
+    if len(set(meanings.values())) < min(len(keys), len(classes)):
+        draft.offer("responses", dict.fromkeys(keys[:20], ""), "give each answer its class")
+    else:
+        draft.set("responses", meanings, "only if people were right more often than wrong")
+
+
+def _set_times(draft: Draft, trials: pd.DataFrame, answers: list[str], times: list[str]) -> None:
+    def nearest(answer: str) -> list[str]:
+        own = trials[trials[answer] != ""]
+        timed = [name for name in times if (own[name] != "").mean() > 0.5]
+        if len(answers) == 1 and "rt" in timed:
+            return ["rt"]
+        return difflib.get_close_matches(answer, timed, 1, cutoff=0)
+
+    if chosen := list(dict.fromkeys(name for answer in answers for name in nearest(answer))):
+        median = pd.Series(_numbers(trials[chosen[0]])).median()
+        draft.set("rt", _one(chosen), "by its name")
+        unit = "ms" if median > PLAUSIBLE_SECONDS[1] else "s"
+        draft.set("rt_unit", unit, f"a usual time is {median:.4g}")
+
+
+def _numbers(cells: "pd.Series[str]") -> list[float]:
+    with suppress(BadNumber):
+        return list(parse_numbers(filter(None, cells.unique()[:1000]), typical=30).values())
+    return []
+
+
+def _one(columns: list[str]) -> str | list[str]:
+    return columns[0] if len(columns) == 1 else columns
