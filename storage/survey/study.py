@@ -117,7 +117,7 @@ def _features(datasets: Sequence[Found]) -> Iterator[Draft]:
     yield (gabor := Draft("features.gabor"))
     gabor.set("type", "gabor")
     side = max(found.side for found in datasets)
-    gabor.set("stride", max(1, side // 16), "about 16 positions a side")
+    gabor.set("stride", max(1, -(-side // 16)), "at most 16 positions a side")
 
 
 def _recognition(datasets: dict[str, Found]) -> Iterator[Draft]:
