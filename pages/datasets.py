@@ -34,9 +34,9 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
         "images that are turned, squeezed or pixellated."
     )
     caption += " Features that see colour saw the top row, and the others the bottom row." * colour
-    exclusions = [f"{name}: {each}" for each in node.attrs["skipped"]]
+    exclusions = list(node.attrs["skipped"])
     if unlisted := node.attrs["n_skipped"] - len(exclusions):
-        exclusions.append(f"{name}: {unlisted:,} more were skipped")
+        exclusions.append(f"{unlisted:,} more were skipped")
     settings, credit = study_of(results)["datasets"][name], node.attrs["credit"]
     steps = ["kept in colour for the features that see it, converted to grey for others"]
     steps = steps if colour else ["converted to grey"]

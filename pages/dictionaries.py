@@ -49,7 +49,7 @@ def _methods(node: xr.Dataset, settings: dict[str, dict[str, Any]]) -> str:
         f"σ = {first['sigma']:g}, {first['schedule']} schedule) was learned on samples of the "
         f"{node.attrs['patches']:,} {first['patch']}×{first['patch']} patches of "
         f"{node.attrs['scenes']:,} whitened scenes; inference left "
-        f"{float(node['unconverged']):.3%} of them unconverged."
+        f"{100 * float(node['unconverged']):.2g}% of them unconverged."
     )
     paper = Sparse().model_dump(mode="json")
     for name, each in settings.items():
@@ -58,7 +58,7 @@ def _methods(node: xr.Dataset, settings: dict[str, dict[str, Any]]) -> str:
             for key, value in each.items()
             if key not in _LEARNING and value != paper.get(key)
         ]
-        text += f" The features {name} encode images with it as in Shan & Cottrell (2008)"
+        text += f' The representation "{name}" uses it as in Shan & Cottrell (2008)'
         text += f", but with {', '.join(changed)}." if changed else "."
     return text
 

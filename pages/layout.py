@@ -61,6 +61,7 @@ def arrange(figure: Panels, width: float, *, fold: bool) -> None:
                 margins[row, column] = np.maximum(margins[row, column], reach)
         left, right, widths = _columns(margins, width, shares)
     below, above = (margins[..., side].max(axis=1) + _PAD for side in (1, 3))
+    below[:-1] += _PAD
     given = np.maximum(tall - below - above - (min(legend, 0.3) + title) / len(grid), tall / 2)
     heights = [
         max(_height(ax, across, most) for ax, across in zip(axes, widths, strict=True))
@@ -131,6 +132,7 @@ def _place(ax: Axes, box: Floats) -> None:
 def _columns(margins: Floats, width: float, shares: Floats) -> tuple[Floats, Floats, Floats]:
     """Each column's margins and width, from the panels' (left, lower, right, upper) margins."""
     left, right = (margins[..., side].max(axis=0) + _PAD for side in (0, 2))
+    left[1:] += _PAD * (left[1:] > 2 * _PAD)  # a label stays nearer to its own panel
     return left, right, max(width - (left + right).sum(), width / 5) * shares
 
 

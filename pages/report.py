@@ -65,7 +65,6 @@ def report_page(results: xr.DataTree, printed: Mapping[str, Printed | None]) -> 
         style=style,
         title=study["title"] or study["name"],
         parts=[_part(path, each, answers=path in answering) for path, each in chapters.items()],
-        exclusions=[line for each in chapters.values() for line in each["exclusions"]],
         citations=[*sorted(works), software(versions["patchyard"])],
         methods=list(dict.fromkeys(paragraphs[::-1]))[::-1],
         complete=results.attrs["complete"],

@@ -12,7 +12,7 @@ from patchyard.pages.choices.tables import further_tables, pictured, ranked
 from patchyard.pages.content import Chapter, Figure, group, study_of
 from patchyard.pages.observers.wording import (
     SIMULATED_WARNING,
-    headings,
+    heading,
     marked_figure,
     marked_table,
 )
@@ -24,16 +24,15 @@ _FEW = 20  # answers to a stimulus, below which other people are a weak ceiling
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = group(results, path), path.partition("/")[2]
-    named, lead = headings(results, path)
     text, citations = methods(name, node, study_of(results)["choices"][name])
     models = ranked(node)
     best = models[0] if models else None
     return Chapter(
-        f"Choices: {named}",
-        findings=[lead + finding for finding in findings(node, models)],
+        f"Choices: {heading(node, name)}",
+        findings=findings(node, models),
         figures=[marked_figure(node, figure) for figure in _figures(node, best)],
         tables=[marked_table(node, table) for table in further_tables(node, best)],
-        exclusions=[f"{named}: {each}" for each in _exclusions(node)],
+        exclusions=list(_exclusions(node)),
         methods=text,
         citations=citations,
     )

@@ -86,8 +86,8 @@ def performance(own: xr.Dataset) -> Figure:
     caption = (
         "First, the error of the subjects and of each learner, with 95% intervals, on true labels "
         "and on a subject's; there the subjects' error is how often the others answer differently. "
-        "Then the subjects' responses in eighths of |distance| from their hyperplanes, with "
-        "standard errors (Graf & Wichmann's Figure 4)."
+        "Then the subjects' responses in eighths of |distance| from their hyperplanes on "
+        f"{own['features'].values}, with standard errors (Graf & Wichmann's Figure 4)."
     )
     return Figure("performance", caption, figure)
 
@@ -129,7 +129,8 @@ def scatter(own: xr.Dataset) -> Figure:
     for ax in axes[-1]:
         ax.set(xlabel="distance (rank)" if signed else "|distance| (rank)")
     caption = (
-        "Each stimulus's mean response against its distance from the hyperplane, both as tied "
-        f"ranks. Triangles are {own['positive'].values} (Graf & Wichmann's Figure 5)."
+        f"Each stimulus's mean response against its distance from the hyperplane on "
+        f"{own['features'].values}, both as tied ranks. Triangles are the class "
+        f"{own['positive'].values} (Graf & Wichmann's Figure 5)."
     )
     return Figure("scatter", caption, figure)

@@ -12,7 +12,7 @@ from patchyard.pages.observers.exclusions import exclusions
 from patchyard.pages.observers.findings import findings
 from patchyard.pages.observers.methods import methods
 from patchyard.pages.observers.wording import (
-    headings,
+    heading,
     labels,
     leaders,
     marked_figure,
@@ -25,14 +25,13 @@ _DRAWN = 3  # pairs, and representations, that get figures of their own
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = summarised(group(results, path)), path.partition("/")[2]
-    title, lead = headings(results, path)
     text, citations = methods(name, node, study_of(results)["observers"][name])
     return Chapter(
-        f"Observers: {title}",
-        findings=[lead + finding for finding in findings(node)],
+        f"Observers: {heading(node, name)}",
+        findings=findings(node),
         figures=[marked_figure(node, figure) for figure in _figures(node)],
         tables=[marked_table(node, table) for table in further_tables(node)],
-        exclusions=exclusions(title, node),
+        exclusions=exclusions(node),
         methods=text,
         citations=citations,
     )

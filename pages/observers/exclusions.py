@@ -32,7 +32,7 @@ def exclusion_table(node: xr.Dataset) -> list[Table]:
     return [Table("exclusions", caption, shown, tidy)] if len(tidy) else []
 
 
-def exclusions(name: str, node: xr.Dataset) -> list[str]:
+def exclusions(node: xr.Dataset) -> list[str]:
     """The same as sentences, with the pairs taken together."""
     lines = []
     for table in exclusion_table(node):
@@ -40,9 +40,10 @@ def exclusions(name: str, node: xr.Dataset) -> list[str]:
             text = f"{counted(own['count'].sum(), str(of))}: {why_dropped(str(reason))}"
             where, which = own[["pair", "which"]].iloc[0]
             if len(own) > 1:
-                where, which = f"summed over {len(own)} pairs", ""
-            place = name if where == "all" else f"{name}, {where}"
-            lines.append(f"{place}: {text} ({which})." if which else f"{place}: {text}.")
+                text, which = f"{text}, summed over {len(own)} pairs", ""
+            elif where != "all" and node.sizes["pair"] > 1:
+                text += f", in {where}"
+            lines.append(f"{text} ({which})." if which else f"{text}.")
     return lines
 
 

@@ -67,11 +67,12 @@ def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _models(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
-    learners = "; ".join(_LEARNERS.get(each, each) for each in labels(node, "learner"))
+    *others, last = (_LEARNERS.get(each, each) for each in labels(node, "learner"))
+    learners = f"learners were {', '.join(others)} and {last}" if others else f"learner was {last}"
     yield (
         f"In each representation ({', '.join(labels(node, 'features'))}), a pair's stimuli were "
-        f"centred and scaled to unit length, with every principal component kept. The learners "
-        f"were {learners}. Errors and distances were held out in {section['folds']}-fold "
+        f"centred and scaled to unit length, with every principal component kept. The "
+        f"{learners}. Errors and distances were held out in {section['folds']}-fold "
         f"cross-validation, with any C or K chosen by {section['inner_folds']} inner folds; the "
         "trials of one stimulus or group, and identical stimuli, stayed in one fold."
     )

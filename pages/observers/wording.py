@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from patchyard.methods.behaviour.summary import summarise
-from patchyard.pages.content import Figure, Table, study_of
+from patchyard.pages.content import Figure, Table
 from patchyard.storage.schema.observers import AVERAGED, OVERALL
 
 MODEL = ["features", "learner"]
@@ -65,12 +65,10 @@ def named(models: Sequence[dict[str, str]]) -> str:
     return listed([f"{each['learner']} on {each['features']}" for each in models], "other models")
 
 
-def headings(results: xr.DataTree, path: str) -> tuple[str, str]:
-    """An analysis's name as a title, and what begins its findings if it has siblings."""
-    kind, _, name = path.partition("/")
-    marked = results[path].attrs["simulated"] and "simulated" not in name.lower()
-    title = f"{name} (simulated observers)" if marked else name
-    return title, f"{name}: " if len(study_of(results)[kind]) > 1 else ""
+def heading(node: xr.Dataset, name: str) -> str:
+    """An analysis's name as a title."""
+    marked = node.attrs["simulated"] and "simulated" not in name.lower()
+    return f"{name} (simulated observers)" if marked else name
 
 
 def rows(columns: dict[str, xr.DataArray], *order: str) -> pd.DataFrame:

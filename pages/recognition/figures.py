@@ -27,7 +27,7 @@ def error_curves(node: xr.Dataset, models: pd.DataFrame) -> Figure:
         layers = models[models["network"] != ""].drop_duplicates("network")["features"]
         errors = errors[(errors["network"] == "") | errors["features"].isin(layers)]
         caption += " A network is drawn at its best layer, which these same errors chose."
-    figure, axes = panels(1, node.sizes["classifier"], 3.6, sharey=True)
+    figure, axes = panels(1, node.sizes["classifier"], 2.8, sharey=True)
     lines, styles, shots = {}, _styles(errors["features"]), node["shots"].values
     others: list[str] = [*node["comparison"].values] if "comparison" in node.coords else []
     for ax, classifier in zip(axes[0], node["classifier"].values, strict=True):
