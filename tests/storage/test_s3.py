@@ -1,10 +1,16 @@
-"""How failures of S3 are told."""
+"""Where credentials for S3 come from, and how its failures are told."""
 
+import os
+import pickle
+import re
 import traceback
 
+import numpy as np
 import pytest
-from bucket import KEY_ID, s3_server
+import zarr
+from bucket import KEY_ID, SECRET, s3_server
 
+from patchyard.storage.listing import list_files
 from patchyard.storage.locations import locate
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.s3 import StorageError
@@ -57,3 +63,77 @@ def test_a_missing_bucket_or_missing_credentials_are_bad_input(s3, cli, monkeypa
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     status, _, err = cli("run", "demo", "--store", "s3://lab/demo.zarr")
     assert (status, "needs credentials" in err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["pilot [1]", "données", "100% #2"])
+def test_any_name_is_listed_and_holds_a_store(s3, name):
+    folder = locate("s3://lab") / name
+    (folder / "value/file").write(b"abc")
+    zarr.create_array(folder.zarr(), name="value", data=np.arange(3))
+    assert {("value/file", 3)} < set(folder.walk())
+    assert (folder / "value/zarr.json").is_file()
+    assert list(zarr.open_group(folder.zarr())) == ["value"]
+    folder.delete()
+    assert not folder.is_folder()
+
+
+@pytest.mark.parametrize(
+    ("status", "told", "cause"),
+    [(301, InputError, "another region"), (400, StorageError, "400 Bad Request")],
+)
+def test_a_listing_that_fails_gives_the_cause(s3, status, told, cause):
+    def fault(request):
+        return status if "list-type" in request.args else None
+
+    with s3.failing(fault), pytest.raises(told, match=cause):
+        list_files("s3://lab/images/*.png")
+
+
+@pytest.fixture
+def profiles(s3, tmp_path, monkeypatch):
+    """~/.aws is all that there is, and holds the profiles `default` and `lab`."""
+    endpoint = os.environ["AWS_ENDPOINT_URL"]
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("https_proxy", "HTTPS_PROXY"):  # so that a fault here cannot reach Amazon
+        monkeypatch.setenv(name, endpoint)
+    (folder := tmp_path / ".aws").mkdir()
+    (folder / "config").write_text(
+        f"[default]\nendpoint_url = {endpoint}\n"
+        f"[profile lab]\nendpoint_url = {endpoint}\nregion = eu-west-2\n"
+    )
+    (folder / "credentials").write_text(
+        f"[default]\naws_access_key_id = OTHERKEY\naws_secret_access_key = other\n"
+        f"[lab]\naws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "key", "region"),
+    [
+        ({}, "OTHERKEY", "us-east-1"),
+        ({"AWS_PROFILE": "lab"}, KEY_ID, "eu-west-2"),
+        ({"AWS_PROFILE": "lab", "AWS_DEFAULT_REGION": "sa-east-1"}, KEY_ID, "sa-east-1"),
+    ],
+)
+def test_a_profile_gives_what_the_variables_leave_out(
+    s3, profiles, monkeypatch, variables, key, region
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    signatures = []
+    with s3.failing(lambda request: signatures.append(request.headers["Authorization"])):
+        FILE.write(b"signed")
+    assert re.search(rf"Credential={key}/\d+/{region}/", signatures[0])
+
+
+def test_a_profiles_secrets_are_in_no_error_and_no_pickle(s3, profiles, monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    with s3.failing(lambda _: 400), pytest.raises(StorageError, match=r"Credential=\*\*\*"):
+        FILE.read()
+    assert SECRET.encode() not in pickle.dumps(FILE.zarr())
+    monkeypatch.setenv("AWS_PROFILE", "mistyped")
+    with pytest.raises(InputError, match=r"mistyped.* Check AWS_PROFILE"):
+        FILE.read()
