@@ -53,7 +53,7 @@ services:
 
   prefect-server:
     <<: *patchyard
-    build: { context: .., dockerfile: deploy/Dockerfile }
+    build: { context: .., dockerfile: deploy/Dockerfile, args: [EXTRAS] }
     pull_policy: build
     command: [patchyard, server, --host, 0.0.0.0, --store-root, *store-root]
     environment:

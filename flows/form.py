@@ -16,7 +16,8 @@ from patchyard.studies.errors import InputError
 P = ParamSpec("P")
 T = TypeVar("T")
 _FLAG = re.compile(
-    r"""(?<![\w/"-])--(store|cache|set|overwrite|workers|scheduler|cluster)(?![\w-])"""
+    r"""(?<![\w/"-])(?<!patchyard run )--(store|cache|set|overwrite|workers|scheduler|cluster)"""
+    r"(?![\w-])"
 )
 
 
@@ -50,8 +51,12 @@ def as_meant(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def naming_fields(message: str) -> str:
-    """The message with the form's field in place of each flag."""
+    """The message with the form's field in place of each flag, except in a whole command."""
     return _FLAG.sub(lambda flag: f'"{"overrides" if flag[1] == "set" else flag[1]}"', message)
+
+
+def for_this_run(message: str) -> str:
+    return naming_fields(message) if deployment.id else message
 
 
 def _trimmed(value: Any) -> Any:

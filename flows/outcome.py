@@ -8,9 +8,9 @@ from typing import Any
 import httpx
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
-from prefect.runtime import deployment, flow_run
+from prefect.runtime import flow_run
 
-from patchyard.flows.form import naming_fields
+from patchyard.flows.form import for_this_run
 from patchyard.storage.cache import fingerprint
 from patchyard.storage.locations import Location, locate
 
@@ -31,7 +31,7 @@ def announce(store: Location, chapters: Mapping[str, Any] | None) -> None:
 
     results = open_results(store.url)
     for warning in warnings(results):
-        get_run_logger().warning(naming_fields(warning) if deployment.id else warning)
+        get_run_logger().warning(for_this_run(warning))
     label = _label(store)
     for path, table in result_tables(results):
         rows = table.shown.astype(str).to_dict("records")

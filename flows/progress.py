@@ -10,11 +10,13 @@ from typing import Any, Self, TypeVar
 from prefect import get_client, get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.exceptions import Pause
 from prefect.runtime import flow_run
 from rich import progress
 from rich.console import Console
 
+from patchyard.flows.form import for_this_run
 from patchyard.tasks.planning.units import Work
 
 T = TypeVar("T")
@@ -27,7 +29,7 @@ def _console() -> Console:
 
 
 def warn(text: str) -> None:
-    get_run_logger().warning(text)
+    get_run_logger().warning(for_this_run(text))
     _console().print(text)
 
 
@@ -52,6 +54,14 @@ def _task(name: str, action: Callable[[], None]) -> Any:
     return step
 
 
+def _progress_artifact() -> Any:
+    """The run's only one, which a run that was resumed or retried has already."""
+    ours = {"flow_run_id": {"any_": [flow_run.id]}, "type": {"any_": ["progress"]}}
+    with get_client(sync_client=True) as client:
+        earlier = client.read_artifacts(artifact_filter=ArtifactFilter.model_validate(ours))
+    return earlier[0].id if earlier else create_progress_artifact(0, description="Starting")
+
+
 class Progress:
     """Counts finished units. The time left is the plan's estimate, corrected by the pace so far.
 
@@ -66,7 +76,7 @@ class Progress:
         self._running: dict[str, Future[None]] = {}
         self._tasks: list[Any] = []
         self._started = self._reported = self._logged = time.monotonic()
-        self._artifact = create_progress_artifact(0, description="Starting")
+        self._artifact = _progress_artifact()
         console, text = _console(), progress.TextColumn("{task.description}")
         self._bar = progress.Progress(
             progress.BarColumn(20),

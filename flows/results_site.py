@@ -72,7 +72,7 @@ class ResultsSite:
             case Location() as store, "tables.html":
                 text, table = served.tables_page(store), "tables"
             case Location() as store, "tables.csv":
-                text = served.tables_csv(store, table)
+                text = "\ufeff" + served.tables_csv(store, table)  # tells Excel that it is UTF-8
             case _:
                 raise FileNotFoundError
         kind = file.partition(".")[2]

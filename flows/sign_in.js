@@ -33,7 +33,7 @@ async function start() {
 }
 
 document.addEventListener("click", (event) => {
-  if (!event.target.matches("a[download]")) return;
+  if (!event.target.matches("a[download]") || event.target.origin !== location.origin) return;
   event.preventDefault();
   load(event.target.href, true);
 });

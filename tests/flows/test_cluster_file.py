@@ -55,7 +55,7 @@ def test_only_one_source_of_workers_may_be_given():
         ("SLURM", ["-p short", "-A lab", "-t 02:00:00", "--cpus-per-task=4", "--mem=8G"]),
         ("PBS", ["-q short", "-A lab", "walltime=02:00:00", "ncpus=4"]),
         ("Moab", ["-q short", "-A lab", "walltime=02:00:00"]),
-        ("SGE", ["-q short", "-P lab", "h_rt=02:00:00"]),
+        ("SGE", ["-q short", "-P lab", "h_rt=02:00:00", "-pe smp 4", "-l mem_free=2048M"]),
         ("LSF", ["-q short", '-P "lab"', "-W 02:00\n", "-n 4"]),
         ("OAR", ["-q short", "--project lab", "core=4,walltime=02:00:00"]),
     ],
@@ -69,3 +69,9 @@ def test_each_queue_gets_its_job_script(name, lines, tmp_path):
     script = job("tls://host:1", **options).job_script()
     for line in [*lines, "--nworkers 4", "--nthreads 1", "--lifetime 6600s"]:
         assert line in script
+
+
+def test_a_sites_own_sge_requests_replace_ours(tmp_path):
+    own = ["-pe shared 4", "-l h_vmem=3G"]
+    queue = Queue(kind="sge", workers=4, workers_per_job=4, directives=own, logs=str(tmp_path))
+    assert queue_options(queue)["job_extra_directives"] == own
