@@ -61,10 +61,12 @@ def completed(api, run):
 
 
 def of_run(api, kind, run):
-    """The logs or artifacts of a run and its subflows."""
-    below = listed(api, "flow_runs", flow_runs={"parent_flow_run_id": {"any_": [run]}})
-    runs = [run, *(each["id"] for each in below)]
-    return listed(api, kind, **{kind: {"flow_run_id": {"any_": runs}}})
+    """The logs or artifacts of a run."""
+    return listed(api, kind, **{kind: {"flow_run_id": {"any_": [run]}}})
+
+
+def progress(api, run):
+    return [each for each in of_run(api, "artifacts", run) if each["type"] == "progress"]
 
 
 @contextmanager
@@ -73,10 +75,9 @@ def signed_in(stack):
     require("chromium")
     from playwright.sync_api import expect, sync_playwright
 
-    flags = [*FLAGS[:2], "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=which("chromium"), args=flags)
+        browser = playwright.chromium.launch(executable_path=which("chromium"), args=FLAGS)
         context = browser.new_context(viewport={"width": 1200, "height": 1400})
         context.set_default_timeout(120_000)
         page = context.new_page()

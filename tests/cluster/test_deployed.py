@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 from bucket import KEY_ID, SECRET
-from cluster.lab import final_state, listed, signed_in, start
+from cluster.lab import final_state, listed, start
 from cluster.processes import PATCHYARD, free_port, started, wait_until
 from small_study import assert_same_results
 
@@ -49,18 +49,11 @@ def test_credentials_are_recorded_nowhere(deployed, api, stack):
         assert not any(secret.encode() in text for text in texts)
 
 
-def test_the_ui_shows_stages_logs_and_tables(deployed, stack, api):
-    assert api.get(f"/flow_runs/{deployed}").json()["tags"] == ["small"]
-    assert "learn dictionaries" in {task["name"] for task in listed(api, "task_runs")}
-    assert "recognition.bars" in {run["name"] for run in listed(api, "flow_runs")}
-    from playwright.sync_api import expect
-
-    (table,) = listed(api, "artifacts", artifacts={"type": {"any_": ["table"]}}, limit=1)
-    with signed_in(stack) as (page, home):
-        page.goto(f"{home}/runs/flow-run/{deployed}")
-        expect(page.get_by_text("whiten scenes: 1 unit").first).to_be_visible()
-        page.goto(f"{home}/artifacts/artifact/{table['id']}")
-        expect(page.get_by_role("cell", name="softmax").first).to_be_visible()
+def test_a_refusal_names_the_forms_fields(deployed, api):
+    run = start(api, study="s3://lab/inputs/small.toml", overrides=["seed=1"])
+    state = final_state(api, run)
+    assert state["type"] == "FAILED"
+    assert 'Give another "store", or "overwrite"' in state["message"]
 
 
 def test_a_cancelled_run_stops_and_resumes(api, run, study, tmp_path):

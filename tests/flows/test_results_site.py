@@ -58,9 +58,10 @@ def test_every_table_is_listed_and_saved_unrounded(client, root):
         for link in listing.select("dt a")
     }
     stored = open_results(root / STORE)["recognition/bars"]["error"].mean("split")
-    saved = tables["recognition/bars/error"].select_dtypes("number").to_numpy().ravel()
-    assert all(abs(saved - value).min() < 1e-6 for value in stored.values.ravel())
-    assert "recognition/bars/intervals" in tables
+    saved = tables["recognition/bars/error"]
+    assert list(saved["error"]) == pytest.approx(stored.values.ravel(), abs=1e-6)
+    assert all(saved["low"] < saved["error"])
+    assert "recognition/bars/ranking" in tables  # which only the report's chapter has
     whole = pd.read_csv(io.BytesIO(client.get(f"{HOME}/tables.csv", auth=MEMBER).content))
     assert len(whole) == sum(map(len, tables.values()))
 
