@@ -13,6 +13,8 @@ BENCHMARKS = (
     "learners",
     "decisions",
     "start",
+    "release",
+    "dataflow",
     "workers",
     "growth",
     "cluster",

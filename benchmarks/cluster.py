@@ -4,18 +4,16 @@ The fan-out, the plan and the cost of each step are real. The workers are thread
 that sleep in place of the work, so their own overhead is counted against the scheduler.
 """
 
-import logging
 import tempfile
 import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
-import dask
 import numpy as np
 import psutil
-from distributed import Client, LocalCluster
 
+from benchmarks.dataflow import STAND_INS, stand_ins
 from benchmarks.rows import Row, timed
 from benchmarks.units import finish, planned
 from patchyard.flows.bundles import bundles, in_turn
@@ -23,16 +21,8 @@ from patchyard.flows.fan_out import fan_out
 from patchyard.tasks.planning.units import outstanding
 from patchyard.tasks.representations.dictionaries import plan_dictionary
 
-STAND_INS, PROJECTED = 64, 1000
-# Sixty-four workers that watched themselves as often as one does would fill this process.
-QUIET = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "5s",
-    "distributed.admin.tick.limit": "1h",
-    "distributed.admin.tick.cycle": "60s",
-    "distributed.admin.system-monitor.interval": "60s",
-    "distributed.admin.system-monitor.gil.enabled": False,
-}
+PROJECTED = 1000
+STORAGE = 10e9  # bytes a second, for all workers together
 SCENES = 4115  # of 512×512, which hold a billion patches
 
 
@@ -53,19 +43,6 @@ def _real_costs(folder):
     return pace, moved / learned.patches, encoding
 
 
-def _stand_ins():
-    return LocalCluster(
-        n_workers=STAND_INS,
-        threads_per_worker=1,
-        processes=False,
-        protocol="tcp",
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        memory_limit=0,
-        silence_logs=logging.CRITICAL + 1,
-    )
-
-
 def _wall(client, groups, seconds):
     calls = [partial(in_turn, [partial(time.sleep, seconds)] * len(group)) for group in groups]
     start = time.perf_counter()
@@ -77,7 +54,7 @@ def _wall(client, groups, seconds):
 def _project(stage, pace, future):
     """Seconds by step on PROJECTED workers, with a future for each unit and with bundles."""
     single, bundled = Counter(), Counter()
-    for (work,) in outstanding([stage]):
+    for work in outstanding([stage]):
         step = work.stage.step
         seconds = [unit.seconds * pace.get(step, 1) for unit in work.stage.units]
         groups = [sum(seconds[unit] for unit in each) for each in bundles(seconds, PROJECTED)]
@@ -94,7 +71,7 @@ def rows():
         scenes = Path(name, "scenes.npy")
         np.lib.format.open_memmap(scenes, "w+", np.uint8, (SCENES, 512, 512))
         planning, billion = timed(_dictionary, str(scenes), name)
-        with dask.config.set(QUIET), _stand_ins() as cluster, Client(cluster) as client:
+        with stand_ins() as client:
             future = _wall(client, [[0]] * 3000, 0) / 3000
             units = 60 * STAND_INS
             alone = _wall(client, [[0]] * units, unit)
@@ -109,11 +86,12 @@ def rows():
         f"{1e3 * future:.1f} ms per future"
     )
     yield Row(f"{STAND_INS} in-process workers", "no overhead", ideal / together, detail=detail)
-    before, after = (planning + each.total() for each in (single, bundled))
+    moving = moved * billion.patches / STORAGE  # counted as if no work went on meanwhile
+    before, after = (planning + moving + each.total() for each in (single, bundled))
     steps = ", ".join(f"{step} {seconds:.0f} s" for step, seconds in bundled.most_common(4))
     detail = (
-        f"{after:.0f} s against {before:.0f} s: planning {planning:.0f} s, {steps}; storage must "
-        f"move {moved * billion.patches / 1e12:.1f} TB"
+        f"{after:.0f} s against {before:.0f} s: planning {planning:.0f} s, {steps}, storage "
+        f"{moving:.0f} s for {moved * billion.patches / 1e9:.0f} GB"
     )
     work = f"Projection: {billion.patches / 1e9:.0f} billion patches on {PROJECTED:,} workers"
     yield Row(work, "a future for each unit", before / after, detail=detail)

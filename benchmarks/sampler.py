@@ -1,4 +1,4 @@
-"""A Dask preload that samples where a worker spends its time, into $PATCHYARD_SAMPLES."""
+"""A Dask preload that samples how long a worker has a unit, into $PATCHYARD_SAMPLES."""
 
 import gc
 import json
@@ -10,10 +10,6 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-import patchyard.methods
-
-METHODS = str(Path(patchyard.methods.__file__).parent) + os.sep
-
 
 def _activity():
     gc.disable()  # a collection inside this call can deadlock Python 3.11
@@ -22,8 +18,7 @@ def _activity():
     for frame in frames.values():
         codes = [each.f_code for each, _ in traceback.walk_stack(frame)]
         if any(code.co_name == "perform" for code in codes):
-            inside = any(code.co_filename.startswith(METHODS) for code in codes)
-            return "methods" if inside else "other"
+            return "working"
     return "idle"
 
 

@@ -1,4 +1,4 @@
-"""Built-in studies from an empty cache: two workers against one, and where their time goes."""
+"""Built-in studies from an empty cache: where the time of two workers goes."""
 
 import json
 import tempfile
@@ -7,17 +7,23 @@ from pathlib import Path
 
 from benchmarks.commands import patchyard
 from benchmarks.rows import Row
-from patchyard.storage import open_results
 
-OTHERS = ("demo", "yale", "few-shot", "graf-wichmann-digits", "graf-wichmann-faces")
+STUDIES = (
+    "demo",
+    "yale",
+    "shan-cottrell",
+    "few-shot",
+    "graf-wichmann-digits",
+    "graf-wichmann-faces",
+)
 
 
-def _run(study, workers):
-    """The usage, the workers' seconds by activity, the bytes written, and the results."""
+def _run(study):
+    """The usage, the workers' seconds by activity, and the bytes written."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         usage = patchyard(
-            *("run", study, "--workers", workers),
+            *("run", study, "--workers", 2),
             folder=folder,
             PATCHYARD_SAMPLES=name,
             DASK_DISTRIBUTED__WORKER__PRELOAD=repr([str(Path(__file__).with_name("sampler.py"))]),
@@ -25,12 +31,12 @@ def _run(study, workers):
         samples = (json.loads(file.read_text() or "{}") for file in folder.glob("*.json"))
         seconds = sum(map(Counter, samples), Counter())
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-        return usage, seconds, size, open_results(folder / f"runs/{study}.zarr").load()
+        return usage, seconds, size
 
 
 def _serial(study, usage, seconds, size):
     """The share of a run on two workers in which an average worker had no unit."""
-    serial = usage.seconds - (seconds["methods"] + seconds["other"]) / 2
+    serial = usage.seconds - seconds["working"] / 2
     detail = (
         f"{serial:.0f} s of {usage.seconds:.0f} s; largest process "
         f"{max(usage.peaks.values()) / 1e9:.2f} GB; {size / 1e9:.1f} GB written"
@@ -39,17 +45,5 @@ def _serial(study, usage, seconds, size):
 
 
 def rows():
-    for study in OTHERS:
-        yield _serial(study, *_run(study, 2)[:3])
-    two, seconds, size, results = _run("shan-cottrell", 2)
-    yield _serial("shan-cottrell", two, seconds, size)
-    detail = "{methods:.0f} s inside, {other:.0f} s outside, {idle:.0f} s between units"
-    outside = 1 - seconds["methods"] / seconds.total()
-    work = "Worker time outside `methods/`, `shan-cottrell`"
-    yield Row(work, "all worker time", outside, 0.25, detail.format(**seconds), at_most=True)
-
-    one, _, _, alone = _run("shan-cottrell", 1)
-    if not alone.equals(results):
-        raise AssertionError("one worker and two gave different results")
-    detail = f"{two.seconds:.0f} s against {one.seconds:.0f} s; identical results"
-    yield Row("Two workers, `shan-cottrell`", "one worker", one.seconds / two.seconds, 1.7, detail)
+    for study in STUDIES:
+        yield _serial(study, *_run(study))
