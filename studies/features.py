@@ -43,6 +43,8 @@ class SparseFeatures(sparse.Sparse):
         Scenes, BeforeValidator(_scenes_table, json_schema_input_type=str | Scenes)
     ] = Scenes(images="builtin:olshausen")
     """The images to learn from: any image source, or a table with its reading keys."""
+    codes: bool = False
+    """Keep the scenes' patches and codes in the store: 1.9 GB at the default settings."""
 
     @field_validator("sweep")
     @classmethod

@@ -18,7 +18,7 @@ from patchyard.tasks.representations.dictionaries import (
 from patchyard.tasks.representations.scenes import plan_patches
 
 
-def plan_codes(planner: Planner, name: str, settings: SparseFeatures) -> list[Output]:
+def plan_codes(planner: Planner, name: str, settings: SparseFeatures) -> Output:
     """The codes are inferred again, so that no other stage depends on what a store holds."""
     learned = plan_dictionary(planner, settings)
     patches = plan_patches(planner, settings.scenes, settings.patch)
@@ -38,7 +38,7 @@ def plan_codes(planner: Planner, name: str, settings: SparseFeatures) -> list[Ou
         for rows, read in patches.chunks
     ]
     description = f"the patches and codes of the scenes, {patches.count:,} of each"
-    return [Output(layout, {"store codes": units}, [patches.stage, learned.stage], [description])]
+    return Output(layout, {"store codes": units}, [patches.stage, learned.stage], [description])
 
 
 def _write(

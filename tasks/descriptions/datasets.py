@@ -20,6 +20,7 @@ from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.inputs import DATASET, FEATURES
 from patchyard.studies.features import SparseFeatures
+from patchyard.tasks.descriptions.codes import plan_codes
 from patchyard.tasks.descriptions.faces import plan_faces
 from patchyard.tasks.inputs.images import plan_shown_images
 from patchyard.tasks.inputs.preview import EXAMPLES, spread
@@ -46,7 +47,7 @@ def plan_features(planner: Planner, name: str, settings: SparseFeatures) -> list
         sizes={"component": pixels - 1, "atom": settings.atoms, "pixel": pixels}
         | {"other_pixel": pixels, "y": _PICTURE[0], "x": _PICTURE[1]},
         attrs={
-            "settings": settings.model_dump_json(exclude={"scenes", "sweep"}),
+            "settings": settings.model_dump_json(exclude={"scenes", "sweep", "codes"}),
             "credit": scenes.credit,
             "scenes": len(scenes),
             "patches": learned.patches,
@@ -57,7 +58,8 @@ def plan_features(planner: Planner, name: str, settings: SparseFeatures) -> list
         f"{settings.atoms} atoms from the {learned.patches:,} patches of {len(scenes):,} scenes"
     )
     unit = Unit(run, 0.2, scenes.reader_bytes)
-    return [Output(layout, {"store dictionaries": [unit]}, [learned.stage], [description])]
+    output = Output(layout, {"store dictionaries": [unit]}, [learned.stage], [description])
+    return [output, plan_codes(planner, name, settings)] if settings.codes else [output]
 
 
 def plan_dataset(planner: Planner, name: str) -> list[Output]:

@@ -1,7 +1,7 @@
 """Splits of a large dataset: each classifier is folded back into weights on the features.
 
-Only training images are kept. Test images are encoded once, scored for every split, and dropped, so
-the cost grows with the size of the dataset and never with its square.
+Training images are kept if several splits use them. Test images are encoded once, scored for every
+split, and dropped, so the cost grows with the size of the dataset and never with its square.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -19,9 +19,17 @@ from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
 from patchyard.tasks.recognition.design import Predictions, fit_seconds, view_rows
 from patchyard.tasks.recognition.splits import Splits
-from patchyard.tasks.representations.encoding import Encoder, Encoding, column_blocks, keep_features
+from patchyard.tasks.representations.encoding import (
+    Encoder,
+    Encoding,
+    Unkept,
+    column_blocks,
+    keep_features,
+)
 
 _HELD = 1 << 26  # features of one split that are kept in memory; more are read twice
+_REPEATS = 1.25  # uses of a training image, up to which encoding it again beats keeping it
+_UNKEPT_SECONDS = 2.0  # the most that one unit may spend on encoding one split
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,6 @@ def plan_weights(
 ) -> Weights:
     """Fit every classifier on the rows `train[shots][split]`, with these classes and groups."""
     used = np.unique(np.concatenate([rows.ravel() for rows in train.values()]))
-    features = keep_features(planner, encoding, used, encoding.views)
     models, count = list(product(classifiers, train)), int(targets.max()) + 1
     splits = len(train[models[0][1]])
     vectors = encoding.views * len(np.unique(np.concatenate([rows[0] for rows in train.values()])))
@@ -58,9 +65,25 @@ def plan_weights(
     seconds, memory = folding_cost(vectors, outputs, encoding.width)
     for name, shots in models:
         seconds += fit_seconds(name, train[shots].shape[1] * encoding.views)
+    encoding = encoding.of_rows(used)
+    encoding_one = vectors * encoding.seconds
+    features: CachedArray | Unkept
+    if (
+        splits * vectors <= _REPEATS * len(used) * encoding.views
+        and vectors * encoding.width <= _HELD
+        and encoding_one <= _UNKEPT_SECONDS
+    ):
+        features, source = (
+            Unkept(encoding.encode, used, encoding.views, encoding.width),
+            encoding.stage,
+        )
+        seconds += encoding_one - vectors * encoding.width * 8 * GIGABYTE / 1e9
+    else:
+        kept = keep_features(planner, encoding, used, encoding.views)
+        features, source = kept.array, kept.stage
     size = per_unit(seconds, 4 * outputs * encoding.width)
     identity = models, list(train.values()), targets[used], groups[used], size
-    stage = planner.stage("weights", 1, [features.stage], *identity)
+    stage = planner.stage("weights", 1, [source], used, *identity)
     array = stage.entry.array("weights", (splits, len(models), count, encoding.width + 1), size)
     memory += 12 * (size - 1) * outputs * encoding.width
     units = []
@@ -70,7 +93,7 @@ def plan_weights(
             (name, np.searchsorted(used, each), targets[each], groups[each])
             for (name, _), each in zip(models, rows, strict=True)
         ]
-        run = partial(_fold, features.array, encoding.views, fits, array, part)
+        run = partial(_fold, features, encoding.views, fits, array, part)
         units.append(Unit(run, seconds * (part.stop - part.start), memory))
     return Weights(array, stage.doing("fit classifiers", units, [array]), models)
 
@@ -86,7 +109,7 @@ def scoring_units(
     seconds = encoding.seconds + splits * models * count * width * GIGAFLOP / 1e9
     reading = GIGABYTE * weights.nbytes / 1e9
     # Each unit reads all the weights, so it takes enough images to make that a small part.
-    size = per_unit(seconds, width + splits * models, most=8192, aim=max(1.0, 8 * reading))
+    size = per_unit(seconds, width + splits * models, most=8192, aim=max(1.0, 3 * reading))
     size, chunk = min(size, images), weights.rows * models * count
     memory = 12 * size * (width + splits * models + chunk) + 12 * chunk * width
     return size, [
@@ -121,7 +144,7 @@ def fit_by_folding(
 class TrainingVectors:
     """Some kept vectors, read once if they are few and otherwise for each use."""
 
-    def __init__(self, features: CachedArray, rows: Array) -> None:
+    def __init__(self, features: CachedArray | Unkept, rows: Array) -> None:
         self.read = partial(column_blocks, features, rows)
         self.held = list(self.read()) if len(rows) * features.shape[1] <= _HELD else None
         self.gram = np.zeros((len(rows), len(rows)))
@@ -137,7 +160,7 @@ class TrainingVectors:
 
 
 def _fold(
-    features: CachedArray,
+    features: CachedArray | Unkept,
     views: int,
     fits: Sequence[tuple[str, Array, Array, Array]],
     array: CachedArray,

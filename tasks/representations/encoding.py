@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from patchyard.storage.cache import Array, CachedArray, slices
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, GIGABYTE, Stage, Unit, per_unit
@@ -48,6 +50,25 @@ class KeptFeatures:
     views: int
 
 
+@dataclass(frozen=True)
+class Unkept:
+    """Stands for the array of `KeptFeatures` where to encode again costs less than to keep."""
+
+    encode: Encoder
+    rows: Array
+    views: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows) * self.views, self.width
+
+    def take(self, vectors: Array) -> Array:
+        """These are whole images' vectors, with an image's views side by side."""
+        images = self.rows[vectors[:: self.views] // self.views]
+        return self.encode(images, self.views)[0].reshape(len(vectors), self.width)
+
+
 def keep_features(
     planner: Planner, encoding: Encoding, rows: Array, views: int = 1
 ) -> KeptFeatures:
@@ -70,10 +91,13 @@ def keep_features(
     return KeptFeatures(array, stage.doing("encode images", units, [array]), views)
 
 
-def column_blocks(array: CachedArray, rows: Array) -> Iterator[Array]:
+def column_blocks(array: CachedArray | Unkept, rows: Array) -> Iterator[Array]:
     """These rows, a run of columns at a time, so that memory does not depend on their width."""
-    for columns in slices(array.shape[1], max(2048, (1 << 24) // len(rows))):
-        yield array.take(rows, columns)
+    runs = slices(array.shape[1], max(2048, (1 << 24) // len(rows)))
+    if isinstance(array, Unkept):
+        whole = array.take(rows)
+        return (np.ascontiguousarray(whole[:, columns]) for columns in runs)
+    return (array.take(rows, columns) for columns in runs)
 
 
 def _keep(encode: Encoder, rows: Array, views: int, array: CachedArray, start: int) -> None:

@@ -34,6 +34,7 @@ scenes = "scenes.npz"
 atoms = 12
 patch = 4
 augment = true
+codes = true
 
 [recognition]
 rest = { dataset = "bars", shots = [1, 4], splits = 5 }
@@ -112,15 +113,19 @@ def test_new_images_get_the_scores_of_ridge_regression(results):
     assert node["label"].values.tolist() == node["class"].values[expected.argmax(axis=1)].tolist()
 
 
-def test_the_cache_holds_every_scene_patch_and_one_dictionary(results, folder):
-    (patches,), (codes,) = (list(folder.glob(f"cache/{n}/*/{n}")) for n in ("patches", "codes"))
+def test_the_store_holds_the_scenes_patches_and_codes_where_asked(results, folder):
     windows = [sliding_window_view(whiten(scene)[6:-6, 6:-6], (4, 4)) for scene in scenes()]
     expected = np.reshape(windows, (-1, 16))
     expected = expected - expected.mean(axis=1, keepdims=True)
-    np.testing.assert_allclose(zarr.open_array(patches)[:], expected, atol=1e-5)
-    assert np.isfinite(zarr.open_array(codes)[:]).sum() == len(expected) * 12
-    projected = expected @ results["features/varied"]["projection"].values
+    learned, kept = results["features/varied"], results["codes/varied"]
+    projected = expected @ learned["projection"].values
     np.testing.assert_allclose(projected.T @ projected / len(projected), np.eye(15), atol=1e-3)
+    np.testing.assert_allclose(kept["patch"], projected, atol=1e-3)
+    basis, codes = learned["basis"].values, kept["code"].values
+    gradient = (codes @ basis.T - projected) @ basis + 0.8 * codes / (1 + codes**2)
+    assert np.abs(gradient).max() < 5e-3
+    assert list(results["codes"]) == ["varied"]
+    assert not [*folder.glob("cache/codes/*/codes"), *folder.glob("cache/patches")]
 
 
 def test_swept_values_become_a_coordinate(results):
