@@ -78,7 +78,10 @@ class Likelihood:
         return x
 
     def maximum(self) -> tuple[Floats, bool]:
-        """The best parameters that were found, and whether the gradient vanishes there."""
+        """The best parameters that were found, and whether they are a maximum.
+
+        The gradient also vanishes where the race explains nothing, so most trials must be its own.
+        """
         start = self.start()
         gradient = self.by_trial(start)[1]
         # The search runs in standard errors, which more than halves its steps. Their matrix is
@@ -103,4 +106,6 @@ class Likelihood:
         x = start + scale @ found.x
         if found.x[0] <= limits[0][0]:
             x[0], found.jac[0] = 0, min(found.jac[0], 0)
-        return x, bool(np.abs(found.jac).max() < TOLERANCE)
+        with np.errstate(all="ignore"):
+            strays = self.contaminants * np.exp(self.stray - self.by_trial(x)[0]).mean()
+        return x, bool(np.abs(found.jac).max() < TOLERANCE and strays < 0.5)

@@ -188,6 +188,10 @@ def test_times_that_no_race_gives_are_marked_and_raise_nothing(subject):
     assert np.isfinite(model.log_density(*subject)).all()
 
 
+def test_a_fit_that_takes_every_trial_for_a_contaminant_has_not_converged():
+    assert not fit_race(np.tile([3.0, 0], (50, 1)), np.ones(50), np.ones(50)).converged
+
+
 @pytest.mark.parametrize("unit", [0.3, 30])
 def test_much_faster_and_slower_tasks_converge(subject, unit):
     evidence, answer, rt = subject
