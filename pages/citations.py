@@ -23,6 +23,11 @@ _WORKS = {
     "Geirhos": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: quantifying "
     "trial-by-trial behaviour of CNNs and humans by measuring error consistency. Advances in "
     "Neural Information Processing Systems 33.",
+    "Tillman": "Tillman, G., Van Zandt, T. & Logan, G. D. (2020). Sequential sampling models "
+    "without random between-trial variability: the racing diffusion model of speeded decision "
+    "making. Psychonomic Bulletin & Review 27, 911–936.",
+    "Wichmann & Hill": "Wichmann, F. A. & Hill, N. J. (2001). The psychometric function: I. "
+    "Fitting, sampling, and goodness of fit. Perception & Psychophysics 63, 1293–1313.",
 }
 
 

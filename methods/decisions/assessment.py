@@ -86,6 +86,11 @@ def confidence_by_balance(balance: Floats, confidence: Floats, wrong: Integers) 
     return cell_means((wrong, binned(balance, BINS)[0]), (2, BINS), confidence - mean(confidence))
 
 
+def spread(evidence: Floats) -> float:
+    """The root mean square of (trial, answer) evidence about each trial's mean. NaN for none."""
+    return float(np.sqrt(mean(evidence.var(axis=1))))
+
+
 def level_ratio(values: Floats, reference: Floats) -> Floats:
     """(value, low or high): the ratio of two levels' geometric means, from each subject's values.
 

@@ -48,7 +48,7 @@ def other(model: Mapping[str, str]) -> dict[str, str]:
     return {f"other_{key}": value for key, value in model.items()}
 
 
-def _table(name: str, caption: str, node: xr.Dataset, columns: Columns, *keys: str) -> Table:
+def figure_table(name: str, caption: str, node: xr.Dataset, columns: Columns, *keys: str) -> Table:
     """A row for each combination of the keys that has a value, and a column for each measure."""
     tidy, shown = [], dict[str, object]()
     for heading, (variable, form) in columns.items():
@@ -87,7 +87,7 @@ def _behaviour(node: xr.Dataset, *keys: str) -> Table:
         "intervals. κ is error consistency between two people, for whom no answer is wrong."
     )
     columns = _within(_POOLED | {"κ": ("kappa_people", ".3f")}, prefix)
-    return _table(f"{prefix}behaviour", caption, node, columns, *keys)
+    return figure_table(f"{prefix}behaviour", caption, node, columns, *keys)
 
 
 def _predictions(node: xr.Dataset, *keys: str) -> Iterator[Table]:
@@ -99,11 +99,13 @@ def _predictions(node: xr.Dataset, *keys: str) -> Iterator[Table]:
             f"Held-out predictions{where}. Log loss is in nats a trial, and lower is better. "
             "Explained is the share of the way from the class to other people."
         )
-        yield _table(f"{prefix}models", caption, node, _within(columns, prefix), *keys, *MODEL)
+        yield figure_table(
+            f"{prefix}models", caption, node, _within(columns, prefix), *keys, *MODEL
+        )
     if "baseline_log_loss" in node:
         caption = f"The baselines{where}. The row of other people is the ceiling."
         floors = _within(_LOSS | _R, f"{prefix}baseline_")
-        yield _table(f"{prefix}baselines", caption, node, floors, *keys, "baseline")
+        yield figure_table(f"{prefix}baselines", caption, node, floors, *keys, "baseline")
 
 
 def disputed(node: xr.Dataset, models: Sequence[dict[str, str]]) -> pd.DataFrame:
@@ -155,24 +157,24 @@ def further_tables(node: xr.Dataset, best: Mapping[str, str] | None) -> Iterator
         )
         gains = {"log loss": ("log_loss_gain", "+.3f"), "r": ("spearman_gain", "+.2f")}
         floors = node.drop_sel(baseline=["guess", "people"])
-        yield _table("gains", caption, floors, gains, *MODEL, "baseline")
+        yield figure_table("gains", caption, floors, gains, *MODEL, "baseline")
     if best and node["log_loss"].count() > 1:
         caption = f"Each model less {name_of(node, best)}, in paired resamples, uncorrected."
         apart = {"log loss": ("log_loss_difference", "+.3f"), "r": ("spearman_difference", "+.2f")}
-        yield _table("differences", caption, node.sel(other(best)), apart, *MODEL)
+        yield figure_table("differences", caption, node.sel(other(best)), apart, *MODEL)
     if "personal_log_loss" in node:
         floor = (float(each) for each in estimate(node, "personal_baseline_log_loss", "").values())
         caption = (
             "The informed readout, once it also knows each subject's bias and sharpness. With the "
             f"same knowledge, the class gives {bracketed(*floor, form='.3f')}."
         )
-        yield _table("personal", caption, node, _within(_LOSS, "personal_"), "features")
+        yield figure_table("personal", caption, node, _within(_LOSS, "personal_"), "features")
     if "condition" in node.coords:
         yield from _predictions(node, "condition")
     if node.sizes["subject"] > 1:
         counts = {"trials": node["n_trials"].values, "no answer": node["n_missed"].values}
         caption = "Each subject, with 95% intervals over their trials."
-        table = _table("subjects", caption, node, _BEHAVIOUR, "subject")
+        table = figure_table("subjects", caption, node, _BEHAVIOUR, "subject")
         for heading, values in counts.items():
             table.shown[heading] = table.shown["subject"].map(
                 dict(zip(labels(node, "subject"), map(str, values), strict=True))

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from patchyard.storage.schema.answers import TRIALS, estimated
+from patchyard.storage.schema.psychometric import ALL_CURVES
+from patchyard.storage.schema.race import ALL_RACE
 from patchyard.storage.schema.variables import Schema, Variable
 
 BASELINES = "guess", "class", "image-statistics", "people"
@@ -126,5 +128,7 @@ CHOICES = Schema(
     | PERSONAL
     | DISPUTES
     | PICTURES
-    | BY_CONDITION,
+    | BY_CONDITION
+    | ALL_RACE
+    | ALL_CURVES,
 )

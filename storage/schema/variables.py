@@ -8,6 +8,7 @@ import numpy as np
 
 FORMAT_VERSION = 1
 PENDING, DONE, UNDEFINED, EXCLUDED = "pending", "done", "undefined", "excluded"
+UNCONVERGED = "unconverged"
 
 
 @dataclass(frozen=True)

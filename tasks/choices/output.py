@@ -12,6 +12,8 @@ from patchyard.tasks.choices.analysis import ChoiceAnalysis, plan_analysis
 from patchyard.tasks.choices.behaviour import write_behaviour, write_stimuli
 from patchyard.tasks.choices.disputes import write_disputes
 from patchyard.tasks.choices.layout import make_layout
+from patchyard.tasks.choices.psychometric import plan_psychometric
+from patchyard.tasks.choices.race import plan_race
 from patchyard.tasks.choices.scoring import plan_scores, write_predictions, write_scores
 from patchyard.tasks.choices.sources import Scope
 from patchyard.tasks.planning.planner import Planner
@@ -51,7 +53,12 @@ def plan_choices(planner: Planner, name: str, section: Choices) -> list[Output]:
         writers["find disputed images"] = [unit]
         needs.append(shown.stage)
     layout = make_layout(planner, f"choices/{name}", analysis)
-    return [Output(layout, writers, needs, list(_describe(analysis)))]
+    output = Output(layout, writers, needs, list(_describe(analysis)))
+    if section.race:
+        output = plan_race(analysis).onto(output)
+    if section.psychometric:
+        output = plan_psychometric(analysis, section.psychometric).onto(output)
+    return [output]
 
 
 def _describe(analysis: ChoiceAnalysis) -> Iterator[str]:

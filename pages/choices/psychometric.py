@@ -1,0 +1,167 @@
+"""Psychometric functions in the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from patchyard.methods.decisions.psychometric import PsychometricFit
+from patchyard.pages.choices.tables import MODEL, figure_table, name_of
+from patchyard.pages.content import Chapter, Figure, Table
+from patchyard.pages.observers.wording import ends, within
+from patchyard.pages.style import COLOURS, MARKERS, panels
+from patchyard.storage.schema.psychometric import CURVE_PARAMETERS
+from patchyard.storage.schema.variables import DONE, UNCONVERGED
+
+_MOST = 6  # curves in colour in one panel
+_MISFIT = 0.05
+# By the prefix of their variables: whose curves they are, and their dimensions.
+_FORMS = {
+    "pooled_": ("all subjects together", ()),
+    "": ("each subject", ("subject",)),
+    "condition_pooled_": ("each condition", ("condition",)),
+    "condition_": ("each subject in each condition", ("condition", "subject")),
+    "model_": ("each model's likeliest answer", MODEL),
+}
+
+
+def part(node: xr.Dataset) -> Chapter:
+    column, figures = node["curve_column"].item(), [_people(node)]
+    if "model_threshold" in node:
+        figures.append(_models(node))
+    axis = f"the logarithm of {column}" if node["curve_logarithmic"] else column
+    methods = (
+        f"Accuracy was fitted by maximum likelihood with a cumulative Gaussian in {axis}, from a "
+        f"guess rate of 1/{1 / float(node['guess_rate']):.0f} to 1 less a free lapse rate. The "
+        "threshold is half way up, and the width runs from 5% to 95% of the way. Trials drawn from "
+        "each curve gave its intervals and a test of its deviance (Wichmann & Hill, 2001); a "
+        "pooled curve took those from resampled subjects and stimuli where they were wider."
+    )
+    findings, more = list(_findings(node, column)), list(_tables(node, "condition_", "model_"))
+    return Chapter("curves", findings, figures, more, methods=methods)
+
+
+def _findings(node: xr.Dataset, column: str) -> Iterator[str]:
+    if node["pooled_curve_status"] != DONE:
+        yield f"No psychometric function fits accuracy against {column}, so it has no threshold."
+        return
+    own, p = node["threshold"].dropna("subject"), float(node["pooled_curve_p"])
+    spread = f"; subjects' run from {own.min():.3g} to {own.max():.3g}" if len(own) > 1 else ""
+    yield (
+        f"The pooled threshold of {column} is {within(*ends(node, 'pooled_threshold'), form='.3g')}"
+        f", with a lapse rate of {within(*ends(node, 'pooled_lapse'), form='.1%')}{spread}."
+    )
+    poor = int((node["curve_p"] < _MISFIT).sum())
+    yield (
+        f"The check of the curve's shape {'rejects' if p < _MISFIT else 'passes'} the pooled one "
+        f"(p = {p:.3f}), and rejects {poor:,} of {len(own):,} subjects' at p < {_MISFIT}."
+    )
+
+
+def _draw(ax: Any, own: xr.Dataset, form: str, marker: str = "", **style: Any) -> None:
+    """A fitted curve and, with a marker, its proportions and its threshold's interval."""
+    level, guess = own["level"].values, float(own["guess_rate"])
+    shape = guess, bool(own["curve_logarithmic"]), bool(own["curve_rising"]), True
+    fit = PsychometricFit(*shape, **{name: float(own[form + name]) for name in CURVE_PARAMETERS})
+    x = (np.geomspace if fit.logarithmic else np.linspace)(level[0], level[-1], 200)
+    ax.plot(x, 100 * fit.predict(x), **style | {"label": None} if marker else style)
+    if marker:
+        shown = own[f"{form}level_trials"]
+        share = 100 * own[f"{form}level_correct"] / shown.where(shown > 0)
+        ax.plot(level, share, marker, markersize=4.5 if len(level) < 30 else 2, **style)
+        half = 100 * fit.predict([fit.threshold] * 2)
+        ax.plot(ends(own, f"{form}threshold")[1:], half, "|-", color=style["color"], linewidth=1)
+
+
+def _panels(node: xr.Dataset, *titles: str) -> tuple[Any, Any]:
+    figure, (axes,) = panels(1, len(titles), 3.6, sharey=True)
+    level = node["level"].values
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set(title=title, xlabel=node["curve_column"].item(), ylim=(-2, 102))
+        ax.axhline(100 * node["guess_rate"], color="0.6", linestyle=":", linewidth=0.8)
+        if node["curve_logarithmic"]:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.tick_params(axis="x", which="minor", labelbottom=False)
+        if len(level) <= 10:
+            ax.set_xticks(level)
+            ax.minorticks_off()
+        ax.set_box_aspect(0.8)
+    axes[0].set_ylabel("correct (%)")
+    return figure, axes
+
+
+def _people(node: xr.Dataset) -> Figure:
+    conditions = []
+    if "condition" in node.coords:  # those that hold a single level have no curve
+        levels = (node["condition_pooled_level_trials"] > 0).sum("level").values
+        conditions = node["condition"].values[levels > 1][:_MOST].tolist()
+    figure, axes = _panels(node, "subjects", *["conditions"] * bool(conditions))
+    for index in range(min(node.sizes["subject"], 100)):
+        label = None if index else "each subject"
+        _draw(axes[0], node.isel(subject=index), "", color="0.75", linewidth=0.7, label=label)
+    _draw(axes[0], node, "pooled_", "o", color="black", label="pooled")
+    for name, marker, colour in zip(conditions, MARKERS, COLOURS, strict=False):
+        own = node.sel(condition=name)
+        _draw(axes[1], own, "condition_pooled_", marker, color=colour, label=name[:40])
+    for ax in axes:
+        ax.legend(fontsize="small")
+    caption = (
+        "The proportion correct of answered trials at each level (points), and the fitted curves. "
+        "A horizontal bar is the 95% interval of a threshold; the dotted line is guessing."
+    )
+    return Figure("psychometric", caption, figure)
+
+
+def _models(node: xr.Dataset) -> Figure:
+    losses = node["log_loss"].to_series().dropna().sort_values(kind="stable")
+    # An informed readout knows the right answer, so it comes last.
+    order = sorted(losses.index, key=lambda model: model[1] == "informed")
+    figure, axes = _panels(node, "the model's likeliest answer", "the accuracy that it predicts")
+    for ax in axes:
+        _draw(ax, node, "pooled_", "o", color="black", label="subjects, pooled")
+    for each, marker, colour in zip(order[:_MOST], MARKERS[1:], COLOURS, strict=False):
+        own = node.sel(model := dict(zip(MODEL, each, strict=True)))
+        _draw(axes[0], own, "model_", marker, color=colour, label=name_of(node, model))
+        axes[1].plot(
+            node["level"], 100 * own["model_level_predicted"], f"{marker}--", c=colour, ms=4
+        )
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    caption = (
+        "Models beside the subjects, on held-out stimuli. First: how often the likeliest answer is "
+        "right, with a curve if one fits. Then: the probability given to the right answer. A "
+        "model sees the level only if the images hold it, or if `control` names it."
+    )
+    return Figure("psychometric-models", caption, figure)
+
+
+def _tables(node: xr.Dataset, *forms: str) -> Iterator[Table]:
+    axis = "its natural logarithm" if node["curve_logarithmic"] else "the same"
+    for form in (each for each in forms if f"{each}threshold" in node):
+        whose, keys = _FORMS[form]
+        if not node[f"{form}threshold"].count():
+            continue
+        caption = (
+            f"The psychometric function of {whose}. The threshold is in units of "
+            f"{node['curve_column'].item()}, and the width in {axis}. A small p is a poor fit."
+        )
+        columns = {x: (form + x, ".1%" if x == "lapse" else ".3g") for x in CURVE_PARAMETERS}
+        p = f"{form}curve_p"  # has no interval
+        own = node.assign({f"{p}_{end}": np.nan * node[p] for end in ("low", "high")})
+        yield figure_table(f"{form}curves", caption, own, columns | {"p": (p, ".3f")}, *keys)
+
+
+def tables(node: xr.Dataset) -> Iterator[Table]:
+    return _tables(node, "pooled_", "", "condition_pooled_")
+
+
+def warnings(node: xr.Dataset) -> Iterator[str]:
+    for form, (whose, _) in _FORMS.items():
+        if form != "model_" and f"{form}curve_status" in node:
+            status = node[f"{form}curve_status"]
+            if failed := int((status == UNCONVERGED).sum()):
+                yield (
+                    f"{failed:,} of {status.size:,} psychometric fits of {whose} did not converge, "
+                    "and have no threshold: accuracy does not rise and level off over these levels."
+                )

@@ -1,0 +1,91 @@
+"""From every subject's races to the variables `race_*`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from patchyard.methods.behaviour.bootstrap import pairwise
+from patchyard.methods.behaviour.means import mean
+from patchyard.methods.decisions.assessment import level_ratio
+from patchyard.methods.decisions.race_model import timed
+from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, mean_interval
+from patchyard.storage.cache import Array, Entry
+from patchyard.storage.results.groups import Group
+from patchyard.storage.schema.race import PARAMETERS
+from patchyard.storage.schema.variables import DONE, UNCONVERGED, UNDEFINED
+from patchyard.tasks.choices.behaviour import write_figures
+from patchyard.tasks.choices.sources import Sources
+
+Figures = dict[str, Sequence[Array] | Array]
+
+
+def write_race(
+    sources: Sources,
+    entries: Sequence[tuple[Entry, int]],
+    features: int,
+    references: Sequence[int],
+    variables: Sequence[str],
+    group: Group,
+) -> None:
+    """`entries` has the fits and their number of units, for the class and each representation."""
+    parts = [[entry.summary(unit) for unit in range(units)] for entry, units in entries]
+    found = {
+        name: np.array([np.concatenate([each[name] for each in part]) for part in parts])
+        for name in parts[0][0]
+    }
+    figures = _losses(sources, found["loss"], features) | _fits(found, references) | _checks(found)
+    figures = {f"race_{name}": each for name, each in figures.items()}
+    write_figures(group, None, {name: figures[name] for name in figures if name in variables})
+
+
+def _losses(sources: Sources, losses: Array, features: int) -> Figures:
+    trials = sources.trials()
+    scoring = sources.scoring(trials)[0]
+    by_trial = np.full((1 + features, len(trials)), np.nan)  # saved answers drive no race
+    by_trial[: len(losses), timed(trials.response, trials.rt)] = losses
+    loss = scoring.means(by_trial)
+    estimates = {"baseline_log_loss": loss[0], "log_loss": loss[1:]}
+    estimates["log_loss_gain"] = loss[0] - loss[1:]
+    figures: Figures = {name: (each.value, *each.interval()) for name, each in estimates.items()}
+    if features:
+        figures["log_loss_difference"] = pairwise(loss[1:], UNBOUNDED)[:3]
+    return figures
+
+
+def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
+    """Each subject's parameters, and the means of those that converged."""
+    parameters, converged = found["parameters"], found["converged"]
+    failure = np.where(np.isnan(parameters[..., 0]), UNDEFINED, UNCONVERGED)
+    sound = np.where(converged, 1, np.nan)[..., None]
+    means = np.array(mean_interval(parameters * sound, axis=1))
+    figures: Figures = {
+        "status": [np.where(converged, DONE, failure).astype(object)],
+        "trials": [found["trials"][0]],
+        "fits": [found["fits"]],
+        "unconverged": [found["unconverged"]],
+        "mean": np.where(np.array(PARAMETERS) == "urgency", means, means.clip(0)),
+    }
+    figures |= {name: [parameters[..., index]] for index, name in enumerate(PARAMETERS)}
+    for name in ("gain", "drive", "bound") if references else ():
+        values = found[f"level_{name}"]
+        ratios = [
+            [level_ratio(own[:, level], own[:, first]) for level, first in enumerate(references)]
+            for own in values * sound
+        ]
+        figures[f"level_{name}"] = [values.swapaxes(1, 2)]
+        figures[f"{name}_ratio"] = np.moveaxis(np.array(ratios), -1, 0)
+    return figures
+
+
+def _checks(found: dict[str, Array]) -> Figures:
+    """Observed against predicted, over the subjects who have both."""
+    miss, r = found["predicted"] - found["observed"], found["confidence_r"]
+    return {
+        "observed_rt": [mean(found["observed"] + 0 * miss, axis=1)],
+        "predicted_rt": [mean(found["predicted"] + 0 * miss, axis=1)],
+        "rt_miss": mean_interval(miss, axis=1),
+        "accuracy_miss": mean_interval(found["accuracy_miss"], DIFFERENCE, axis=1),
+        "confidence_r": mean_interval(r, DIFFERENCE, axis=1),
+        "confidence_r_gain": mean_interval(r - r[0], axis=1),
+        "confidence": mean_interval(found["confidence"], axis=1),
+    }
