@@ -10,6 +10,7 @@ BENCHMARKS = (
     "encoding",
     "recognition",
     "episodes",
+    "labelling",
     "learners",
     "decisions",
     "start",
