@@ -12,7 +12,7 @@ from patchyard.storage.schema.variables import Schema
 from patchyard.studies import Study
 from patchyard.studies.problems import models_in
 
-FOLDERS = ("flows", "storage", "studies", "methods", "pages")
+FOLDERS = ("flows", "tasks", "storage", "studies", "methods", "pages")
 
 
 def commands(command=None, name="patchyard"):
@@ -51,7 +51,7 @@ def python_names():
         for name in package.__all__:
             public = getattr(package, name)
             yield f"patchyard.{folder}.{name}", getattr(public, "fn", public)
-            if inspect.isclass(public) and folder == "methods":
+            if inspect.isclass(public) and folder in ("methods", "tasks"):
                 for method in dir(public):
                     home = getattr(getattr(public, method, None), "__module__", None) or ""
                     if home.startswith("patchyard") and not method.startswith("_"):
