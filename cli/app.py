@@ -4,13 +4,12 @@ import atexit
 import gc
 import os
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
 from patchyard.cli import cache, check, data, deploy, experiment, label, layers, results, run
-from patchyard.cli.terminal import tell
+from patchyard.cli.terminal import prepare_terminal, tell
 from patchyard.studies.errors import InputError
 
 app = typer.Typer(
@@ -52,7 +51,7 @@ def main() -> None:
     """Exit with 0 when done, 2 for bad input and 1 for any other failure."""
     gc.set_threshold(200_000)  # imports and figures make millions of objects, and free few
     atexit.register(gc.freeze)  # or the interpreter would search them all as it ends
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    prepare_terminal()
     try:
         app(prog_name="patchyard")
     except InputError as error:

@@ -1,7 +1,11 @@
 """Messages on the terminal, and the arguments that commands share."""
 
+import functools
+import io
+import logging
 import re
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -23,6 +27,25 @@ Overwrite = Annotated[
 ]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _Teller(logging.Handler):
+    """Tells each warning once, though a run may read its inputs twice."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._tell = functools.cache(tell)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._tell(f"warning: {record.getMessage()}")
+
+
+def prepare_terminal() -> None:
+    """Show warnings whatever becomes of Prefect's log, and write UTF-8 in every locale."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    logging.getLogger("patchyard").handlers = [_Teller()]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def show(text: str, end: str = "\n") -> None:

@@ -24,7 +24,6 @@ Found = dict[int, tuple[str, Points]]
 
 _SUFFIXES = (".tem", ".pts")
 _COORDINATE = re.compile(r"(.*?)(?<![a-z])([xyz])(?![a-z])(.*)", re.IGNORECASE)
-_HIDDEN = (0, -1 - 1j)
 _ASTRAY = 1.0  # times the spread of the points about their centre
 _LAYOUTS = "Give the columns file, x and y with a row a point, or file, x1, y1, x2, y2 and so on."
 
@@ -62,7 +61,7 @@ def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
     fit this face's other points.
     """
     faces = points @ np.array([1, 1j])
-    hidden = np.isin(faces, _HIDDEN)
+    hidden = (faces.real == faces.imag) & (faces.real <= 0)
     whole = faces[~hidden.any(axis=1)]
     astray = np.zeros_like(hidden)
     if len(whole):
@@ -76,7 +75,7 @@ def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
             points[row, ~seen] = np.column_stack([places.real, places.imag])[~seen]
     filled = "They are put where the other faces have them" if len(whole) else "Mark them"
     for flags, fault in [
-        (hidden, f"lie at 0, 0 or -1, -1, which stands for a point that is not seen. {filled}"),
+        (hidden, f"lie at 0, 0 or the like, which stands for a point that is not seen. {filled}"),
         (astray, "lie far from where the other faces have them. Check them"),
     ]:
         if flags.any():
@@ -188,6 +187,11 @@ def _coordinates(table: Table) -> Points:
     flat = {key: point for key, point in axes.items() if "z" not in point}
     axes = flat or axes
     pairs = {key[:2]: axes[key] for key in sorted(axes, key=lambda key: not key[2])}
+    numbered = {k: pair for k, pair in pairs.items() if not re.search("[a-z]", "".join(k))}
+    if 3 <= len(numbered) < len(pairs):
+        others = some(name for k in pairs if k not in numbered for name, _ in pairs[k].values())
+        log.warning(f"{table.file}: the numbered points are used, and not the columns {others}.")
+        pairs = numbered
     if not pairs or not all("x" in pair and "y" in pair for pair in pairs.values()):
         raise InputError(f"{table.file} lacks an x or a y in {some(table.header)}. {_LAYOUTS}")
 

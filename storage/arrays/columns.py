@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from patchyard.storage.locations import Location
 from patchyard.storage.names import NAME_COLUMNS
 from patchyard.storage.problems import decoding, some
 from patchyard.storage.tables import Table, read_table
-from patchyard.storage.tables.cells import is_number
+from patchyard.storage.tables.cells import is_missing, is_number
 from patchyard.storage.tables.records import column_texts
 from patchyard.studies.errors import InputError
 from patchyard.studies.tables import TableFormat
@@ -23,6 +24,7 @@ from patchyard.studies.tables import TableFormat
 # Numbers under these names are no features: a label among them would give the answer away.
 _ABOUT_IMAGES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|index|row|id|group|subject|person|split|fold|y"
+    r"|(img|image|pic(ture)?|photo|stim(ulus)?|item|face|file)[ _]?(id|idx|index|nr?|no|name)?"
     r"|(true_)?(label|class|target|category)s?(_id|_idx|_index)?|" + "|".join(NAME_COLUMNS),
     re.IGNORECASE,
 )
@@ -76,7 +78,8 @@ def _text_columns(file: Location, prefix: str) -> Iterator[tuple[str, Any]]:
         headless = [f"column {place + 1}" for place in range(len(table.header))]
         table = read_table(file, [], TableFormat.model_construct(columns=headless), others=True)
     for name, cells in table.others:
-        if _is_feature(name, prefix) and 2 * sum(map(is_number, cells[:20])) > len(cells[:20]):
+        first = list(islice(filterfalse(is_missing, cells), 20))
+        if _is_feature(name, prefix) and 2 * sum(map(is_number, first)) > len(first):
             yield name, _numbers(table, name, cells)
         elif _is_feature(name, prefix) and cells and re.match(r"\[\s*-?\d", cells[0]):
             yield name, np.array([cell[1:-1].replace(",", " ").split() for cell in cells], "f4")

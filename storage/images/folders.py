@@ -12,7 +12,7 @@ from patchyard.storage.images.collection import Collection, Skipped
 from patchyard.storage.images.pictures import Header, Pictures, read_header
 from patchyard.storage.listing import SHEET_SUFFIX, Listing, is_hidden
 from patchyard.storage.locations import Remote
-from patchyard.storage.problems import Problems, some
+from patchyard.storage.problems import Problems, quoted, some
 from patchyard.studies.errors import InputError
 
 
@@ -30,7 +30,8 @@ def open_pictures(listing: Listing, problems: Problems) -> Collection:
             name.encode()
             return read_header(folder / name) or "not an image"
         except UnicodeEncodeError:
-            faults[name] = (f"{folder}: the name {name!a} is not Unicode. Rename the file.",)
+            remedy = "Rename the file or, under an ASCII locale, set PYTHONUTF8=1."
+            faults[name] = (f"{folder}: the name {quoted(name)} is not Unicode. {remedy}",)
         except InputError as error:
             faults[name] = error.problems
         return Header(0, 0, 0)

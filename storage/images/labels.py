@@ -162,7 +162,8 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
         absent = [name for row, name in enumerate(images.names) if row not in found]
         if absent and (images.numbered or not section.partial or not found):
             remedy = "" if images.numbered else ", or set partial = true under labels to skip them"
-            problems.add(f"{table.file} has no label for {some(absent, 4)}. Add them{remedy}.")
+            what = f"label, or no {quoted(section.group)}," if section.group else "label"
+            problems.add(f"{table.file} has no {what} for {some(absent, 4)}. Add them{remedy}.")
     rows = sorted(found)
     images = only(images, rows, "no label") if absent else images
     labels, *groups = (tuple(plain(column[found[row]]) for row in rows) for column in columns)

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from patchyard.storage import limits
@@ -41,7 +41,7 @@ class Need(NamedTuple):
     spaces: bool = False
     """A cell of one space is a value, as when jsPsych records the space bar."""
     unnamed: bool = False
-    """A first column with no name stands in for it, as R and pandas write the names of rows."""
+    """A leading column with no name stands in for it, as R and pandas write the names of rows."""
 
 
 class NoColumns(InputError):
@@ -126,16 +126,19 @@ def _best_row(
 
 
 def _with_first_named(header: Heading, needs: Sequence[Need]) -> Heading:
-    """Give a first column that has an empty name, or none, to the need that allows it."""
+    """Give a leading column that has an empty name, or none, to the need that allows it."""
     lacking = [need for need in needs if need.unnamed and not has(header.names, need)]
-    firsts = [row[0] for row in header.below]
-    counting = [str(number) for number in range(len(firsts) + 1)]
-    if not lacking or firsts in (counting[:-1], counting[1:]):  # those only number the rows
+    if not lacking or not header.below:
         return header
-    if header.names[0] in ("", "Unnamed: 0"):
-        return header._replace(names=[lacking[0].columns[0], *header.names[1:]])
-    if max(map(width_of, header.below)) == len(header.names) + 1:
-        return header._replace(names=[lacking[0].columns[0], *header.names])
+    names, counting = header.names, [str(number) for number in range(len(header.below) + 1)]
+    if names[0] and max(map(width_of, header.below)) == len(names) + 1:
+        names = ["", *names]
+    for place in takewhile(lambda i: names[i] in ("", f"Unnamed: {i}"), range(len(names))):
+        cells = [cell for row in header.below for cell in row[place : place + 1]]
+        if cells not in (counting[:-1], counting[1:]):  # those only number the rows
+            return header._replace(
+                names=[*names[:place], lacking[0].columns[0], *names[place + 1 :]]
+            )
     return header
 
 

@@ -37,6 +37,8 @@ class Observations:
     """The values of each column of conditions."""
     rows_read: int = 0
     dropped: Mapping[str, int] = field(default_factory=dict)
+    preview: Sequence[str] = ()
+    """The first answers as they were understood."""
 
     def hash_answers(self) -> str:
         assert self.answers is not None
@@ -103,6 +105,7 @@ def code_table(table: TrialTable, images: Collection | None) -> Observations:
         values,
         table.rows_read,
         {reason: count for reason, count in table.dropped.items() if count},
+        table.preview,
     )
 
 

@@ -101,6 +101,7 @@ def _describe(analysis: Analysis) -> Iterator[str]:
         yield f"{counted(len(design.subjects), 'subjects')}, {kept}, {stimuli}"
         yield f"subjects: {some(design.subjects)}"
         yield f"measures: {', '.join(design.measures)}"
+        yield from design.preview
     for reason, dropped in design.dropped.items():
         yield f"left out, {why_dropped(reason)}: {dropped:,}"
     if answers is not None and design.by_majority.any():

@@ -336,7 +336,7 @@ def test_counts_give_a_row_for_each_answer_that_was_given(tmp_path, pets):
         return table.frame[["image", "truth", "response", "count"]].to_numpy().tolist()
 
     expected = [[2, "dog", "cat", 1], [2, "dog", "dog", 9], [0, "cat", "cat", 7]]
-    assert counts("stimulus,cat,dog\n2.png,1,9\n1.png,7,0\n") == expected
+    assert counts("stimulus,cat,dog,remark\n2.png,1,9,fine\n1.png,7,0,\n") == expected
     assert (
         counts(",CAT,d,n\n2.png,1,9,10\n1.png,7,,7\n", responses={"d": "dog"}, ignore="n")
         == expected

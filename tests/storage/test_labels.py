@@ -138,16 +138,21 @@ def test_missing_and_mismatched_landmarks_are_named(opened, second, message):
 
 
 @pytest.mark.parametrize(
-    "table", ["2\nold label \nf_ann.png  1 -1\nm_bob.png -1  1\n", ",label\nm_bob,1\nf_ann,-1\n"]
+    "table",
+    [
+        "2\nold label \nf_ann.png  1 -1\nm_bob.png -1  1\n",
+        ",label\nm_bob,1\nf_ann,-1\n",
+        ",,label\n0,m_bob,1\n1,f_ann,-1\n",
+    ],
 )
 def test_the_column_of_names_needs_no_header(opened, table):
     assert opened({"l.txt": table}, labels="l.txt").labels == ("-1", "1")
 
 
 def test_points_in_the_picture_beat_points_in_space(opened):
-    names = [f"{axis}_{point}" for axis in "xyXYZ" for point in range(3)]
+    names = [f"{axis}_{point}" for axis in "xyXYZ" for point in range(3)] + ["gaze_x", "gaze_y"]
     rows = [
-        [name, *p.T.flat, *range(9)] for name, p in zip(["f_ann", "m_bob"], POINTS, strict=True)
+        [name, *p.T.flat, *range(11)] for name, p in zip(["f_ann", "m_bob"], POINTS, strict=True)
     ]
     text = "\n".join(" ".join(map(str, row)) for row in [names, *rows])
     np.testing.assert_array_equal(opened({"p.txt": text}, landmarks="p.txt").landmarks, POINTS)
@@ -157,7 +162,7 @@ def test_hidden_points_are_filled_in_and_far_ones_are_named(tmp_path, caplog):
     shape = np.random.default_rng(0).uniform(30, 60, (12, 2))
     truth = np.array([shape, shape + 5, shape @ [[1.1, 0.1], [-0.1, 1.1]], shape - 5])
     marked = truth.copy()
-    marked[2, 4], marked[3, 7] = 0, (95, 3)
+    marked[2, 2], marked[2, 4], marked[3, 7] = -1, 0, (95, 3)
     for name, points in zip("abcd", marked, strict=True):
         (tmp_path / f"{name}.tem").write_text(f"12\n{lines(points)}")
     found = read_landmarks(str(tmp_path), [*"abcd"], np.full((4, 2), 100))
