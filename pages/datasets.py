@@ -33,7 +33,7 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
         f"Images of {name} as they are analysed, at {node.sizes['y']}×{node.sizes['x']}. Look for "
         "images that are turned, squeezed or pixellated."
     )
-    caption += " Features that see colour saw the top row, and the others the bottom row." * colour
+    caption += " Features that see colour saw the first set, and the others the second." * colour
     exclusions = list(node.attrs["skipped"])
     if unlisted := node.attrs["n_skipped"] - len(exclusions):
         exclusions.append(f"{unlisted:,} more were skipped")

@@ -92,9 +92,13 @@ class Study(Section):
             if dataset in analysis.datasets.values()
             for name in self.select(analysis.features)
         ]
-        for name in names:  # which grows
-            names += [part for part in self.parts(name) if part not in names]
-        return {name: self.representations[name] for name in names}
+        return self.with_parts(names)
+
+    def with_parts(self, names: Sequence[str]) -> dict[str, Representation]:
+        found = list(names)
+        for name in found:  # which grows
+            found += [part for part in self.parts(name) if part not in found]
+        return {name: self.representations[name] for name in found}
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:

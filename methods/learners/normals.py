@@ -16,10 +16,11 @@ def recovery(weights: Floats, true: Floats, gram: Floats, scale: Floats) -> Floa
 
 
 def decision_images(weights: Floats, parts: Iterable[tuple[slice, Floats]]) -> Floats:
-    """(..., y, x): unit normals on pixels, from the images of the stimuli, a part at a time."""
+    """(..., *image): unit normals on pixels, from the images of the stimuli, a part at a time."""
     centred = weights - weights.mean(axis=-1, keepdims=True)  # the same as centring the images
     pictures = np.asarray(sum(np.tensordot(centred[..., part], x, 1) for part, x in parts))
-    return ratio(pictures, np.linalg.norm(pictures, axis=(-2, -1), keepdims=True))
+    image = tuple(range(weights.ndim - 1, pictures.ndim))
+    return ratio(pictures, np.sqrt(np.sum(pictures**2, axis=image, keepdims=True)))
 
 
 def strides(weights: Floats, blocks: Iterable[Floats]) -> tuple[Floats, Floats]:

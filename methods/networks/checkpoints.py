@@ -70,7 +70,7 @@ def find_checkpoint(model: str, revision: str | None = None, *, weights: bool = 
     folder = _download(model, revision, [CONFIG, PREPROCESSOR])
     _in_folder(folder, model, weights=False)
     if weights:
-        folder = _download(model, revision, [_WEIGHTS, _INDEX, "model-*.safetensors"])
+        folder = _download(model, folder.name, [_WEIGHTS, _INDEX, "model-*.safetensors"])
     return replace(_in_folder(folder, model, weights), commit=folder.name)
 
 
@@ -109,14 +109,22 @@ def _in_folder(folder: Path, model: str, weights: bool) -> Checkpoint:
     if weights and (folder / _WEIGHTS).is_file():
         files.append(_WEIGHTS)
     elif weights and (folder / _INDEX).is_file():
-        shards = sorted(set(json.loads((folder / _INDEX).read_bytes())["weight_map"].values()))
-        files += [_INDEX, *shards]
+        files += [_INDEX, *_shards(folder / _INDEX)]
     if weights and not files[-1].endswith(".safetensors"):
         raise NetworkError(
             f"{model} has no {_WEIGHTS}. Other formats can run code when loaded, so they are not "
             "read. If you trust it, load it yourself and call `save_pretrained`."
         )
     return _complete(folder, files)
+
+
+def _shards(index: Path) -> list[str]:
+    """The files that an index names, or none unless all are safetensors."""
+    try:
+        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        return names if all(name.endswith(".safetensors") for name in names) else []
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise NetworkError(f"{index} is damaged. Call `save_pretrained` again.") from None
 
 
 def _beside_onnx(path: Path) -> Checkpoint:

@@ -42,6 +42,7 @@ class OnnxModel:
         self._path, self._model = path, _read(path)
         graph = self._model.graph
         self._weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+        self.nbytes = 4 * sum(map(prod, self._weights.values()))
         inputs = [each for each in graph.input if each.name not in self._weights]
         tensor = inputs[0].type.tensor_type if len(inputs) == 1 else None
         if (

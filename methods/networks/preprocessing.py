@@ -65,9 +65,9 @@ def usual_levels(sample: Iterable[Array]) -> tuple[float, float]:
     extremes = np.array(
         [(each.min(), each.max(), each.dtype == np.uint8) for each in sample], float
     )
-    if extremes[:, 2].all():
-        return 0.0, 255.0
     low, high = float(extremes[:, 0].min()), float(extremes[:, 1].max())
+    if extremes[:, 2].all():
+        return 0.0, 1.0 if high == 1 else 255.0
     for white in (1.0, 255.0, 65535.0):
         if low >= 0 and white / 4 <= high <= white:
             return 0.0, white

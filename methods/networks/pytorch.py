@@ -42,6 +42,8 @@ def read_config(folder: Path, model: str) -> Any:
         )
     if "transformers_weights" in json.loads((folder / CONFIG).read_bytes()):
         raise NetworkError(f'{model}: remove "transformers_weights" from its {CONFIG}.')
+    # These can name a kernel on the hub, which is code.
+    config._attn_implementation = config._experts_implementation = None
     return config
 
 
@@ -59,6 +61,7 @@ class TorchModel:
         self._body = getattr(whole.base_model, "vision_model", whole.base_model)
         self._classifies = type(whole).__name__.endswith("ForImageClassification")
         self._model = whole if self._classifies else self._body
+        self.nbytes = sum(tensor.nbytes for tensor in whole.state_dict().values())
         if hasattr(getattr(self._body, "pooler", None), "dense"):
             self._body.pooler = None  # ViT's, which comes after the class token and is often random
         self._options = {}

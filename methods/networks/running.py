@@ -23,6 +23,8 @@ _BATCH_PIXELS, _LARGEST_BATCH = 4 * 224 * 224, 64  # larger batches are no faste
 class LoadedNetwork(Protocol):
     batch: int | None
     """The number of images that it must be given, if that is fixed."""
+    nbytes: int
+    """Of its weights in memory."""
 
     def preprocessing(self) -> Preprocessing:
         """Its own, with its centre crop."""

@@ -27,6 +27,8 @@ class Architecture:
     preprocessing: "Preprocessing"
     layers: dict[str, Layer]
     batch: int
+    nbytes: int
+    """Of its weights in memory."""
 
 
 class Network(Representation):
@@ -106,7 +108,7 @@ class Network(Representation):
         )
         layers = {layer.name: layer for layer in running.find_layers(network, preprocessing)}
         batch = running.batch_size(network, preprocessing)
-        return network, Architecture(checkpoint, preprocessing, layers, batch)
+        return network, Architecture(checkpoint, preprocessing, layers, batch, network.nbytes)
 
     def layer_of(self, architecture: Architecture) -> Layer:
         if self.layer not in architecture.layers:

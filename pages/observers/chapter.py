@@ -70,3 +70,5 @@ def _figures(node: xr.Dataset) -> Iterator[Figure]:
             yield _titled(behaviour_figures.scatter(own.sel(features=each)), pair, each)
         if "decision_image" in own:
             yield _titled(stimulus_figures.decision_images(own), pair)
+        if "decision_colour" in own:
+            yield _titled(stimulus_figures.decision_colours(own), pair)

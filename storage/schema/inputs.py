@@ -2,6 +2,7 @@
 
 from patchyard.storage.schema.variables import Schema, Variable
 
+CHANNELS = ("red", "green", "blue")
 DEPTH = "the layer's place in its network, from 0 at the first block to 1 at the last"
 
 DATASET = Schema(

@@ -203,12 +203,17 @@ CONDITION_CORRELATIONS = estimated(
 
 EXAMPLES = {
     "example_pixels": Variable("pair side example y x", "float32", "stimuli", "grey level"),
+    "channel": Variable("channel", "str", "red, green and blue, if some features see colour"),
+    "example_colour": Variable("pair side example y x channel", "float32", "stimuli", "level"),
 }
 DECISION_IMAGES = {
     "decision_image": Variable(
         "learner labels pair y x",
         "float32",
         "unit normal on pixels: that of `truth_weight`, and the mean of the subjects'",
+    ),
+    "decision_colour": Variable(
+        "learner labels pair y x channel", "float32", "the same, on pixels in colour"
     ),
 }
 PLANE = {

@@ -18,7 +18,7 @@ from patchyard.storage.cache import Array, CachedArray, Entry
 from patchyard.storage.images import Batch
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.schema.inputs import DATASET, FEATURES
+from patchyard.storage.schema.inputs import CHANNELS, DATASET, FEATURES
 from patchyard.studies.features import SparseFeatures
 from patchyard.tasks.descriptions.codes import plan_codes
 from patchyard.tasks.descriptions.faces import plan_faces
@@ -76,7 +76,7 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     pending: dict[str, dict[str, int]] = {"example_pixels": {}}
     units = [Unit(partial(_write_examples, "example_pixels", images.array, examples))]
     if colour := images.shown.colour:
-        known["channel"], pending["example_colour"] = ["red", "green", "blue"], {}
+        known["channel"], pending["example_colour"] = CHANNELS, {}
         units.append(Unit(partial(_write_examples, "example_colour", images.shown.array, examples)))
     if sparse:
         known["features"] = list(sparse)

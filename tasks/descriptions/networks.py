@@ -51,7 +51,7 @@ def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -
     }
     definition = network_definition(planner, name) | {NOTES: [attrs, levels]}
     description = [
-        f"{settings.model}{', untrained' * settings.untrained}: {decimal(checkpoint.nbytes)}, "
+        f"{settings.model}{', untrained' * settings.untrained}: {decimal(architecture.nbytes)}, "
         f"about {seconds_per_image(architecture):.2g} s an image, sha256 {checkpoint.sha256}",
         f"layer {layer.name} ({attrs['layer_shape']}) gives {known['width']:,} features",
         preprocessing.in_words(),

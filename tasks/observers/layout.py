@@ -11,6 +11,7 @@ from patchyard.storage.cache import fingerprint
 from patchyard.storage.results.definitions import CONTENT, NOTES, members
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema import observers as schema
+from patchyard.storage.schema.inputs import CHANNELS
 from patchyard.storage.schema.variables import Variable
 from patchyard.tasks.answers.stored import CHUNK, condition_variables
 from patchyard.tasks.observers.behaviour import LEVELS
@@ -114,6 +115,8 @@ def _known(analysis: Analysis) -> dict[str, Any]:
     if analysis.images:
         known |= {"features": list(analysis.encodings), "learner": analysis.learners}
         known |= {"stimulus_row": design.rows, "labels": schema.LABELS[: 1 + analysis.choices]}
+    if analysis.colour:
+        known["channel"] = CHANNELS
     if design.subjects:
         known |= {"subject": design.subjects, "measure": design.measures}
     if design.subjects and analysis.images:
@@ -153,8 +156,8 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
         (conditions, schema.CONDITIONS, pair | {"condition": 1}),
         (conditions and rated, schema.CONDITION_METACOGNITION, pair | {"condition": 1}),
         (conditions and images, schema.CONDITION_CORRELATIONS, pair | {"condition": 1}),
-        (images, schema.EXAMPLES, pair),
-        (analysis.pixels, schema.DECISION_IMAGES, pair),
+        (images, ["example_pixels", *analysis.pixels], pair),
+        (analysis.colour, ["example_colour"], pair),
         (images, schema.PLANE, {}),
     ]
     pending = {name: region for present, names, region in families if present for name in names}

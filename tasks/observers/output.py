@@ -36,6 +36,8 @@ def plan_observers(planner: Planner, name: str, section: Observers) -> list[Outp
         needs.append(analysis.kept)
     if analysis.images:
         needs.append(analysis.images.stage)
+    if analysis.colour:
+        needs.append(analysis.colour.stage)
     writers = [*_trial_writers(analysis, pairs), *(u for pair in pairs for u in pair.writers())]
     swept = sweep_coordinates(planner, list(analysis.encodings))
     layout = make_layout(f"observers/{name}", analysis, study.seed, swept)
@@ -53,12 +55,18 @@ def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
     if design.answers is not None:
         kept = plan_answers(planner, design.answers, len(design.subjects))
     if dataset is None:
-        return Analysis(section, design, kept, None, {}, None, None)
+        return Analysis(section, design, kept, None, {}, {}, None)
     names = study.select(section.features)
     models = len(names) * len(section.learners)
     check_count(place, models, MAX_MODELS, "features × learners", 'Name fewer "features".')
     encodings = {features: plan_encoding(planner, dataset, features) for features in names}
-    pixels = next((each for each in names if study.representations[each].type == "pixels"), None)
+    seeing = {name for name, each in study.with_parts(names).items() if each.sees_colour}
+    colour = images.in_colour if images and seeing and images.in_colour.colour else None
+    pixels: dict[str, str] = {}
+    for name in (each for each in names if study.representations[each].type == "pixels"):
+        pixels.setdefault(
+            "decision_colour" if colour and name in seeing else "decision_image", name
+        )
     generating = None
     if section.simulate:
         used = section.simulate.features or names[0]
@@ -68,7 +76,7 @@ def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
                 f"{some(study.representations)}."
             )
         generating = used, plan_encoding(planner, dataset, used)
-    return Analysis(section, design, kept, images, encodings, pixels, generating)
+    return Analysis(section, design, kept, images, encodings, pixels, generating, colour)
 
 
 def _trial_writers(analysis: Analysis, pairs: Sequence[PairPlan]) -> Iterator[Unit]:

@@ -37,10 +37,12 @@ class Analysis:
     images: Images | None
     encodings: Mapping[str, Encoding]
     """The representations that are compared."""
-    pixels: str | None
-    """The one of them that gives decision images."""
+    pixels: Mapping[str, str]
+    """The one of them that gives each variable of decision images."""
     generating: tuple[str, Encoding] | None
     """The representation that simulated observers use."""
+    colour: Images | None = None
+    """The images in colour, if they have any and a representation sees it."""
 
     @property
     def learners(self) -> Sequence[str]:
@@ -131,12 +133,14 @@ class PairPlan:
                 yield Unit(run, 0.15 + 1e-7 * cells, 100 * cells)
 
     def _pictures(self, images: Images) -> Iterator[Unit]:
-        pair, index, pixels = self._pair, self._index, self._analysis.pixels
-        yield Unit(partial(write_examples, images.array, pair, index))
-        if pixels:
-            run = partial(
-                write_decision_images, images.array, pair.rows, self.normals(pixels), index
-            )
+        pair, index, colour = self._pair, self._index, self._analysis.colour
+        yield Unit(partial(write_examples, "example_pixels", images.array, pair, index))
+        if colour:
+            yield Unit(partial(write_examples, "example_colour", colour.array, pair, index))
+        for variable, name in self._analysis.pixels.items():
+            array = (colour if colour and variable == "decision_colour" else images).array
+            normals = self.normals(name)
+            run = partial(write_decision_images, variable, array, pair.rows, normals, index)
             yield Unit(run, memory=1 << 26)
         if index == 0:
             space = next(iter(self._spaces.values()))

@@ -19,13 +19,15 @@ POINTS = 40  # of each class in the plane
 MESH = 25
 
 
-def write_examples(images: CachedArray, pair: Pair, index: int, group: Group) -> None:
+def write_examples(
+    variable: str, images: CachedArray, pair: Pair, index: int, group: Group
+) -> None:
     pixels = np.full((2, EXAMPLES, *images.shape[1:]), np.nan, np.float32)
     for side, pictures in enumerate(pixels):
         rows = pair.rows[pair.classes == side]
         chosen = rows[spread(len(rows), EXAMPLES)]
         pictures[: len(chosen)] = images.take(chosen)
-    group.write("example_pixels", pixels, pair=index)
+    group.write(variable, pixels, pair=index)
 
 
 def read_normals(truths: Sequence[Entry], fits: Sequence[SubjectFits]) -> Array:
@@ -37,12 +39,17 @@ def read_normals(truths: Sequence[Entry], fits: Sequence[SubjectFits]) -> Array:
 
 
 def write_decision_images(
-    images: CachedArray, rows: Array, normals: Callable[[], Array], index: int, group: Group
+    variable: str,
+    images: CachedArray,
+    rows: Array,
+    normals: Callable[[], Array],
+    index: int,
+    group: Group,
 ) -> None:
     """Store each learner's normal on pixels."""
     parts = slices(len(rows), max(1, (1 << 22) // prod(images.shape[1:])))
     pictures = decision_images(normals(), ((part, images.take(rows[part])) for part in parts))
-    group.write("decision_image", pictures, pair=index)
+    group.write(variable, pictures, pair=index)
 
 
 def write_plane(space: Entry, classes: Array, learners: Sequence[str], group: Group) -> None:

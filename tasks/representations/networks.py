@@ -1,9 +1,10 @@
 """A network's features: one forward pass fills the cache with every layer that the study names."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
+from importlib.metadata import version
 from math import prod
 from typing import Any, NamedTuple
 
@@ -61,7 +62,7 @@ def network_definition(planner: Planner, name: str) -> dict[str, Any]:
         "type": settings.type,
         "model": {CONTENT: architecture.checkpoint.sha256},
         "preprocessing": asdict(architecture.preprocessing),
-        "untrained": settings.untrained and {"seed": settings.random_seed},
+        "untrained": _drawn(settings),
         "layer": settings.layer,
         "grid": settings.grid,
     }
@@ -115,6 +116,14 @@ def _settings(planner: Planner, name: str) -> NetworkFeatures:
     )
 
 
+def _drawn(settings: NetworkFeatures) -> dict[str, Any] | None:
+    """What decides untrained weights. A library may change how it draws them."""
+    if not settings.untrained:
+        return None
+    releases = {name: version(name).partition("+")[0] for name in ("torch", "transformers")}
+    return {"seed": settings.random_seed, **releases}
+
+
 def _forward_pass(settings: NetworkFeatures) -> str:
     return settings.model_dump_json(exclude=_READING)
 
@@ -153,7 +162,7 @@ def _tapped(
     chunk = batch * per_unit(batch * seconds, batch * size, aim=2)
 
     weights, shared = plan_weights(planner, checkpoint, settings.random_seed)
-    identity = asdict(preprocessing), levels, settings.random_seed, batch, rows
+    identity = asdict(preprocessing), levels, _drawn(settings), batch, rows
     needs = [plan_code(planner, settings), shared, images.stage]
     stage = planner.stage("activations", 1, needs, *identity, taps, chunk)
     arrays = [
@@ -161,7 +170,7 @@ def _tapped(
         for index, width in enumerate(widths)
     ]
     run = partial(_fill, weights, preprocessing, levels, images.array, taps, arrays, name)
-    memory = _memory(architecture) + chunk * size
+    memory = _memory(planner, architecture) + chunk * size
     units = [
         Unit(partial(run, rows[part], part.start), seconds * len(rows[part]), memory)
         for part in arrays[0].chunks
@@ -190,12 +199,21 @@ def _tapped(
     return replace(encoding, only=only)
 
 
-def _memory(architecture: Architecture) -> int:
-    """Weights, of which a float16 file holds half, and a few of the largest maps of a batch."""
+def _memory(planner: Planner, architecture: Architecture) -> int:
+    """The networks that a worker may hold, one more as it loads, and a few of a batch's maps."""
+
+    def held() -> int:
+        sizes = {}
+        for name, settings in planner.study.representations.items():
+            if isinstance(settings, NetworkFeatures):
+                with suppress(InputError):  # which their own plan reports
+                    other = architecture_of(planner, name)
+                    sizes[other.checkpoint.sha256, settings.random_seed] = other.nbytes
+        return sum(sorted(sizes.values())[-HELD:])
+
     largest = max(prod(layer.shape) for layer in architecture.layers.values())
-    return (
-        _LIBRARIES + (1 + HELD) * architecture.checkpoint.nbytes + 32 * architecture.batch * largest
-    )
+    weights = planner.opened("held networks", held) + architecture.nbytes
+    return _LIBRARIES + weights + 32 * architecture.batch * largest
 
 
 @contextmanager

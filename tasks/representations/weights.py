@@ -14,7 +14,7 @@ from patchyard.studies.errors import InputError
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, Unit
 
-HELD = 2  # networks that a worker keeps loaded
+HELD = 4  # networks that a worker keeps loaded
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,8 @@ def test_a_grey_image_is_repeated_and_other_levels_are_scaled(resnet):
 @pytest.mark.parametrize(
     ("values", "levels"),
     [
-        (np.uint8([0, 1]), (0, 255)),
+        (np.uint8([0, 1]), (0, 1)),
+        (np.uint8([0, 9]), (0, 255)),
         (np.float32([0.1, 0.8]), (0, 1)),
         (np.float32([3, 200]), (0, 255)),
         (np.float32([0, 60000]), (0, 65535)),
@@ -184,6 +185,13 @@ def _remote_code(folder):
     (folder / "config.json").write_text(json.dumps(config))
 
 
+def _pickled_shard(folder):
+    (folder / "model.safetensors").rename(folder / "b.safetensors")
+    torch.save({}, folder / "a.bin")
+    shards = {"weight_map": {"a": "a.bin", "b": "b.safetensors"}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(shards))
+
+
 def _partial(folder):
     weights = load_file(folder / "model.safetensors")
     kept = {key: value.clone() for key, value in weights.items() if "embedder" not in key}
@@ -194,6 +202,7 @@ def _partial(folder):
     ("spoil", "message"),
     [
         (_pickled, "has no model.safetensors"),
+        (_pickled_shard, "has no model.safetensors"),
         (_remote_code, "without running the model's own code"),
         (_partial, "no weights for .*embedder"),
         (lambda folder: transformers.BertConfig().save_pretrained(folder), "takes no images"),
@@ -205,6 +214,14 @@ def test_a_folder_that_cannot_be_used_says_why(resnet, tmp_path, spoil, message)
     spoil(shutil.copytree(resnet[0], tmp_path, dirs_exist_ok=True))
     with pytest.raises(NetworkError, match=message):
         encode(tmp_path)
+
+
+def test_a_kernel_that_a_model_names_is_not_loaded(vit, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    file = shutil.copytree(vit[0], tmp_path, dirs_exist_ok=True) / "config.json"
+    named = {"attn_implementation": "kernels-community/attention"}
+    file.write_text(json.dumps(json.loads(file.read_text()) | named))
+    np.testing.assert_array_equal(encode(tmp_path), encode(vit[0]))
 
 
 def test_a_wrong_layer_or_hash_is_refused(resnet):

@@ -66,6 +66,17 @@ def test_a_grey_dataset_shows_no_colour_to_any_representation(study, tmp_path):
     assert "example_colour" not in results["datasets/tints"]
 
 
+def test_observers_show_the_colour_that_their_learners_saw(study, tmp_path):
+    people = 'observers.tints={dataset="tints", learners=["prototype"], features=["rgb"]}'
+    results = run_serially(study, tmp_path / "a.zarr", RGB, people)
+    own, images = results["observers/tints"], results["encoded/all/rgb/encoding"].values
+    step = images[1::2].mean(axis=0) - images[::2].mean(axis=0)
+    normal = own["decision_colour"].values.ravel()
+    np.testing.assert_allclose(normal, step / np.linalg.norm(step), atol=1e-5)
+    assert "decision_image" not in own
+    np.testing.assert_array_equal(own["example_colour"][0, 0, 0].values.ravel(), images[0])
+
+
 def test_combined_features_are_their_parts_at_equal_variance(study, tmp_path):
     both = 'features.both={type="combined", of=["rgb", "edges"]}'
     results = run_serially(study, tmp_path / "a.zarr", RGB, EDGES, both)

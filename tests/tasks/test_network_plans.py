@@ -113,11 +113,13 @@ def test_a_few_rows_are_encoded_alone_and_alike(saved, study, tmp_path):
     np.testing.assert_array_equal(few, kept(planner, encoding, range(150))[rows])
 
     classes, native = plan_native(planner, "photos", "net-last")
+    shutil.rmtree(study.with_name("resnet"))  # workers have only the cache
+    weights.loaded.cache_clear()
     shares = torch.softmax(saved[1](by_hand(IMAGES[rows])).logits, 1).numpy()
     means = np.column_stack([shares[:, 1], shares[:, [0, 4]].mean(1)])
     assert classes == ("cat", "dog")
     expected = means / means.sum(1, keepdims=True)
-    np.testing.assert_allclose(np.exp(kept(planner, native, rows)), expected, atol=1e-5)
+    np.testing.assert_allclose(np.exp(kept(planner, native, range(150))[rows]), expected, atol=1e-5)
 
 
 def test_damaged_weights_in_the_cache_are_noticed(study, tmp_path):
