@@ -66,10 +66,13 @@ def find_checkpoint(model: str, revision: str | None = None, *, weights: bool = 
         return _beside_onnx(path)
     if path.is_absolute() or model.lower().endswith(".onnx"):
         raise NetworkError(f"{model} does not exist. Give a folder, an .onnx file or a hub name.")
+    from patchyard.methods.networks.pytorch import quiet
+
     # The configuration comes first, so that a text model's weights are never downloaded.
-    folder = _download(model, revision, [CONFIG, PREPROCESSOR])
+    with quiet():
+        folder = _download(model, revision, [CONFIG, PREPROCESSOR])
     _in_folder(folder, model, weights=False)
-    if weights:
+    if weights and not (folder / _WEIGHTS).is_file():
         folder = _download(model, folder.name, [_WEIGHTS, _INDEX, "model-*.safetensors"])
     return replace(_in_folder(folder, model, weights), commit=folder.name)
 
@@ -148,4 +151,4 @@ def _complete(folder: Path, files: list[str]) -> Checkpoint:
 
 def first_line(error: BaseException) -> str:
     """What a library said, short enough to quote."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(". ")
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".: ")

@@ -28,7 +28,9 @@ def read_config(folder: Path, model: str) -> Any:
     """The configuration of a network that takes images, and whose code is in transformers."""
     try:
         config = transformers.AutoConfig.from_pretrained(folder, **_NO_CODE)
-        architecture: Any = transformers.MODEL_MAPPING[type(config)]
+        architecture: Any = transformers.MODEL_MAPPING.get(type(config), None)
+        if architecture is None:
+            raise ValueError(f"it has no base model of the type {config.model_type}")
         arguments = inspect.signature(architecture.forward).parameters
     except (ValueError, OSError, KeyError, ImportError) as error:
         raise NetworkError(
@@ -71,7 +73,7 @@ class TorchModel:
     def preprocessing(self) -> Preprocessing:
         keys, config = {}, self._body.config
         if (self._folder / PREPROCESSOR).is_file():
-            with _quiet():
+            with quiet():
                 processor = transformers.AutoImageProcessor.from_pretrained(
                     self._folder, **_NO_CODE
                 )
@@ -131,7 +133,7 @@ def _build(folder: Path, seed: int | None) -> Any:
     config = read_config(folder, str(folder))
     classifies = any(name.endswith("ForImageClassification") for name in config.architectures or ())
     kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
-    with _quiet(), torch.random.fork_rng([]):
+    with quiet(), torch.random.fork_rng([]):
         if seed is not None:
             torch.default_generator.manual_seed(seed)
             return kind.from_config(config, trust_remote_code=False, dtype=torch.float32)
@@ -152,7 +154,7 @@ def _build(folder: Path, seed: int | None) -> Any:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Keep the library's progress bars and reports out of a run's own."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -44,6 +44,7 @@ def _figures(node: xr.Dataset, best: Mapping[str, str] | None) -> Iterator[Figur
         yield figures.confusions(node, best)
     if not best:
         return
+    yield from figures.depth_curves(node)
     yield figures.scatter(node, best)
     if models := pictured(node):
         yield figures.mismatches(node, models[0])

@@ -8,6 +8,7 @@ import xarray as xr
 
 from patchyard.pages.choices.tables import disputed, name_of, ranked
 from patchyard.pages.content import Figure
+from patchyard.pages.depth import against_depth
 from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
@@ -49,6 +50,17 @@ def ladder(node: xr.Dataset) -> Figure:
         "loss, of the paired difference from the class. Only informed readouts know the class."
     )
     return Figure("models", caption, figure)
+
+
+def depth_curves(node: xr.Dataset) -> list[Figure]:
+    """Of each readout that reads a layer."""
+    readouts = [each for each in labels(node, "readout") if each != "native"]
+    titled = {each: node.sel(readout=each, baseline="class") for each in readouts}
+    caption = (
+        "How far each layer's held-out log loss is below that of the class alone, with 95% "
+        "intervals. Higher is better."
+    )
+    return against_depth(titled, "log_loss_gain", "gain over the class (nats)", caption)
 
 
 def _paired(own: xr.Dataset) -> Any:

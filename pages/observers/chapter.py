@@ -56,6 +56,7 @@ def _figures(node: xr.Dataset) -> Iterator[Figure]:
         own = node.isel(pair=index)
         if best:
             yield _titled(ranking.ranking(own), pair)
+            yield from (_titled(f, pair) for f in ranking.depth_curves(own, best[0]["learner"]))
         if "d_prime" in own:
             yield _titled(behaviour_figures.behaviour(own), pair)
         if "m_ratio" in own and own["m_ratio"].notnull().any():

@@ -5,6 +5,7 @@ import xarray as xr
 
 from patchyard.methods.behaviour.summary import expected_sign
 from patchyard.pages.content import Figure
+from patchyard.pages.depth import against_depth
 from patchyard.pages.observers.wording import MODEL, ends, labels, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
@@ -37,6 +38,12 @@ def ranking(own: xr.Dataset) -> Figure:
         "band are the noise ceiling. Intervals can overlap where the paired difference is clear."
     )
     return Figure("ranking", caption, figure)
+
+
+def depth_curves(own: xr.Dataset, learner: str) -> list[Figure]:
+    titled = {word(m): own.sel(learner=learner, measure=m) for m in labels(own, "measure")}
+    caption = f"The r of each layer with {learner}, and 95% intervals. Further from 0 is stronger."
+    return against_depth(titled, "spearman", "Spearman's r", caption)
 
 
 def across_pairs(node: xr.Dataset, features: str) -> Figure:

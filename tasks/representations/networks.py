@@ -25,7 +25,7 @@ from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Unit, per_unit
 from patchyard.tasks.representations.encoding import Encoding
 from patchyard.tasks.representations.states import Packed, plan_code
-from patchyard.tasks.representations.weights import HELD, Weights, loaded, plan_weights
+from patchyard.tasks.representations.weights import HELD, SharedNetwork, loaded, plan_weights
 
 _OPERATIONS = 7e10  # a second, on one core
 _LIBRARIES = 500_000_000  # bytes
@@ -225,7 +225,7 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _fill(
-    weights: Weights,
+    weights: SharedNetwork,
     preprocessing: Preprocessing,
     levels: tuple[float, float],
     images: CachedArray,

@@ -18,7 +18,7 @@ HELD = 4  # networks that a worker keeps loaded
 
 
 @dataclass(frozen=True)
-class Weights:
+class SharedNetwork:
     """A network in the cache."""
 
     entry: Entry
@@ -30,11 +30,11 @@ class Weights:
 
 def plan_weights(
     planner: Planner, checkpoint: Checkpoint, seed: int | None
-) -> tuple[Weights, Stage]:
+) -> tuple[SharedNetwork, Stage]:
     stage = planner.stage("weights", 1, [], checkpoint.sha256, checkpoint.files)
     run = partial(_share, checkpoint, stage.entry)
     unit = Unit(run, GIGABYTE * checkpoint.nbytes / 1e9, on_driver=True)
-    weights = Weights(stage.entry, checkpoint.files, checkpoint.sha256, seed)
+    weights = SharedNetwork(stage.entry, checkpoint.files, checkpoint.sha256, seed)
     return weights, stage.doing("share weights", [unit], summary_bytes=checkpoint.nbytes)
 
 
@@ -44,7 +44,7 @@ def _share(checkpoint: Checkpoint, entry: Entry) -> None:
 
 
 @lru_cache(maxsize=HELD)
-def loaded(weights: Weights) -> tuple[LoadedNetwork, object]:
+def loaded(weights: SharedNetwork) -> tuple[LoadedNetwork, object]:
     """The network, on one thread, and the folder that must last as long as it does."""
     location, scratch = weights.entry.location, None
     with weights.entry.intact(weights.files[-1]):

@@ -70,7 +70,9 @@ def test_observers_show_the_colour_that_their_learners_saw(study, tmp_path):
     people = 'observers.tints={dataset="tints", learners=["prototype"], features=["rgb"]}'
     results = run_serially(study, tmp_path / "a.zarr", RGB, people)
     own, images = results["observers/tints"], results["encoded/all/rgb/encoding"].values
-    step = images[1::2].mean(axis=0) - images[::2].mean(axis=0)
+    centred = images - images.mean(axis=0)
+    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    step = unit[1::2].mean(axis=0) - unit[::2].mean(axis=0)
     normal = own["decision_colour"].values.ravel()
     np.testing.assert_allclose(normal, step / np.linalg.norm(step), atol=1e-5)
     assert "decision_image" not in own
