@@ -11,8 +11,8 @@ import xarray as xr
 from patchyard.pages.citations import works_in
 from patchyard.pages.content import Chapter, Figure, Table, group
 from patchyard.pages.exports import as_csv
-from patchyard.pages.sheets import Sheet, sheet
 from patchyard.pages.style import drawing_style, saved
+from patchyard.pages.typesetting import Typeset, typeset
 from patchyard.pages.views import VIEWS
 
 Keeper = Callable[[str, Figure], None]
@@ -27,7 +27,7 @@ class PrintedFigure(TypedDict):
 
 
 class PrintedTable(TypedDict):
-    sheet: Sheet
+    sheet: Typeset
     file: str
     csv: str
 
@@ -100,4 +100,4 @@ def _figure(path: str, figure: Figure, keep: Keeper | None) -> PrintedFigure:
 def _table(path: str, table: Table) -> PrintedTable:
     # Without the byte order mark, Excel takes UTF-8 for the system's code page.
     csv = _url("text/csv", as_csv([(path, table)]).encode("utf-8-sig"))
-    return PrintedTable(sheet=sheet(table), file=f"{_stem(path, table.name)}.csv", csv=csv)
+    return PrintedTable(sheet=typeset(table), file=f"{_stem(path, table.name)}.csv", csv=csv)

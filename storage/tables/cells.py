@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "[]"])
@@ -133,3 +133,19 @@ def _readings(cell: str, marks: str) -> dict[str, float]:
         if _NUMBERS[mark].fullmatch(cell)
     }
     return {mark: value for mark, value in found.items() if math.isfinite(value)}
+
+
+class Cells(Mapping[int, str]):
+    """The cells of a column by row, for some rows. A dict would take ten times the memory."""
+
+    def __init__(self, column: list[str], rows: Sequence[int]) -> None:
+        self.column, self._rows = column, rows
+
+    def __getitem__(self, row: int) -> str:
+        return self.column[row]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)

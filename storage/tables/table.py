@@ -2,8 +2,9 @@
 
 import logging
 import re
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ class Table:
     others: list[tuple[str, list[str]]]
     """The remaining columns, if they were asked for."""
     hints: dict[str, list[str]]
-    rows: list[int]
+    rows: Sequence[int]
     """The number in the file of each row."""
     parts: list[int]
     """For each row, from 1, which of the joined files or JSON lists it comes from."""
@@ -50,7 +51,7 @@ class Table:
         return f"{self.file}, row {self.rows[index]}"
 
     def numbers(
-        self, what: str, cells: dict[int, str], typical: float | None = None, remedy: str = ""
+        self, what: str, cells: Mapping[int, str], typical: float | None = None, remedy: str = ""
     ) -> NDArray[np.float64]:
         """The values of some cells of a column, given by row, with NaN for missing ones.
 
@@ -66,7 +67,7 @@ class Table:
             raise InputError(
                 f"{self.where(index)}: {what} {quoted(bad)} {fault}. {remedy or advice}."
             ) from None
-        return np.array([values.get(cell, np.nan) for cell in cells.values()], np.float64)
+        return np.fromiter((values.get(cell, np.nan) for cell in cells.values()), np.float64)
 
 
 def read_table(
@@ -111,11 +112,11 @@ def _read_body(
     wanted: list[int],
     hinted: list[int],
     spaced: set[int | None],
-) -> tuple[dict[int, list[str]], list[int], list[int]]:
+) -> tuple[dict[int, list[str]], Sequence[int], list[int]]:
     """The cells of some columns by their places, and each row's number and part."""
     cells: dict[int, list[str]] = {place: [] for place in [*wanted, *hinted]}
     places = {place: place for place in cells}  # below the latest header
-    rows: list[int] = []
+    rows = array("q")
     parts: list[int] = []
     shared: dict[str, str] = {}  # most cells repeat, and are then tidied and held once
     width, lengths = len(header.names), Counter[int]()

@@ -1,6 +1,8 @@
 """Trials in which people choose a class."""
 
+from array import array
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -64,7 +66,7 @@ def _sift_without_images(found: Gathered) -> None:
     stimulus, answered = found.answers["stimulus"], found.answered()
     pictures = list(filter(events.is_picture, found.origins["cell"][~answered].unique()))
     classed = found.origins["cell"].isin(pictures) & found.answers["truth"].notna()
-    found.drop(~(stimulus.isin(stimulus[answered]) | classed), None)
+    found.drop(~(stimulus.isin(stimulus[answered].unique()) | classed), None)
     if stimulus[answered].nunique() == 1 < len(pictures):
         found.tally.warn(
             f"every answer is to {some(stimulus[answered])}, and none to {some(pictures, 3)}. If "
@@ -110,10 +112,11 @@ class _ChoiceReader:
         sheet.require("no stimulus", shown)
         answers = sheet.cells(self.needs["response"], real=self.meanings, listed=True)
         truths = sheet.cells(self.needs["truth"], real=self.meanings)
-        missed = [row for row in sheet.kept if not answers[row]]
+        missed = [row for row in sheet.kept if not answers.column[row]]
         sheet.drop("no response", missed)
         unwanted = {cell for cell in set(answers.values()) if self._meaning(cell) == ""}
-        sheet.drop("response left out", (row for row in sheet.kept if answers[row] in unwanted))
+        if unwanted:
+            sheet.drop("response left out", (r for r in sheet.kept if answers[r] in unwanted))
 
         numbers = {}
         with problems.gather():
@@ -133,23 +136,24 @@ class _ChoiceReader:
         everyone = sheet.names() if missed else []
         unanswered = {row: self.stimuli.look_up(shown[row]) for row in missed if everyone[row]}
         timed_out = {row: stimulus for row, stimulus in unanswered.items() if stimulus}
-        rows = [*sheet.kept, *timed_out]
-        names, images = zip(*found, *timed_out.values(), strict=True)
+        rows = array("q", chain(sheet.kept, timed_out))
+        found += timed_out.values()
+        names, images = [name for name, _ in found], [image for _, image in found]
         if self.labels is not None:
             classes: list[str | None] = [self.labels[image] for image in images]
         else:
             named = {c: self._meaning(c) or plain(c) or None for c in set(truths.values())}
-            classes = [named[truths[row]] for row in rows]
+            classes = [named[truths.column[row]] for row in rows]
         columns = {
             "subject": subjects + [everyone[row] for row in timed_out],
             "stimulus": names,
             "image": np.array(images, np.int64),
-            "response": pd.Series(responses, sheet.kept),
-            "truth": pd.Series(classes, rows, dtype=object),
-            **{key: pd.Series(values, sheet.kept) for key, values in numbers.items()},
-            "cell": [shown[row] for row in rows],
+            "response": pd.Series(responses),
+            "truth": pd.Series(classes, dtype=object),
+            **{key: pd.Series(values) for key, values in numbers.items()},
+            "cell": [shown.column[row] for row in rows],
         }
-        return pd.DataFrame(columns, rows).sort_index()
+        return pd.DataFrame(columns, range(len(rows))).set_axis(np.array(rows)).sort_index()
 
     def _meaning(self, cell: str) -> str | None:
         known = choose(cell, self.meanings)

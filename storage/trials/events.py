@@ -10,8 +10,8 @@ from patchyard.storage.listing import suffix
 from patchyard.storage.names import PICTURE_SUFFIXES, unwrap
 from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables import Need
-from patchyard.storage.tables.cells import first_item, is_missing, items
-from patchyard.storage.trials.sheet import Cells, Sheet
+from patchyard.storage.tables.cells import Cells, first_item, is_missing, items
+from patchyard.storage.trials.sheet import Sheet
 
 
 def is_picture(cell: str) -> bool:
@@ -142,7 +142,9 @@ def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> Cells:
     pressed, timed = sheet.cells(needs["response"], real=real, lists=True), needs["rt"]
     found = sheet.cells(timed, lists=True)
     backwards = sheet.cells(timed._replace(columns=timed.columns[::-1]), lists=True)
-    if doubles := [row for row in found if found[row] != backwards[row]]:
+    if found.column != backwards.column and (
+        doubles := [r for r in found if found[r] != backwards[r]]
+    ):
         text = f"the row fills two of the columns {some(timed.columns)}, and the first is used."
         sheet.notice(text, doubles[0])
     unequal = []
@@ -151,7 +153,7 @@ def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> Cells:
             values, presses = items(cell), items(pressed[row])
             # Clicks that hit nothing may have a time and no name. They come first.
             place = presses.index(first_item(pressed[row])) + max(0, len(values) - len(presses))
-            found[row] = values[min(place, len(values) - 1)]
+            found.column[row] = values[min(place, len(values) - 1)]
             unequal += [row] * (len(values) != len(presses))
     if unequal:
         sheet.notice(

@@ -73,7 +73,7 @@ def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> "pd.Seri
     trials = answers.drop(columns=["subject", "confidence"], errors="ignore")
     content = pd.util.hash_pandas_object(trials, index=False).to_numpy()
     timed = answers["rt"].notna().to_numpy() if "rt" in answers else np.zeros(len(answers), bool)
-    sources, subjects = origins["source"].to_numpy(), origins["subject"].to_numpy()
+    sources, subjects = origins["source"].array, origins["subject"].array
     sittings = origins.groupby(["source", "subject"], sort=False).indices.values()
     originals: dict[int, list[NDArray[np.intp]]] = defaultdict(list)
     pairs: dict[bool, list[str]] = defaultdict(list)

@@ -4,7 +4,9 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
+import numpy as np
 import pandas as pd
 
 from patchyard.storage import limits
@@ -183,15 +185,16 @@ def _described(
     sheet: Sheet, frame: pd.DataFrame, conditions: Sequence[str]
 ) -> tuple[pd.DataFrame, ...]:
     """The answers of a file, with their conditions and origins."""
-    table, rows = sheet.table, frame.index.tolist()
+    table, rows = sheet.table, frame.index.to_numpy()
     joined = table.parts[-1] > 1
     sources = {p: f"{table.file}, part {p}" if joined else table.file.url for p in set(table.parts)}
     origins = {
         "source": [sources[table.parts[row]] for row in rows],
-        "row": [table.rows[row] for row in rows],
-        "subject": frame["subject"].tolist(),
-        "cell": frame.pop("cell").tolist(),
+        "row": np.asarray(table.rows)[rows],
+        "subject": frame["subject"].array,
+        "cell": frame.pop("cell").array,
     }
     origins |= {people.HINT + name: [own[row] for row in rows] for name, own in table.hints.items()}
-    levels = {name: [plain(table.columns[name][row]) for row in rows] for name in conditions}
+    level = cache(plain)
+    levels = {name: [level(table.columns[name][row]) for row in rows] for name in conditions}
     return frame, pd.DataFrame(levels, rows), pd.DataFrame(origins)

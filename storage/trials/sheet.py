@@ -1,24 +1,24 @@
 """The rows of one table of answers, from which some are dropped, each with its reason."""
 
 import logging
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from collections.abc import Collection as Values
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, TypeVar
 
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need, Table
-from patchyard.storage.tables.cells import choose, first_item, is_missing, plain
+from patchyard.storage.tables.cells import Cells, choose, first_item, is_missing, plain
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers, Ratings
 
 PART = "(part)"
 
 T = TypeVar("T")
-Cells = dict[int, str]
-"""The cells of a column by row, for the rows that are still kept."""
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ class Sheet:
         self.wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
         self.wanted = True  # whether `keep` leaves any row
         self._weight = len(self.wide) or 1
-        self.kept = list(range(len(table.rows)))
+        self.kept: Sequence[int] = range(len(table.rows))
         tally.rows_read += self._weight * len(table.rows)
         tally.columns.update(table.columns)
 
@@ -116,10 +116,11 @@ class Sheet:
     def drop(self, reason: str, rows: Iterable[int]) -> None:
         if dropped := set(rows):
             self.tally.dropped[reason] += self._weight * len(dropped)
-            self.kept = [row for row in self.kept if row not in dropped]
+            self.kept = array("q", (row for row in self.kept if row not in dropped))
 
     def require(self, reason: str, cells: Cells) -> None:
-        self.drop(reason, (row for row in self.kept if not cells[row]))
+        if not all(cells.column):
+            self.drop(reason, (row for row in self.kept if not cells[row]))
 
     def has(self, need: Need) -> bool:
         return any(column in self.table.columns for column in need.columns)
@@ -137,23 +138,24 @@ class Sheet:
             absent = is_missing(item, self._section.missing) and item not in real
             return "" if absent else cell if lists else item
 
-        merged = dict.fromkeys(self.kept, "")
+        merged = [""] * len(self.table.rows)
         for name in need.columns:
             if column := self.table.columns.get(name):
                 values = {cell: value(cell) for cell in set(column)}
-                merged = {row: earlier or values[column[row]] for row, earlier in merged.items()}
-        return merged
+                merged = [first or values[cell] for first, cell in zip(merged, column, strict=True)]
+        return Cells(merged, self.kept)
 
     def convert(self, cells: Cells, convert: Callable[[str], T], problems: Problems) -> list[T]:
         """Convert each distinct kept cell once. A problem is told at its first row."""
-        firsts = {cells[row]: row for row in reversed(self.kept)}
+        column = cells.column
+        firsts = {column[row]: row for row in reversed(self.kept)}
         values = {}
         for cell, row in sorted(firsts.items(), key=lambda item: item[1]):
             try:
                 values[cell] = convert(cell)
             except InputError as error:
                 problems.add_first(str(error), self.table.where(row))
-        return [values[cells[row]] for row in self.kept] if len(values) == len(firsts) else []
+        return [values[column[row]] for row in self.kept] if len(values) == len(firsts) else []
 
     def names(self) -> list[str]:
         """The subject of every row, or "". A file, or a part of a joined one, that names a
@@ -172,7 +174,8 @@ class Sheet:
         for part, cell in set(zip(table.parts, cells, strict=True)):
             own[part] |= {cell} - {""}
         only = {part: names.pop() for part, names in own.items() if len(names) == 1}
-        return [plain(c or only.get(part, "")) for part, c in zip(table.parts, cells, strict=True)]
+        name = cache(plain)
+        return [name(c or only.get(part, "")) for part, c in zip(table.parts, cells, strict=True)]
 
     def subjects(self, problems: Problems) -> list[str]:
         """The subject of each kept row."""
@@ -182,4 +185,4 @@ class Sheet:
                 raise InputError('there is no subject. Fill it in, or drop such rows with "keep".')
             return name
 
-        return self.convert(dict(enumerate(self.names())), subject, problems)
+        return self.convert(Cells(self.names(), self.kept), subject, problems)

@@ -10,7 +10,7 @@ from patchyard.pages.content import Table
 _PAPER, _SCREEN, _LONGEST_WORD = 108, 125, 24
 
 
-class Sheet(TypedDict):
+class Typeset(TypedDict):
     caption: str
     columns: list[str]
     rows: list[list[str]]
@@ -24,7 +24,7 @@ class Sheet(TypedDict):
     """The columns of each part on paper."""
 
 
-def sheet(table: Table) -> Sheet:
+def typeset(table: Table) -> Typeset:
     columns = [str(column) for column in table.shown.columns]
     rows = [[str(cell) for cell in row] for row in table.shown.to_numpy()]
     keys = next(
@@ -35,7 +35,7 @@ def sheet(table: Table) -> Sheet:
     least = [_least_width(*each) for each in zip(columns, cells, numeric, strict=True)]
     staying = [index for index in range(keys) if len(set(cells[index])) > 1] or [0]
     kinds = [(i in staying, numeric[i], width > _LONGEST_WORD) for i, width in enumerate(least)]
-    return Sheet(
+    return Typeset(
         caption=table.caption,
         columns=columns,
         rows=rows,
