@@ -118,6 +118,10 @@ def _paired(
     """The design with its pairs, and without the stimuli and trials that are in none."""
     classes, ties = sole(design.leaders), design.leaders.sum(axis=1)
     groups = np.array(images.groups)[design.rows] if images and images.groups else design.stimuli
+    labels, shown = set((images and images.labels) or ()), set(design.true_class.tolist())
+    strange = tuple(
+        c for c, name in enumerate(design.classes) if c not in shown and name not in labels
+    )
     pairs = []
     for negative, positive in _chosen_pairs(place, section, design):
         codes = design.classes.index(negative), design.classes.index(positive)
@@ -125,7 +129,8 @@ def _paired(
         sides = np.select([classes[members] == code for code in codes], [0, 1], -1)
         strata = np.where(design.by_majority[members], -1, sides)
         own, rows = pd.factorize(groups[members])[0], design.rows[members]
-        pairs.append(Pair((negative, positive), codes, members, sides, strata, own, rows))
+        foils = strange if np.isin(design.true_class, codes).all() else ()
+        pairs.append(Pair((negative, positive), codes, members, sides, strata, own, rows, foils))
         if images:
             _check_stimuli(f"{place}, {pairs[-1].label}", pairs[-1])
 
@@ -137,7 +142,7 @@ def _paired(
             near += members
             held += holds
             outside.append(int(members.sum() - holds.sum()))
-        if section.trials and len(design.classes) > 2:
+        if section.trials and len(design.classes) > 2 + len(pairs[0].foils):
             task = whole_task(answers.error, near, held)
             design = replace(design, task={"task_classes": len(design.classes), **task})
         shown, kept = near > 0, held > 0

@@ -26,6 +26,8 @@ class Pair:
     """Stimuli of one group stay in one fold."""
     rows: Array
     """The stimuli's rows in the dataset."""
+    foils: tuple[int, ...] = ()
+    """In a task of two classes, the answers that are no class. Each counts as the wrong one."""
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -43,7 +45,8 @@ class Pair:
 
     def holds(self, answers: CodedAnswers) -> Array:
         """Which trials have both their stimulus and their answer in the pair."""
-        held: Array = self.members[answers.stimulus] & np.isin(answers.response, [*self.codes, -1])
+        answered = np.isin(answers.response, [*self.codes, *self.foils, -1])
+        held: Array = self.members[answers.stimulus] & answered
         return held
 
     def sides(self, classes: Array) -> Array:
@@ -55,6 +58,7 @@ class Pair:
         kept = answers[self.holds(answers)]
         stimulus = np.cumsum(self.members, dtype=np.int32)[kept.stimulus] - 1
         response, truth = self.sides(kept.response), self.sides(kept.truth)
+        response = np.where(np.isin(kept.response, self.foils), 1 - truth, response)
         return replace(kept, stimulus=stimulus, response=response, truth=truth)
 
 

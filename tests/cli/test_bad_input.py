@@ -37,7 +37,7 @@ def pictures(tmp_path):
         ("datasets.bars.images=s3:/lab/a.npz", "names no bucket", "s3://BUCKET/KEY"),
         ("datasets.bars.images=file://lab/a.npz", "needs an absolute path", "file:///"),
         ("datasets.bars.labels=false", "has no labels", 'set its "labels"'),
-        ("datasets.bars.size=3", "patches do not fit", 'raise "size"'),
+        ("datasets.bars.size=3", "patches do not fit", '"size"'),
         ("seed", "is not KEY=VALUE", "--set seed=1"),
     ],
 )

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from serial import run_serially
 from small_experiment import trials, write_experiment
 
 from patchyard.storage import load_study
@@ -34,6 +35,17 @@ def test_check_shows_subjects_trials_and_exclusions(cli, tmp_path):
     assert "left out, no response: 1" in out
     assert "left out, stimulus in no pair: 48" in out
     assert 'with one answer throughout: "left", "stuck"' in out
+
+
+def test_a_foil_is_a_wrong_answer_in_a_task_of_two_classes(tmp_path):
+    rows = [f"{n},{'ab'[n % 2]},{answer}\n" for n, answer in enumerate("abxbaaax")]
+    (tmp_path / "t.csv").write_text("stimulus,truth,response\n" + "".join(rows))
+    section = '[observers.o]\nresamples = 100\ntrials = { files = "t.csv", truth = "truth" }'
+    (tmp_path / "s.toml").write_text(section)
+    node = run_serially(tmp_path / "s.toml", tmp_path / "s.zarr")["observers/o"]
+    assert "".join(node["trial_response"].values) == "abxbaaax"
+    assert node["n_trials"].item() == 8
+    assert node["subject_mean"].sel(measure="error").item() == 3 / 8
 
 
 def test_all_pairs_can_be_asked_for_over_a_list(tmp_path):
