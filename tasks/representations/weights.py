@@ -31,7 +31,7 @@ class SharedNetwork:
 def plan_weights(
     planner: Planner, checkpoint: Checkpoint, seed: int | None
 ) -> tuple[SharedNetwork, Stage]:
-    stage = planner.stage("weights", 1, [], checkpoint.sha256, checkpoint.files)
+    stage = planner.stage("network", 1, [], checkpoint.sha256, checkpoint.files)
     run = partial(_share, checkpoint, stage.entry)
     unit = Unit(run, GIGABYTE * checkpoint.nbytes / 1e9, on_driver=True)
     weights = SharedNetwork(stage.entry, checkpoint.files, checkpoint.sha256, seed)

@@ -126,7 +126,7 @@ def test_damaged_weights_in_the_cache_are_noticed(study, tmp_path):
     planner = plan_of(study, tmp_path / "a.zarr").planner
     encoding = plan_encoding(planner, "photos", "net-last")
     kept(planner, encoding, [0])
-    (file,) = tmp_path.glob("cache/weights/*/model.safetensors")
+    (file,) = tmp_path.glob("cache/network/*/model.safetensors")
     file.write_bytes(file.read_bytes()[:-4] + b"ruin")
     weights.loaded.cache_clear()
     with pytest.raises(DamagedEntryError):
