@@ -18,7 +18,7 @@ from patchyard.storage.listing import Listing, listed, suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.names import NameIndex
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.survey.draft import Draft, spread
+from patchyard.storage.survey.draft import Draft, fresh_name, spread
 from patchyard.storage.survey.tables import Sample
 from patchyard.storage.tables.headers import likely_columns
 from patchyard.studies.datasets import Dataset
@@ -44,16 +44,28 @@ class Found:
         return int(max(self.draft.keys.get("size", self.images.shapes[0] if self.images else [0])))
 
 
-def find_pictures(
-    draft: Draft, folder: Location, names: list[str], tables: Sequence[Sample]
-) -> Found:
-    """The pictures at the commonest depth. Others tend to be figures, logos and instructions."""
+def _main_set(names: list[str]) -> list[str]:
+    """Those at the commonest depth, and in the one folder that has nearly all, if there is one.
+
+    Other pictures tend to be figures, logos and instructions.
+    """
     depths = Counter(name.count("/") for name in names)
     depth = max(depths, key=lambda depth: (depths[depth], depth))
     chosen = [name for name in names if name.count("/") == depth]
+    ((first, count),) = Counter(name.partition("/")[0] for name in chosen).most_common(1)
+    most = depth and count > 0.9 * len(chosen)
+    return [name for name in chosen if not most or name.startswith(f"{first}/")]
+
+
+def find_pictures(
+    folder: Location, names: list[str], tables: Sequence[Sample]
+) -> tuple[str, Found]:
+    """The dataset of a folder's pictures, and a name for it."""
+    chosen = _main_set(names)
     top = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
     root, start = through_zip(listed(f"{folder}/{top}".rstrip("/"))), len(top) + bool(top)
     inside = [name[start:] for name in chosen]
+    draft = Draft(f"datasets.{(title := fresh_name(root.name, ()))}")
     if not top or sum(name.startswith(f"{top}/") for name in names) > len(chosen):
         endings = {suffix(name) for name in chosen}
         last = "*" + (endings.pop() if len(endings) == 1 else ".*")
@@ -65,12 +77,12 @@ def find_pictures(
     try:
         few = open_pictures(Listing(root, list(spread(inside, HEADERS)), False), Problems())
     except InputError:
-        return found
+        return title, found
     files = tuple(f"{root}/{name}" for name in inside)
     images = replace(few, names=tuple(inside), files=files)
     found.images = replace(images, labels=_labels(found, images, folder, tables))
     _choose_size(draft, few)
-    return found
+    return title, found
 
 
 def _labels(

@@ -49,9 +49,8 @@ def draft_study(place: str) -> str:
 
     datasets: dict[str, Found] = {}
     if pictures:
-        found = datasets["images"] = find_pictures(
-            Draft("datasets.images"), folder, pictures, tables
-        )
+        name, found = find_pictures(folder, pictures, tables)
+        datasets[name] = found
         if marks := [name for name in names if suffix(name) in _LANDMARKS]:
             found.draft.offer("prepare", "face", "mask, centre and equalise faces")
             found.draft.offer("landmarks", (folder / marks[0]).parent.url, "for those faces")

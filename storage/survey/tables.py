@@ -71,10 +71,11 @@ def _first_rows(folder: Location, name: str, cells: int) -> Sample:
     with decoding(file := listed(f"{folder}/{name}"), "a table"):
         header = find_header(file, [_UNNAMED], TableFormat())
         names = header.names[:2000]
-        rows = (row[: len(names)] for number, row in header.grid.rows() if number > header.row)
-        frame = pd.DataFrame(islice(rows, max(100, cells // len(names))), dtype=object)
+        rows = (row for number, row in header.grid.rows() if number > header.row)
+        first = islice(rows, max(100, cells // len(names)))
+        padded = [(row + [""] * len(names))[: len(names)] for row in first]
         cut = next(rows, None) is not None
-    frame = frame.reindex(columns=range(len(names))).fillna("").set_axis(names, axis=1)
+    frame = pd.DataFrame(padded, columns=names, dtype=object)
     again = (frame == names).all(axis=1)
     usable = [bool(name) and len(name.split()) <= _WORDS for name in names]
     frame = frame.set_axis(again.cumsum()).loc[~again.array, usable & ~frame.columns.duplicated()]

@@ -77,8 +77,8 @@ def test_keys_blocks_practice_and_milliseconds_are_understood(draft, cli):
             },
         )
     study = draft()
-    assert study.recognition["images"].classifiers == ["ridge-cv"]
-    assert study.recognition["images"].shots == [1, 2, 5]
+    assert study.recognition["stimuli"].classifiers == ["ridge-cv"]
+    assert study.recognition["stimuli"].shots == [1, 2, 5]
     frame = trials_of(study)
     assert frame["subject"].tolist() == ["ann"] * 12 + ["bob"] * 12
     assert frame["stimulus"].tolist() == NAMES * 2
@@ -93,7 +93,8 @@ def test_keys_blocks_practice_and_milliseconds_are_understood(draft, cli):
 @pytest.mark.parametrize("images", [True, False])
 def test_a_prefix_for_each_subject_and_trial_is_dropped(draft, images):
     files = [name.partition("/")[2] for name in NAMES]
-    pictures("lab", files if images else [])
+    pictures("lab/shown", files if images else [])
+    pictures("lab/figures", ["result.png"] if images else [])
     for person in ("s1", "s2"):
         shown = [f"{trial}_{person}_{name}" for trial, name in enumerate(files)]
         table(f"lab/{person}.csv", imagename=shown, category=CLASSES, object_response=ANSWERS)
@@ -119,7 +120,7 @@ def test_counts_are_told_from_labels_and_a_zip_is_a_folder(draft):
     shutil.make_archive("lab/photos", "zip", "unpacked")
     study = draft()
     assert study.features["pixels"].colour
-    counts = read_counts(study.choices["people"].counts, open_collection(study.datasets["images"]))
+    counts = read_counts(study.choices["people"].counts, open_collection(study.datasets["photos"]))
     assert counts.frame.groupby("response")["count"].sum().to_dict() == {"cat": 66, "cow": 54}
 
 
@@ -147,7 +148,7 @@ def test_classes_come_from_folders_names_or_a_table(draft, spell):
     pictures("lab", names[1:])
     if spell == "{n}.png":
         table("lab/info.csv", age=[1, 2, 3] * 4, photo=names[::-1], category=CLASSES[::-1])
-    dataset = draft().datasets["images"]
+    dataset = draft().datasets["lab"]
     images = open_collection(dataset)
     assert dict(zip(images.names, images.labels, strict=True)) == dict(
         zip(names, CLASSES, strict=True)
@@ -188,7 +189,7 @@ def test_a_large_folder_is_sampled(cli, monkeypatch):
     opened, read = [], folders.read_header
     monkeypatch.setattr(folders, "read_header", lambda file: opened.append(file) or read(file))
     study = tomllib.loads(cli("init", "--from", "lab").out)
-    assert study["recognition"]["images"]["shots"] == [1, 2, 5, 10]
+    assert study["recognition"]["lab"]["shots"] == [1, 2, 5, 10]
     assert len(opened) == 200
 
 
