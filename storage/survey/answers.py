@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import quoted, some
-from patchyard.storage.survey.draft import Draft, spread
+from patchyard.storage.survey.draft import Proposal, spread
 from patchyard.storage.survey.tables import Sample
-from patchyard.storage.tables.cells import BadNumber, choose, is_number, parse_numbers
+from patchyard.storage.tables.cells import BadNumber, choose, parse_numbers
 from patchyard.storage.tables.headers import likely_columns
 from patchyard.storage.trials.choices import PLAUSIBLE_SECONDS
 from patchyard.storage.trials.events import is_picture
@@ -39,34 +41,43 @@ class Stimuli:
 
 def match_stimuli(frame: pd.DataFrame, images: Collection) -> Stimuli | None:
     """The column whose cells name most of these images, as they are or without a prefix."""
-    columns, ways = list(frame), list[dict[str, str | int]]([{}])
-    if images.numbered:  # any column of small numbers would fit
-        columns = likely_columns("stimulus", columns) + _numbering(columns)
-        ways = [{"stimulus_base": 0}, {"stimulus_base": 1}]
-    else:
-        ways += [{"stimulus_pattern": _FIELDS % fields} for fields in range(1, 10)]
+    named = likely_columns("stimulus", list(frame))
+    if images.numbered:
+        columns, bases, patterns = named + _numbering(frame), [0, 1], [""]
+    else:  # trials' numbers would fit files that are named by numbers
+        columns = [name for name in frame if name in named or not _numbers(frame[name])]
+        bases, patterns = [0], ["", *(_FIELDS % fields for fields in range(1, 10))]
     best, found = (0.0, 0), None
-    for keys in ways:
+    for base in bases:
+        keys: dict[str, str | int] = {"stimulus_base": base} if images.numbered else {}
         index = StimulusIndex(Answers.model_validate({"files": "-"} | keys), images, 0)
-        for column in columns:
-            cells = [cell for cell in frame[column].unique() if cell]
-            few = spread(cells, TRIED)
-            rows = {hit[1] for hit in map(index.look_up, few) if hit}
-            if 3 * len(rows) < len(few) or len(rows) < 2:
+        for pattern, column in product(patterns, columns):
+            if (rows := _rows(frame[column], index, pattern)) is None:
                 continue
-            hits = {cell: hit[1] for cell in cells if (hit := index.look_up(cell))}
-            labels, truth = images.labels, None
-            if labels:
-                truth = frame[column].map({cell: labels[row] for cell, row in hits.items()})
-            # Numbers may count trials. They count images if another column has their classes.
-            named = column in likely_columns("stimulus", columns) or not is_number(few[0])
-            told = 0.0 if truth is None else max((frame[c] == truth).mean() for c in frame)
-            score = (told if images.numbered else float(named), len(set(hits.values())))
-            if score > best and (named or images.numbered):
-                best, found = score, Stimuli(column, keys, truth, matched=True)
-        if found and not images.numbered:
-            break
+            truth = rows.map(images.labels.__getitem__, "ignore") if images.labels else None
+            # Numbers count an array's images if another column has those images' classes.
+            told = 0.0 if truth is None else max((frame[name] == truth).mean() for name in frame)
+            score = told * images.numbered, rows.nunique()
+            if score > best:
+                own = keys | ({"stimulus_pattern": pattern} if pattern else {})
+                best, found = score, Stimuli(column, own, truth, matched=True)
     return found
+
+
+def _rows(cells: "pd.Series[str]", index: StimulusIndex, pattern: str) -> "pd.Series[Any] | None":
+    """The image of each cell, unless few of a first sample have one."""
+
+    def row(cell: str) -> int | None:
+        kept = re.match(pattern or "(?s)(.+)", cell)
+        hit = index.look_up(kept[1]) if kept else None
+        return hit[1] if hit else None
+
+    distinct = [cell for cell in cells.unique() if cell]
+    few = spread(distinct, TRIED)
+    if 3 * len(set(map(row, few)) - {None}) < max(len(few), 4):
+        return None
+    rows = {cell: row(cell) for cell in distinct}
+    return pd.Series([rows.get(cell) for cell in cells.tolist()], cells.index, dtype=object)
 
 
 def _numbering(columns: Iterable[str]) -> list[str]:
@@ -82,7 +93,7 @@ def find_stimuli(frame: pd.DataFrame) -> Stimuli | None:
     return Stimuli(named[0], {}) if named else None
 
 
-def guess_counts(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
+def guess_counts(draft: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
     """Whether the table has a row for each stimulus and a column for each class."""
     rest = [name for name in frame if name != stimuli.column]
     counts = [name for name in rest if frame[name].str.fullmatch("[0-9]*").all()]
@@ -98,7 +109,7 @@ def guess_counts(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
     return True
 
 
-def guess_trials(draft: Draft, table: Sample, stimuli: Stimuli) -> list[str] | None:
+def guess_trials(draft: Proposal, table: Sample, stimuli: Stimuli) -> list[str] | None:
     """Set the keys of trials, and give the columns that may be conditions. None: no answers."""
     frame = table.frame.reset_index(drop=True)
     columns = [name for name in frame if name != stimuli.column and frame[name].any()]
@@ -201,7 +212,7 @@ def _refine(
             fewest, stimuli.keys = rest["name"].nunique(), {"stimulus_pattern": _FIELDS % fields}
 
 
-def _set_stimuli(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> None:
+def _set_stimuli(draft: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> None:
     cells = [cell for cell in frame[stimuli.column].unique() if cell]
     example = next(filter(is_picture, cells), cells[0])
     draft.set("stimulus", stimuli.column, f"it holds {quoted(example)}")
@@ -210,7 +221,7 @@ def _set_stimuli(draft: Draft, frame: pd.DataFrame, stimuli: Stimuli) -> None:
         draft.set(key, value, counted if key == "stimulus_base" else "names have a prefix")
 
 
-def _map_answers(draft: Draft, response: "pd.Series[str]", truth: "pd.Series[str]") -> None:
+def _map_answers(draft: Proposal, response: "pd.Series[str]", truth: "pd.Series[str]") -> None:
     """A key stands for the class that it is the initial of, or else is most often pressed for."""
     classes = [name for name in truth.dropna().unique() if name]
     table = pd.crosstab(response, truth.ffill())  # an answer may follow its stimulus's row
@@ -229,7 +240,7 @@ def _map_answers(draft: Draft, response: "pd.Series[str]", truth: "pd.Series[str
         draft.set("responses", meanings, "only if people were right more often than wrong")
 
 
-def _set_times(draft: Draft, trials: pd.DataFrame, answers: list[str], times: list[str]) -> None:
+def _set_times(draft: Proposal, trials: pd.DataFrame, answers: list[str], times: list[str]) -> None:
     def nearest(answer: str) -> list[str]:
         own = trials[trials[answer] != ""]
         timed = [name for name in times if (own[name] != "").mean() > 0.5]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Draft:
+class Proposal:
     """One table: its keys, and the lines that will stand for them."""
 
     def __init__(self, heading: str) -> None:

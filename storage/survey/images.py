@@ -18,7 +18,7 @@ from patchyard.storage.listing import Listing, listed, suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.names import NameIndex
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.survey.draft import Draft, fresh_name, spread
+from patchyard.storage.survey.draft import Proposal, fresh_name, spread
 from patchyard.storage.survey.tables import Sample
 from patchyard.storage.tables.headers import likely_columns
 from patchyard.studies.datasets import Dataset
@@ -34,7 +34,7 @@ _PATTERNS = (r"^(\D*[^\W\d_])[ _.-]*\d", r"^([^ _.-]+)[ _.-]", r"[ _-]([^ _.-]+)
 class Found:
     """A dataset. Without a collection, its keys do not yet open it."""
 
-    draft: Draft
+    draft: Proposal
     used: set[str]
     images: Collection | None = None
 
@@ -65,7 +65,7 @@ def find_pictures(
     top = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
     root, start = through_zip(listed(f"{folder}/{top}".rstrip("/"))), len(top) + bool(top)
     inside = [name[start:] for name in chosen]
-    draft = Draft(f"datasets.{(title := fresh_name(root.name, ()))}")
+    draft = Proposal(f"datasets.{(title := fresh_name(root.name, ()))}")
     if not top or sum(name.startswith(f"{top}/") for name in names) > len(chosen):
         endings = {suffix(name) for name in chosen}
         last = "*" + (endings.pop() if len(endings) == 1 else ".*")
@@ -116,7 +116,7 @@ def _labels(
 
 
 def _from_table(
-    draft: Draft, table: Sample, index: NameIndex, count: int, folder: Location
+    draft: Proposal, table: Sample, index: NameIndex, count: int, folder: Location
 ) -> tuple[str, ...] | None:
     """Labels from a table that has a row for each image, and no answers."""
     frame = table.frame
@@ -138,7 +138,7 @@ def _from_table(
     return None
 
 
-def _choose_size(draft: Draft, images: Collection) -> None:
+def _choose_size(draft: Proposal, images: Collection) -> None:
     shapes = images.shapes[images.shapes.all(axis=1)]
     if not len(shapes):
         return
@@ -150,7 +150,7 @@ def _choose_size(draft: Draft, images: Collection) -> None:
         draft.set("size", size.astype(int).tolist(), why)
 
 
-def find_array(draft: Draft, folder: Location, name: str, beside: Sequence[str]) -> Found:
+def find_array(draft: Proposal, folder: Location, name: str, beside: Sequence[str]) -> Found:
     """An array of images, with its own labels or those of a file that is named like it."""
     file, found = listed(f"{folder}/{name}"), Found(draft, {name})
     draft.set("images", file.url)

@@ -12,7 +12,7 @@ from patchyard.storage.locations import Location, locate
 from patchyard.storage.names import PICTURE_SUFFIXES
 from patchyard.storage.problems import decoding, some
 from patchyard.storage.survey import answers
-from patchyard.storage.survey.draft import Draft, comment, fresh_name
+from patchyard.storage.survey.draft import Proposal, comment, fresh_name
 from patchyard.storage.survey.images import Found, find_array, find_pictures
 from patchyard.storage.survey.tables import Sample, sample_tables
 from patchyard.storage.trials.opaque import PAGE_MARKER
@@ -57,12 +57,12 @@ def draft_study(place: str) -> str:
     for file in arrays[:MOST]:
         if not any(file in found.used for found in datasets.values()):
             name = fresh_name(posixpath.basename(file), datasets)
-            found = find_array(Draft(f"datasets.{name}"), folder, file, arrays)
+            found = find_array(Proposal(f"datasets.{name}"), folder, file, arrays)
             # Beside other images, an array with no labels is likelier to hold something else.
             if not datasets or (found.images and found.images.labels):
                 datasets[name] = found
     used = {name for found in datasets.values() for name in found.used}
-    choices: dict[str, list[Draft]] = {}
+    choices: dict[str, list[Proposal]] = {}
     for table in (table for table in tables if used.isdisjoint(table.names)):
         name = fresh_name("people", choices)
         if len(choices) < MOST and (drafts := _choices(name, table, datasets)):
@@ -107,23 +107,23 @@ def _list(folder: Location) -> list[str]:
     return sorted((n for n in kept + stores if not _NO_TEXT.search(f"{folder}/{n}")), key=natural)
 
 
-def _features(datasets: Sequence[Found]) -> Iterator[Draft]:
+def _features(datasets: Sequence[Found]) -> Iterator[Proposal]:
     opened = [found.images for found in datasets if found.images]
-    yield (pixels := Draft("features.pixels"))
+    yield (pixels := Proposal("features.pixels"))
     pixels.set("type", "pixels")
     if opened and all(images.colour for images in opened):
         pixels.set("colour", True, "the files have colour")
-    yield (gabor := Draft("features.gabor"))
+    yield (gabor := Proposal("features.gabor"))
     gabor.set("type", "gabor")
     side = max(found.side for found in datasets)
     gabor.set("stride", max(1, -(-side // 16)), "at most 16 positions a side")
 
 
-def _recognition(datasets: dict[str, Found]) -> Iterator[Draft]:
+def _recognition(datasets: dict[str, Found]) -> Iterator[Proposal]:
     for name, found in datasets.items():
         sizes = Counter(filter(None, found.images.labels or ())) if found.images else Counter()
         if len(sizes) > 1 and (fewest := min(sizes.values())) > 1:
-            yield (draft := Draft(f"recognition.{name}"))
+            yield (draft := Proposal(f"recognition.{name}"))
             draft.set("dataset", name)
             draft.set("classifiers", ["ridge-cv"])
             shots = [shots for shots in (1, 2, 5, 10) if shots < fewest]
@@ -134,14 +134,14 @@ def _recognition(datasets: dict[str, Found]) -> Iterator[Draft]:
             found.draft.note(f"Recognition needs a second image of {lone}.")
 
 
-def _encode(dataset: str) -> Draft:
-    draft = Draft(f"encode.{dataset}")
+def _encode(dataset: str) -> Proposal:
+    draft = Proposal(f"encode.{dataset}")
     draft.set("dataset", dataset, "with no classes and no answers, only features can be computed")
     return draft
 
 
-def _choices(name: str, table: Sample, datasets: dict[str, Found]) -> list[Draft]:
-    analysis = Draft(f"choices.{name}")
+def _choices(name: str, table: Sample, datasets: dict[str, Found]) -> list[Proposal]:
+    analysis = Proposal(f"choices.{name}")
     for dataset, found in datasets.items():
         if found.images and (stimuli := answers.match_stimuli(table.frame, found.images)):
             analysis.set("dataset", dataset)
@@ -150,7 +150,7 @@ def _choices(name: str, table: Sample, datasets: dict[str, Found]) -> list[Draft
         if (stimuli := answers.find_stimuli(table.frame)) is None:
             return []
         analysis.note("No images here match these stimuli, so behaviour alone is analysed.")
-    counts, trials = Draft(f"choices.{name}.counts"), Draft(f"choices.{name}.trials")
+    counts, trials = Proposal(f"choices.{name}.counts"), Proposal(f"choices.{name}.trials")
     for draft in (counts, trials):
         draft.set("files", table.sources[0] if len(table.sources) == 1 else table.sources)
     if answers.guess_counts(counts, table.frame, stimuli):

@@ -10,6 +10,8 @@ from example_files import write_files
 
 from patchyard.storage import open_results
 
+pytestmark = pytest.mark.cluster  # three runs and five reports take half a minute
+
 PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text("utf-8")
 
 
