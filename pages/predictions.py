@@ -36,7 +36,7 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
     node = group(results, path)
     attrs, counts = node.attrs, _counts(node).sort_values(ascending=False, kind="stable")
     model = f"{attrs['features']} ({attrs['classifier']})"
-    finding = f"In {attrs['dataset']}, {model} labelled {counted(node.sizes['image'], 'images')}"
+    finding = f"The model {model} labelled {counted(node.sizes['image'], 'images')}"
     methods = f"For {attrs['dataset']}, {model} was fitted to all of {attrs['train']}."
     if rate := attrs.get("reject"):
         finding += f', {counts[NO_CLASS]:,} of them "{NO_CLASS}"'
@@ -47,7 +47,7 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
     if len(held := _held_out(node)):
         error, low, high = (float(node[f"held_out_error{end}"]) for end in ("", "_low", "_high"))
         finding += (
-            f"; on held-out images of {attrs['train']} it has {error:.1%} error (95% interval "
+            f"; on held-out training images it has {error:.1%} error (95% interval "
             f"{100 * low:.1f} to {100 * high:.1f})"
         )
         methods += (

@@ -10,15 +10,16 @@ from patchyard.pages.recognition.mistakes import class_table, confusion_figures,
 from patchyard.pages.recognition.stored import metrics, ranking, summarised
 from patchyard.pages.recognition.tables import difference_tables, interval_table
 from patchyard.pages.recognition.wording import splits_text
+from patchyard.storage.plurals import counted
 
 _CLASSIFIERS = {
-    "softmax": "softmax regression without a penalty, on the principal components that hold 95% of "
-    "the training variance, each scaled to unit variance (Shan & Cottrell, 2008)",
-    "ridge": "ridge regression to one-hot targets, with a penalty of 5% of the mean eigenvalue",
-    "ridge-cv": "ridge regression to one-hot targets, whose penalty was chosen from 10⁻⁴ to 10³ "
+    "softmax": "fits a multinomial regression without a penalty, on the principal components that "
+    "hold 95% of the training variance, each scaled to unit variance (Shan & Cottrell, 2008)",
+    "ridge": "fits one-hot targets by least squares, with a penalty of 5% of the mean eigenvalue",
+    "ridge-cv": "fits one-hot targets by least squares, with a penalty chosen from 10⁻⁴ to 10³ "
     "mean eigenvalues by leaving out one training image or group at a time (5% at one shot)",
-    "prototype": "the class mean with the highest cosine, after centring the features and scaling "
-    "each image's to unit length",
+    "prototype": "takes the class mean with the highest cosine, after centring the features and "
+    "scaling each image's to unit length",
 }
 _INTERVALS = (
     "Intervals on errors and their differences are t intervals over splits. They say how well the "
@@ -34,7 +35,7 @@ def chapter(results: xr.DataTree, path: str) -> Chapter:
     models = ranking(first)
     return Chapter(
         f"Recognition: {name}",
-        findings=[finding(name, first)],
+        findings=[finding(first)],
         figures=[
             error_curves(first, models),
             *depth_curves(first, models),
@@ -53,7 +54,10 @@ def chapter(results: xr.DataTree, path: str) -> Chapter:
 
 
 def _methods(name: str, node: xr.Dataset) -> str:
-    attrs, shots = node.attrs, ", ".join(map(str, node["shots"].values))
+    attrs, (*fewer, most) = node.attrs, node["shots"].values.tolist()
+    shots = counted(most, "images")
+    if fewer:
+        shots = f"{', '.join(map(str, fewer))} or {shots}"
     classes = f"the {node.sizes['class']} classes of {attrs['dataset']}"
     tested = "all other images"
     if attrs.get("ways"):
@@ -64,12 +68,12 @@ def _methods(name: str, node: xr.Dataset) -> str:
     elif attrs.get("split_by") == "group":
         tested = "all images of the other groups"
     told = (
-        f"For {name}, there were {splits_text(node)}. Each trained on {shots} per class from "
+        f"The analysis {name} used {splits_text(node)}. Each trained on {shots} of each of "
         f"{classes}, and tested on {tested}."
     )
     if "episode" in node.coords:
         told += " Those are the episodes' median sizes."
     if attrs.get("split_by") == "group":
         told += " No group was in both training and test."
-    classifiers = "; ".join(f"{each} is {_CLASSIFIERS[each]}" for each in node["classifier"].values)
-    return f"{told}\nClassifiers saw training images only: {classifiers}.\n{_INTERVALS}"
+    used = [f'The classifier "{each}" {_CLASSIFIERS[each]}.' for each in node["classifier"].values]
+    return "\n".join([f"{told} Classifiers saw training images only.", *used, _INTERVALS])

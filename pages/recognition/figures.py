@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from patchyard.pages.content import Figure
-from patchyard.pages.recognition.stored import estimates
+from patchyard.pages.recognition.stored import choices, estimates
 from patchyard.pages.recognition.wording import METRIC_NAMES, shots_text
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
@@ -16,17 +16,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINE = {"markersize": 4, "linewidth": 1.2}
+_RANKED = 12
 _WIDE_RANGE = 12  # most shots over fewest, past which a linear axis crowds its first ticks
 
 
 def error_curves(node: xr.Dataset, models: pd.DataFrame) -> Figure:
     errors, metric = estimates(node, "mean_error", "error"), METRIC_NAMES[node["metric"].item()]
     errors["published"] = node["reference_error"].values.ravel()
+    cited = "comparison" in node.coords or errors["published"].notna().any()
     caption = f"Mean {metric}, with 95% intervals over splits. Lower is better."
     if "network" in errors:
         layers = models[models["network"] != ""].drop_duplicates("network")["features"]
         errors = errors[(errors["network"] == "") | errors["features"].isin(layers)]
         caption += " A network is drawn at its best layer, which these same errors chose."
+    if node.sizes["shots"] == 1 and not cited:
+        return _ranked(node, models[models["features"].isin(errors["features"])], caption)
     figure, axes = panels(1, node.sizes["classifier"], 2.8, sharey=True)
     lines, styles, shots = {}, _styles(errors["features"]), node["shots"].values
     others: list[str] = [*node["comparison"].values] if "comparison" in node.coords else []
@@ -45,8 +49,24 @@ def error_curves(node: xr.Dataset, models: pd.DataFrame) -> Figure:
         ax.minorticks_off()
     axes[0, 0].set(ylabel=f"{metric} (%)", ylim=(0, None))
     figure.legend(list(lines.values()), list(lines), loc="outside right upper")
-    if others or errors["published"].notna().any():
+    if cited:
         caption += " Dotted lines are published errors."
+    return Figure("error", caption, figure)
+
+
+def _ranked(node: xr.Dataset, models: pd.DataFrame, caption: str) -> Figure:
+    """One number of shots makes no curve, so each model gets a row, the best first."""
+    shown = models.head(_RANKED)
+    figure, ((ax,),) = panels(height=1.2 + 0.16 * len(shown))
+    mean, *ends = 100 * shown[["error", "error_low", "error_high"]].to_numpy().T
+    ax.errorbar(mean, range(len(shown)), xerr=abs(ends - mean), fmt="o", capsize=2, **_LINE)
+    ax.axvline(100 - 100 / choices(node), color=COLOURS[-1], linestyle="--", linewidth=1)
+    ax.set_yticks(range(len(shown)), list(shown["model"]))
+    label = f"{METRIC_NAMES[node['metric'].item()]} at {shots_text(node['shots'].item())} (%)"
+    ax.set(xlabel=label, xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    caption += " The dashed line is guessing."
+    if len(models) > _RANKED:
+        caption += f" These are the best {_RANKED} of {len(models)} models."
     return Figure("error", caption, figure)
 
 
@@ -58,7 +78,7 @@ def depth_curves(node: xr.Dataset, models: pd.DataFrame) -> list[Figure]:
     errors = estimates(node.sel(classifier=classifier), "mean_error", "error")
     errors["line"] = errors["network"].where(errors["network"] != "", errors["features"])
     extremes = sorted({*node["shots"].values[[0, -1]]})
-    figure, axes = panels(1, len(extremes), 3.6, sharey=True)
+    figure, axes = panels(1, len(extremes), sharey=True)
     lines, styles = {}, _styles(errors["line"])
     for ax, shots in zip(axes[0], extremes, strict=True):
         for name, rows in errors[errors["shots"] == shots].groupby("line", sort=False):

@@ -11,7 +11,7 @@ from patchyard.pages.recognition.wording import METRIC_NAMES, bracketed, shots_t
 _NAMED = 4
 
 
-def finding(name: str, node: xr.Dataset) -> str:
+def finding(node: xr.Dataset) -> str:
     """The answer in one sentence, from a group's figures in one metric.
 
     Several representations are compared with each other, each with its best classifier.
@@ -24,7 +24,7 @@ def finding(name: str, node: xr.Dataset) -> str:
     guessing = f"guessing gives {1 - 1 / choices(node):.0%}"
     if others.empty:
         sure = _interval(best["error_low"], best["error_high"], 1)
-        return f"On {name}, {best['model']} has {error} ({sure}; {guessing})."
+        return f"The only model, {best['model']}, has {error} ({sure}; {guessing})."
     tied = others[~(others["low"] > 0)]
     rival = (others if tied.empty else tied).iloc[0]
     digits = 2 if 0 < rival["lead"] < 0.001 else 1
@@ -33,12 +33,12 @@ def finding(name: str, node: xr.Dataset) -> str:
         f"points ({_interval(rival['low'], rival['high'], digits)})"
     )
     if tied.empty:
-        return f"On {name}, {best['model']} is best: it {lead}."
+        return f"The best model is {best['model']}: it {lead}."
     names = [best["model"], *tied["model"]]
     if len(names) > _NAMED:
         names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1} more"]
     listed = f"{', '.join(names[:-1])} and {names[-1]}"
-    return f"On {name}, {listed} cannot be told apart: {best['model']} {lead}."
+    return f"The models {listed} cannot be told apart: {best['model']} {lead}."
 
 
 def _interval(low: float, high: float, digits: int) -> str:

@@ -9,7 +9,7 @@ from patchyard.pages.recognition.stored import confusion_shares, estimates
 from patchyard.pages.recognition.wording import bracketed, shots_text
 from patchyard.pages.style import panels
 
-_NAMED_CLASSES, _MOST_CLASSES = 40, 500
+_NAMED_CLASSES, _MOST_CLASSES = 20, 500
 _HARDEST, _BEST_MODELS, _COMMONEST = 20, 4, 3
 
 
@@ -47,10 +47,7 @@ def confusion_tables(node: xr.Dataset, models: pd.DataFrame) -> list[Table]:
             if shares[true, given]:
                 rows.append([model.model, classes[true], classes[given], shares[true, given]])
     tidy = pd.DataFrame(rows, columns=["model", "true class", "predicted class", "share"])
-    shown = tidy.assign(
-        model=tidy["model"].mask(tidy["model"].duplicated(), ""),
-        share=tidy["share"].map("{:.1%}".format),
-    )
+    shown = tidy.assign(share=tidy["share"].map("{:.1%}".format))
     caption = (
         f"Each model's commonest mistakes at {shots_text(shots)}, as a share of the true class's "
         "test images."
@@ -64,20 +61,20 @@ def confusion_figures(node: xr.Dataset, models: pd.DataFrame) -> list[Figure]:
     if len(classes) > _MOST_CLASSES:
         return []
     extremes = np.unique(node["shots"].values[[0, -1]])
+    places = range(0, len(classes), -(-len(classes) // _NAMED_CLASSES))
+    names = [str(classes[place])[:20] for place in places]
     figure, axes = panels(1, len(extremes), 4.0)
     for ax, shots in zip(axes[0], extremes, strict=True):
         percent = 100 * confusion_shares(node, best, shots)
         picture = ax.imshow(percent, cmap="viridis", vmin=0, vmax=np.nanmax(percent, initial=0.1))
         figure.colorbar(picture, ax=ax, shrink=0.7, label="test images of the row (%)")
         ax.set(title=shots_text(shots), xlabel="predicted class", ylabel="true class")
-        if len(classes) <= _NAMED_CLASSES:
-            names = [str(name)[:20] for name in classes]
-            size = 8 if len(names) <= 20 else 5
-            turn = 90 if max(map(len, names)) > 2 or len(names) > 20 else 0
-            ax.set_xticks(range(len(names)), names, fontsize=size, rotation=turn)
-            ax.set_yticks(range(len(names)), names, fontsize=size)
+        ax.set_xticks(places, names, fontsize=8, rotation=90 * (max(map(len, names)) > 2))
+        ax.set_yticks(places, names, fontsize=8)
     caption = (
         f"Confusions of {best.model}, over all splits. A bright cell is a frequent mistake; "
         "correct answers, on the diagonal, are left blank."
     )
+    if places.step > 1:
+        caption += f" One class in {places.step} is named."
     return [Figure("confusions", caption, figure)]

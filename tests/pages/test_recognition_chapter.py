@@ -59,12 +59,12 @@ def test_a_group_that_splits_ignore_is_a_warning(study, results, cli):
 @pytest.mark.parametrize(
     ("errors", "told"),
     [
-        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "b is best: it has 30.0% error at 1 shot"),
+        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "The best model is b: it has 30.0% error at 1 shot"),
         ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "leads a by 10.0 points (95% interval 7.5 to 12.5)"),
         ([[0.2, 0.3, 0.4], [0.2, 0.3, 0.4]], "a and b cannot be told apart"),
         ([[0.2, 0.4, 0.3], [0.3, 0.2, 0.3], [0.9, 0.9, 0.9]], "b and a cannot be told apart"),
         ([[0.2], [0.3]], "one split gives no interval"),
-        ([[0.2, 0.3, 0.4]], "a has 30.0% error at 1 shot (95% interval 5.2 to 54.8; guessing"),
+        ([[0.2, 0.3, 0.4]], "a, has 30.0% error at 1 shot (95% interval 5.2 to 54.8; guessing"),
         ([[0.2, 0.2, 0.2], [0.21, 0.21, 0.21], [0.1, 0.3, 0.5]], "and leads c by 10.0 points"),
     ],
 )
@@ -72,7 +72,7 @@ def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
     error = ("features", "classifier", "shots", "split"), np.array(errors)[:, None, None]
     labels = {"features": list("abc")[: len(errors)], "classifier": ["ridge"], "shots": [1]}
     node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
-    assert told in finding("bars", summarised(node).sel(metric="error"))
+    assert told in finding(summarised(node).sel(metric="error"))
 
 
 def test_a_representation_is_compared_with_the_next_and_not_with_itself():
@@ -80,6 +80,6 @@ def test_a_representation_is_compared_with_the_next_and_not_with_itself():
     error = ("features", "classifier", "shots", "split"), errors
     labels = {"features": ["a", "b"], "classifier": ["ridge", "ridge-cv"], "shots": [1]}
     node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
-    told = finding("bars", summarised(node).sel(metric="error"))
-    assert "a (ridge) is best" in told
+    told = finding(summarised(node).sel(metric="error"))
+    assert "best model is a (ridge)" in told
     assert "leads b (ridge-cv) by 20.0 points" in told
