@@ -9,6 +9,7 @@ BENCHMARKS = (
     "coding",
     "encoding",
     "recognition",
+    "networks",
     "episodes",
     "labelling",
     "learners",

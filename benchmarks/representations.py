@@ -21,7 +21,7 @@ from patchyard.methods.representations.network import Network
 from patchyard.methods.representations.pixels import Pixels
 from tests.serial import run_serially
 
-IMAGES, TIMED = 600, 32
+IMAGES, TIMED = 500, 16
 NETWORKS = {"resnet-50": "microsoft/resnet-50", "dinov2": "facebook/dinov2-small"}
 STUDY = f"""
 [datasets]
