@@ -20,7 +20,7 @@ from patchyard.storage.locations import locate
 STUDY = """
 datasets.bars.images = "bars.npz"
 features.pixels.type = "pixels"
-recognition.bars = { dataset = "bars", shots = [1, 3], splits = 7, classifiers = ["prototype"] }
+recognition.bars = { dataset = "bars", shots = [1, 3], splits = 7 }
 """
 MEMBER, STORE = ("admin", "sesame"), "ana's [pilot] #1/été.zarr"
 HOME, FILES = f"/results/{quote(STORE)}", ("report.html", "tables.html", "tables.csv")
