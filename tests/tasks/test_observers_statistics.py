@@ -150,7 +150,7 @@ def test_trials_are_sent_once_whatever_the_pairs_and_are_stored_in_order(tmp_pat
     study = write_experiment(tmp_path, section, pd.DataFrame(table).assign(rt=rng.random(count)))
     plan = plan_of(study, tmp_path / "store.zarr")
     output = plan.outputs[-1]
-    units = [u for works in outstanding(output.needs) for w in works for u in w.stage.units]
+    units = [u for work in outstanding(output.needs) for u in work.stage.units]
     units += [unit for step in output.writers.values() for unit in step]
     assert len(output.layout.known["pair"]) == 10
     assert sum(len(pickle.dumps(unit.run)) for unit in units) < 1.1 * 40 * count
