@@ -99,7 +99,12 @@ def python():
             yield f"`.{method}`: {summary(public)}" if text else f"`.{method}`"
 
 
-REFERENCES = {"commands.md": commands, "study.md": keys, "results.md": variables, "python.md": python}
+REFERENCES = {
+    "commands.md": commands,
+    "study.md": keys,
+    "results.md": variables,
+    "python.md": python,
+}
 
 
 def page(name):

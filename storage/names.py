@@ -21,8 +21,12 @@ PICTURE_SUFFIXES = frozenset(
 NAME_COLUMNS = ("file", "image", "filename", "name", "stimulus", "path", "file_name", "image_id")
 """What a table usually calls its column of file names."""
 
-_SOURCE = re.compile(r"""<img\b[^<>]*?\ssrc\s*=\s*(?:\\?"([^"]*?)\\?"|'([^']*)'|([^\s>]+))""", re.I)
-_QUOTED = re.compile(r"""\[?\s*(?:"([^"]+)"|'([^']+)'|“([^”]+)”)\s*\]?""")
+_SOURCE = re.compile(
+    r"""<img\b[^<>]*?\ssrc\s*=\s*(?:\\?"([^"]*?)\\?"|'([^']*)'|([^\s>]+))"""
+    r"""|\burl\(["']?([^"'()]+)""",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r"""\[?\s*(?:"+([^"]+)"+|'([^']+)'|“([^”]+)”)\s*\]?""")
 
 Path = tuple[str, ...]
 
@@ -117,7 +121,7 @@ def row_number(name: str, base: int, count: int) -> int:
 
 
 def unwrap(cell: str) -> str:
-    """The path in a pair of quotation marks, in one <img> tag, or in a URL."""
+    """The path in a pair of quotation marks, in one <img> tag or CSS url(), or in a URL."""
     if marks := _QUOTED.fullmatch(cell):
         cell = "".join(marks.groups(""))
     if len(sources := {"".join(found) for found in _SOURCE.findall(cell)}) == 1:

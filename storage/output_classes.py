@@ -5,7 +5,9 @@ from numpy.typing import NDArray
 
 from patchyard.storage.listing import natural
 from patchyard.storage.locations import locate
+from patchyard.storage.problems import some
 from patchyard.storage.tables import Need, read_table
+from patchyard.storage.tables.cells import lookalikes
 from patchyard.studies.errors import InputError
 
 
@@ -28,6 +30,8 @@ def read_output_classes(path: str, outputs: int) -> tuple[tuple[str, ...], NDArr
                 "output one class."
             )
     classes = tuple(sorted(set(owners.values()), key=natural))
+    if alike := lookalikes(classes):
+        raise InputError(f"{path}: the classes {some(alike)} are spelt almost alike. Mend one.")
     if len(classes) < 2:
         raise InputError(f"{path} maps outputs to fewer than two classes. Add rows for the others.")
     members = np.zeros((len(classes), outputs), bool)

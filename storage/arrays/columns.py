@@ -79,7 +79,8 @@ def _text_columns(file: Location, prefix: str) -> Iterator[tuple[str, Any]]:
         table = read_table(file, [], TableFormat.model_construct(columns=headless), others=True)
     for name, cells in table.others:
         first = list(islice(filterfalse(is_missing, cells), 20))
-        if _is_feature(name, prefix) and 2 * sum(map(is_number, first)) > len(first):
+        numeric = sum(is_number(cell.strip("()-")) for cell in first)  # (1) is refused, not lost
+        if _is_feature(name, prefix) and 2 * numeric > len(first):
             yield name, _numbers(table, name, cells)
         elif _is_feature(name, prefix) and cells and re.match(r"\[\s*-?\d", cells[0]):
             yield name, np.array([cell[1:-1].replace(",", " ").split() for cell in cells], "f4")

@@ -37,6 +37,8 @@ SUFFIXES = frozenset(
     | {".xlsx", ".xlsm", ".xls", ".ods"}
 )
 _MOST_MARKS = 1000  # in a line that is cut loosely, which takes time as their square
+# At the start, or as a line of its own below some plain text.
+_JSON = re.compile(r'\A(\{|\[\s*([\[{\]]|\Z))|^\[?\{"[^"\t\r\n][^\t\r\n]*(\}\]?\r?$|\Z)', re.M)
 _EPRIME = "Open it in E-DataAid, and export it as tab-delimited text for Excel."
 _RESAVE = "Save it as .xlsx or CSV, without a password."
 _NOT_TABLES = {
@@ -81,12 +83,12 @@ def open_grids(file: Location, form: TableFormat) -> Iterable[Grid]:
 
     encoding = form.encoding or _encoding(content)
     with _text(content, encoding) as text:
-        start = text.read(200).lstrip()
+        start = text.read(4096).lstrip()
     if start.startswith("*** Header Start ***"):
         raise InputError(
             f"{file} is a raw E-Prime log, not a table. Find its .edat file. {_EPRIME}"
         )
-    if start.startswith("{") or (start[:1] == "[" and start[1:].lstrip()[:1] in "[{]"):
+    if _JSON.search(start):
         limits.check_bytes(file, len(content), limits.JSON_BYTES, "Save it as CSV or Parquet.")
         nested = content.count(b"{") + content.count(b"[")
         limits.check_count(file, nested, 2 * limits.TABLE_ROWS, "objects and lists", SPLIT)
@@ -105,8 +107,11 @@ def _unpacked(file: Location, content: bytes) -> bytes:
     """The table in a .gz file, or the only one in a zip that is no workbook."""
     most = limits.TABLE_BYTES + 1
     if content.startswith(b"\x1f\x8b"):
-        with gzip.open(io.BytesIO(content)) as packed:
-            content = packed.read(most)
+        try:
+            with gzip.open(io.BytesIO(content)) as packed:
+                content = packed.read(most)
+        except EOFError:
+            raise CutShort(f"{file} is truncated. Copy it again.") from None
     elif isinstance(folder := through_zip(file), Zipped) and not folder.is_file():
         names = [name for name, _ in folder.walk() if not is_hidden(name)]
         if len(names) != 1:

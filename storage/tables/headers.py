@@ -94,9 +94,19 @@ def find_header(file: Location, needs: Sequence[Need], form: TableFormat) -> Hea
     sheets = [header.grid.sheet for header in found if header.grid.sheet]
     if len(sheets) > 1 and (most or not any(need.required for need in needs)):
         raise InputError(f'{file}: the table could be in {some(sheets)}. Choose one with "sheet".')
-    # Spaces count as the separator only if no other cuts the header.
-    best = max(found, key=lambda h: (len(h.names) > 1 and h.grid.separator != " ", len(h.names)))
-    return _with_first_named(best, needs)
+    return _with_first_named(max(found, key=lambda header: _fit(header, needs)), needs)
+
+
+def _fit(header: Heading, needs: Sequence[Need]) -> tuple[bool, int, float]:
+    """How likely a separator is: by the rows that it cuts, and then by the columns.
+
+    Spaces count only if nothing else cuts the header. Decimal commas cut n numbers into n + 1.
+    """
+    width, separator = len(header.names), header.grid.separator
+    if width == 1:
+        return False, 0, len(_with_first_named(header, needs).names)
+    cut = 1 + sum(len(row) > 1 for row in header.below)
+    return separator != " ", cut, width - 1.5 * (separator == ",")
 
 
 def _best_row(

@@ -4,10 +4,12 @@ import json
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from patchyard.storage import limits
 from patchyard.storage.locations import Location
+from patchyard.storage.problems import some
 from patchyard.storage.tables.cells import as_text
 from patchyard.studies.errors import InputError
 
@@ -20,6 +22,7 @@ Parts = list[list[dict[str, Any]]]
 """The lists of records in a file. Each may be another person's."""
 
 _MARK = re.compile(r"[\s,]*+(null|.)")
+_PROSE = re.compile(r"[^{}\[\]\n]++$", re.MULTILINE)
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def parse_records(file: Location, text: str) -> Parts:
 
     A page that sends its trials one by one leaves its list open if the subject gives up.
     """
-    decoder, parts, position, depth = json.JSONDecoder(), Parts([[]]), 0, 0
+    decoder, parts, position, depth, prose = json.JSONDecoder(), Parts([[]]), 0, 0, []
     while mark := _MARK.match(text, position):
         position = mark.end()
         if mark[1] in "[]":
@@ -48,7 +51,12 @@ def parse_records(file: Location, text: str) -> Parts:
                 ) from None
             parts[-1].append(record)
         elif mark[1] != "null":
-            raise InputError(f"{file} is not a list of records. Save one JSON object for each row.")
+            if depth or not (line := _PROSE.match(text, mark.start(1))):
+                raise InputError(f"{file} is not a list of records. Save a JSON object a row.")
+            position = line.end()
+            prose.append(line[0].strip())
+    if prose:
+        log.warning(f"{file}: the lines {some(prose, 3)} are no JSON, and are passed over.")
     if depth and len(parts) == 2:
         raise CutShort(f"{file} is truncated: its list is not closed. Copy it again.")
     if depth:
@@ -76,6 +84,7 @@ def unwrapped(parts: Parts) -> Parts:
 def _held(outer: dict[str, Any], inner: list[dict[str, Any]]) -> Parts:
     """The rows of {"subject": 1, "trials": [...]}, of an object with a list for each column, or
     of one with a record under each key."""
+    outer = {key: _decoded(value) for key, value in outer.items()}
     lists = {key: value for key, value in outer.items() if isinstance(value, list) and value}
     shared = {key: value for key, value in outer.items() if key not in lists}
     if tables := [rows for rows in lists.values() if all(isinstance(row, dict) for row in rows)]:
@@ -86,6 +95,13 @@ def _held(outer: dict[str, Any], inner: list[dict[str, Any]]) -> Parts:
         plain = {key: value for key, value in shared.items() if not isinstance(value, dict)}
         return [[plain | each for each in inner]]
     return []
+
+
+def _decoded(value: Any) -> Any:
+    """Rows may have been turned into JSON twice."""
+    with suppress(json.JSONDecodeError):
+        return json.loads(value) if isinstance(value, str) and value.startswith("[{") else value
+    return value
 
 
 def record_rows(file: Location, parts: Parts) -> Rows:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need
-from patchyard.storage.tables.cells import choose, is_number, plain
+from patchyard.storage.tables.cells import choose, plain
 from patchyard.storage.trials import truth
 from patchyard.storage.trials.reading import TrialTable, read_sheets
 from patchyard.storage.trials.sheet import Sheet, optional
@@ -46,7 +46,7 @@ def read_counts(
     def read(sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
         sheet.apply_keep()
         sheet.require("no stimulus", shown := sheet.cells(needs[0]))
-        columns = [(n, cells) for n, cells in sheet.wide if meaning(n) and not _is_text(cells)]
+        columns = [(n, cells) for n, cells in sheet.wide if meaning(n)]
         if len(columns) < 2:
             raise InputError(
                 f"{sheet.table.file} needs a column of counts for each answer, and has "
@@ -74,11 +74,6 @@ def read_counts(
     truth.settle_answers(found, labels or (), set(section.responses.values()))
     truth.check_one_truth(found)
     return found.table()
-
-
-def _is_text(cells: list[str]) -> bool:
-    """Whether a column holds remarks, or the like, and no number."""
-    return any(cells) and not any(map(is_number, cells))
 
 
 def _counts(sheet: Sheet, name: str, cells: list[str]) -> NDArray[np.int64]:

@@ -48,9 +48,9 @@ def join_rows(
         if len(prompts) >= len(stimuli) or not (_late(trials, answers) or _late(trials, rated)):
             return
         sheet.notice("each stimulus is joined with what the rows after it hold.", starts[0])
-    joined = []
+    joined, further = [], _further_questions(trials, shown, answers) - stimuli
     for rows in trials:
-        main = next((row for row in rows if answers[row]), rows[0])
+        main = next((row for row in rows if answers[row] and shown[row] not in further), rows[0])
         showing = next((row for row in [main, *rows] if shown[row] in stimuli), main)
         for name in columns.keys() - own:
             column = columns[name]
@@ -59,6 +59,14 @@ def join_rows(
             column[main] = next(values, column[order[0]])
         joined += [row for row in rows if row != main]
     sheet.drop("joined to the row of its answer", joined)
+
+
+def _further_questions(trials: Sequence[list[int]], shown: Cells, answers: Cells) -> set[str]:
+    """Prompts that mostly follow a trial's answer. Theirs cannot stand in for a missed one."""
+    asked = [[shown[row] for row in rows if answers[row]] for rows in trials]
+    first = Counter(prompts[0] for prompts in asked if prompts)
+    later = Counter(cell for prompts in asked for cell in {*prompts[1:]} - {*prompts[:1]})
+    return set(later - first)
 
 
 def _all_or_none(cells: Cells) -> bool:

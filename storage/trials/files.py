@@ -69,7 +69,7 @@ def _tables(source: str, fits: Fits, warn: Warn) -> list[Location]:
     if not names:
         raise InputError(
             f"{source} has no table among {some(listing.names, 4)}. Export the trials as CSV, "
-            "TSV, Excel, JSON or Parquet, or name the files with a glob such as *.out."
+            "TSV, Excel, JSON or Parquet, or name a zip, or a glob such as *.out."
         )
     return [listing.folder / name for name in names]
 

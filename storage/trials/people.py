@@ -19,7 +19,9 @@ _PERSON = re.compile(
     r"( private| public)?( ?(p?id|idx|nr|no|num|number|code|name))?"
 )
 _LABEL = re.compile(
-    r"(?!.*(stim|im(a)?g|item|face|trial|block|cond|node|task)).*\b(id|date)"
+    r"(?!.*(stim|im(a)?g|item|face|trial|block|cond|node|task)).*"
+    r"\b((unique|assignment|session|result)?id|date(time)?|log ?file|exp(eriment)? start)"
+    r"|(sona|survey|completion) code"
     r"|(first |last )?name|initials|e ?mail|age|ip( address)?"
 )
 _SESSION = re.compile(r"(session|day|visit|run|phase)( (nr|no|num|number|uuid))?")

@@ -1,6 +1,7 @@
 """The rows of one table of answers, from which some are dropped, each with its reason."""
 
 import logging
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,11 +13,12 @@ from typing import Literal, TypeVar
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.storage.tables import Need, Table
-from patchyard.storage.tables.cells import Cells, choose, first_item, is_missing, plain
+from patchyard.storage.tables.cells import Cells, choose, first_item, is_missing, is_number, plain
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers, Ratings
 
 PART = "(part)"
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")  # a long number, as a spreadsheet saves it
 
 T = TypeVar("T")
 
@@ -30,6 +32,10 @@ def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
 
 def subject_need(section: Answers) -> Need:
     return optional("subject", section.subject != [PART] and section.subject)
+
+
+def _is_text(cells: list[str], missing: Values[str] | None) -> bool:
+    return not any(map(is_number, cells)) and not all(is_missing(cell, missing) for cell in cells)
 
 
 @dataclass
@@ -91,7 +97,10 @@ class Sheet:
         self.name = tally.files[table.file]
         prefix = section.prefix if isinstance(section, Ratings) else ""
         # The answers in a row of a wide table. A column with no name holds row numbers.
-        self.wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
+        wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
+        if remarks := [name for name, own in wide if _is_text(own, section.missing)]:
+            self.notice(f"the columns {some(remarks)} hold no number, and are passed over.")
+        self.wide = [(name, own) for name, own in wide if name not in remarks]
         self.wanted = True  # whether `keep` leaves any row
         self._weight = len(self.wide) or 1
         self.kept: Sequence[int] = range(len(table.rows))
@@ -157,14 +166,18 @@ class Sheet:
                 problems.add_first(str(error), self.table.where(row))
         return [values[column[row]] for row in self.kept] if len(values) == len(firsts) else []
 
+    def _written_names(self) -> list[str]:
+        wanted, found = subject_need(self._section).columns, self.table.columns
+        columns = [found[name] for name in wanted if name in found]
+        return [next(filter(None, row), "") for row in zip(*columns, strict=True)]
+
     def names(self) -> list[str]:
         """The subject of every row, or "". A file, or a part of a joined one, that names a
         single subject, if only in one row, is that subject's throughout."""
         table, need = self.table, subject_need(self._section)
         if self._section.subject == [PART]:
             return [f"{self.name}/{part}" for part in table.parts]
-        columns = [table.columns[name] for name in need.columns if name in table.columns]
-        cells = [next(filter(None, row), "") for row in zip(*columns, strict=True)]
+        cells = self._written_names()
         named = set(cells) - {""}
         if cells and not named:
             self.notice(f"the column {some(need.columns)} is empty, so each file is one subject.")
@@ -182,7 +195,21 @@ class Sheet:
 
         def subject(name: str) -> str:
             if not name:
-                raise InputError('there is no subject. Fill it in, or drop such rows with "keep".')
+                raise InputError(
+                    'there is no subject. Fill it in, drop such rows with "keep", or set subject = '
+                    f'"{PART}" if each list or joined file is one.'
+                )
+            if is_missing(name) or _ROUNDED.fullmatch(name):
+                self.notice(f"{quoted(name)} may be a lost name. All its rows are one subject.")
             return name
 
-        return self.convert(Cells(self.names(), self.kept), subject, problems)
+        names, written = self.names(), self._written_names()
+        if "" in written:
+            named = Counter(written[row] for row in self.kept if written[row])
+            if filled := [row for row in self.kept if not written[row] and named[names[row]] > 1]:
+                self.notice(
+                    "answers with no subject are taken for those of the file's one subject. If "
+                    "they are another person's, fill the subject in.",
+                    filled[0],
+                )
+        return self.convert(Cells(names, self.kept), subject, problems)

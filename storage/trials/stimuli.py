@@ -88,6 +88,8 @@ class StimulusIndex:
                     else 'Build the name with "stimulus_name", restore leading zeros that a '
                     'spreadsheet dropped, or set "stimulus_base" if it counts the images.'
                 )
+            elif remedy and cell.lower().count("<img") > 1:
+                remedy = 'Of several pictures, pick one out with a "stimulus_pattern".'
             elif remedy and "<" not in cell and (within := self._name_within(cell)):
                 remedy = (
                     f"It holds the name {quoted(within)}: pick that out with a "

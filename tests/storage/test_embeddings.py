@@ -40,6 +40,8 @@ def save(folder, kind, names):
         pd.DataFrame(VALUES, names).to_csv(path)
     elif kind == "german.csv":
         table.to_csv(path, sep=";", decimal=",")
+    elif kind.startswith("commas"):
+        pd.DataFrame(VALUES, names).to_csv(path, sep=";", decimal=",", header="bare" not in kind)
     else:
         (lists if "lists" in kind else table).to_csv(path, index=False)
     return open_matrix(str(path))
@@ -48,7 +50,7 @@ def save(folder, kind, names):
 @pytest.mark.parametrize(
     "kind",
     ["npz", "zarr", "parquet", "lists.parquet", "csv", "csv.gz", "lists.csv", "headless.csv",
-     "indexed.csv", "german.csv"],
+     "indexed.csv", "german.csv", "commas.csv", "commas-bare.csv"],
 )  # fmt: skip
 def test_rows_are_matched_to_images_by_name(tmp_path, images, kind):
     matrix = save(tmp_path, kind, NAMES)

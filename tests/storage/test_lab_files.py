@@ -90,6 +90,10 @@ def numbered(text):
         (numbered(FIRST) + body(numbered(SECOND)), "start again, first in"),
         (numbered(FIRST).replace("trial", "loop.thisN") + body(numbered(SECOND)), "start again"),
         (with_column(FIRST, "name", "Ann") + body(with_column(SECOND, "", "Bo")), '= "name"'),
+        (with_column(FIRST, "expStart", 9) + body(with_column(SECOND, "", 11)), '= "expStart"'),
+        (with_column(FIRST, "subject", "undefined"), "may be a lost name"),
+        (with_column(FIRST, "subject", "1.23E+11"), "may be a lost name"),
+        (with_column(FIRST, "subject", "a") + body(SECOND), "row 5: answers with no subject"),
         (with_column(FIRST, "subject", ""), '"subject" is empty'),
         (HEADER[:-1] + ",subject\n" + "".join(body(with_column(FIRST, "", n)) for n in "1231"),
          '("1") start again'),
@@ -175,6 +179,14 @@ def test_a_trial_may_take_several_rows(read, pets):
     assert (column(table, "rt"), column(table, "confidence")) == ([0.5, 0.6], [4, 1])
 
 
+def test_a_rating_does_not_stand_in_for_a_missed_answer(read, pets):
+    answers = {"1.png": "cat", "2.png": "", "3.png": "dog"}
+    text = "".join(f"{name},,\nWhich?,{said},0.5\nSure?,3,2\n" for name, said in answers.items())
+    table = read(HEADER + text, pets)
+    assert (column(table, "response"), column(table, "rt")) == (["cat", "dog"], [0.5, 0.5])
+    assert table.missed["stimulus"].tolist() == ["dog/2.png"]
+
+
 @pytest.mark.parametrize("keys", [{}, {"trial": "n"}])
 def test_an_answer_to_a_mask_belongs_to_the_picture_before_it(read, pets, keys):
     text = "n,stimulus,response,rt\n1,+,,\n1,1.png,cat,0.2\n1,mask.png,,\n"
@@ -223,7 +235,8 @@ def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
 @pytest.mark.parametrize(
     "cell",
     ['<div><IMG alt="x" src="img/cat/a%20b.png"></div>', "<img src='a b.png'/>", '"a b.png"',
-     "https://lab.example/cat/a%20b.png?v=2#top", "['cat/a b.png']", '"<img src=\\"a b.png\\">"'],
+     "https://lab.example/cat/a%20b.png?v=2#top", "['cat/a b.png']", '"<img src=\\"a b.png\\">"',
+     "<p style='background: url(img/a%20b.png)'>", '""a b.png""'],
 )  # fmt: skip
 def test_a_name_is_found_in_its_wrapper(read, pets, cell):
     table = read(json.dumps([{"stimulus": cell, "response": "cat"}] * 2), pets)
@@ -243,9 +256,10 @@ def test_a_prefix_is_pointed_out_and_a_pattern_takes_it_off(read, pets):
 def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
     others = {"c.csv": "", "d.csv": "welcome.rt,subject\n3,d\n", "e.csv": HEADER, "f.json": "[]"}
     others |= {"g.json": '[{"stimulus": "1.p', "h.csv": HEADER + '"1.p'}
+    others |= {"i.csv.gz": gzip.compress(SECOND.encode())[:30]}
     table = read({"a.csv": FIRST, "b.csv": SECOND, **others})
     assert len(table.frame) == 6
-    assert all(name in told(table) for name in ["6 of 8 files", *others])
+    assert all(name in told(table) for name in ["7 of 9 files", *others])
     assert '"b.log" also hold trials' in told(read({"a.csv": FIRST, "b.log": SECOND}))
     with pytest.raises(InputError, match="truncated"):
         read({"a.csv": FIRST, "b.json": json.dumps(records(SECOND))[:-9]})
@@ -271,6 +285,10 @@ def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
                                  "b": {"subject": "b", "trials": records(SECOND)}})},
         {"all.txt": json.dumps(records(FIRST, subject="a"))[:-1] + ",\n"
                     + json.dumps(records(SECOND, subject="b")) + ",\nnull"},
+        {"all.txt": "".join(f"Consent given.\r\n{json.dumps(records(text, subject=who))}\r\n"
+                            for who, text in [("a", FIRST), ("b", SECOND)])},
+        {"all.json": json.dumps([{"subject": who, "data": json.dumps(records(text))}
+                                 for who, text in [("a", FIRST), ("b", SECOND)]])},
         {"a.csv": with_column(FIRST, "say", '"a 5" screen, or more"'), "b.csv": SECOND},
         {"a.csv": with_column(FIRST, "say", '"Press "f", or "j" now"'), "b.csv": SECOND},
     ],

@@ -141,6 +141,7 @@ def test_missing_and_mismatched_landmarks_are_named(opened, second, message):
     "table",
     [
         "2\nold label \nf_ann.png  1 -1\nm_bob.png -1  1\n",
+        '"label"\n"f_ann.png" -1\n"m_bob.png" 1\n',
         ",label\nm_bob,1\nf_ann,-1\n",
         ",,label\n0,m_bob,1\n1,f_ann,-1\n",
     ],

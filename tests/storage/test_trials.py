@@ -186,8 +186,9 @@ def test_a_raters_conditions_follow_each_rating(tmp_path, faces):
         ("x", 4),
     ]
     assert table.dropped == {"left out by keep.ok": 2, "no rating": 1}
-    with pytest.raises(InputError, match=r'column "sex".*"ignore"'):
-        read_ratings(section, faces)
+    assert '"sex" hold no number' in read_ratings(section, faces).warnings[0]
+    with pytest.raises(InputError, match=r'column "ok".*"ignore"'):
+        read_ratings(section.model_copy(update={"keep": {}}), faces)
 
 
 def test_rtnet_agrees_with_pandas_and_with_the_labels_of_mnist(real_data):

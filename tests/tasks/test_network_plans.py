@@ -139,6 +139,7 @@ def test_damaged_weights_in_the_cache_are_noticed(study, tmp_path):
         ("5,dog\n1,cat", 'row 2: the network has no output "5". .* from 0 to 4'),
         ("tabby,cat", "row 2: output .*tabby"),
         ("1,dog\n1,cat", 'row 3: output 1 is already "dog"'),
+        ("0,cat\n1,dog\n2,Dog", "spelt almost alike"),
         ("1,dog", "fewer than two classes"),
     ],
 )
