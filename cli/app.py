@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from patchyard.cli import cache, check, data, deploy, experiment, label, layers, results, run
+from patchyard.cli import cache, check, data, deploy, experiment, init, label, layers, results, run
 from patchyard.cli.terminal import prepare_terminal, tell
 from patchyard.studies.errors import InputError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, check.check, check.init, results.status, results.results, results.report):
+for command in (run.run, check.check, init.init, results.status, results.results, results.report):
     app.command()(command)
 app.command()(label.label)
 app.command()(layers.layers)

@@ -1,6 +1,5 @@
-"""`patchyard check` and `patchyard init`."""
+"""`patchyard check`."""
 
-import sys
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +14,6 @@ from patchyard.cli.terminal import (
     show,
     tell,
 )
-from patchyard.studies.errors import InputError
 
 if TYPE_CHECKING:
     from patchyard.tasks.plan import Plan
@@ -92,27 +90,3 @@ def _write_sheet(plan: "Plan", sheet: str | None) -> str:
     with writable(f"the contact sheet {target}"):
         target.write(picture)
     return target.url
-
-
-def init(
-    name: Annotated[str | None, typer.Argument(help="A built-in study to start from.")] = None,
-    folder: Annotated[
-        str | None,
-        typer.Option("--from", metavar="FOLDER", help="Guess a study of the files in a folder."),
-    ] = None,
-) -> None:
-    """Print a commented study to edit."""
-    if folder is not None:
-        if name:
-            raise InputError(f'Give either "{name}" or --from, not both.')
-        from patchyard.storage.survey import draft_study
-
-        sys.stdout.buffer.write(draft_study(folder).encode())  # TOML is UTF-8 in every locale
-        return
-    from patchyard.studies.loading import builtin_studies, study_template
-    from patchyard.studies.problems import suggestion
-
-    studies = builtin_studies()
-    if name and name not in studies:
-        raise InputError(f'There is no built-in study "{name}". {suggestion(name, studies)}')
-    show(studies[name] if name else study_template(), end="")

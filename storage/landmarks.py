@@ -14,12 +14,12 @@ from patchyard.storage.listing import Listing, is_hidden, list_files, natural, s
 from patchyard.storage.locations import Location
 from patchyard.storage.names import NAME_COLUMNS, AmbiguousName, NameIndex, UnknownName, folders_of
 from patchyard.storage.problems import Problems, decoding, quoted, some
-from patchyard.storage.tables import Need, Table, read_table
+from patchyard.storage.tables import Need, TextTable, read_table
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import BUILTIN
 
 Points = NDArray[np.float64]
-Found = dict[int, tuple[str, Points]]
+Marked = dict[int, tuple[str, Points]]
 """For an image's row, where its points come from, and the points."""
 
 _SUFFIXES = (".tem", ".pts")
@@ -114,8 +114,8 @@ def _row(index: NameIndex, name: str, where: object) -> int | None:
         return None  # landmarks of an image that the study does not use
 
 
-def _from_files(listing: Listing, index: NameIndex, problems: Problems) -> Found:
-    found: Found = {}
+def _from_files(listing: Listing, index: NameIndex, problems: Problems) -> Marked:
+    found: Marked = {}
     for name in listing.names:
         if suffix(name) not in _SUFFIXES or is_hidden(name):
             continue
@@ -149,7 +149,7 @@ def _read_points(file: Location) -> Points:
     return np.reshape(values, (count, 2))
 
 
-def _from_table(file: Location, index: NameIndex) -> Found:
+def _from_table(file: Location, index: NameIndex) -> Marked:
     naming = Need("landmarks", NAME_COLUMNS, required=False, unnamed=True)
     table = read_table(file, [naming, Need("landmarks", ["point"], required=False)], others=True)
     names = next((table.columns[name] for name in NAME_COLUMNS if name in table.columns), None)
@@ -160,7 +160,7 @@ def _from_table(file: Location, index: NameIndex) -> Found:
     for line, name in enumerate(names):
         lines[name].append(line)
         _row(index, name, table.where(line))
-    found: Found = {}
+    found: Marked = {}
     spellings = list(lines)
     for row, places in index.claims(spellings).items():
         own = [line for place in places for line in lines[spellings[place]]]
@@ -175,7 +175,7 @@ def _from_table(file: Location, index: NameIndex) -> Found:
     return found
 
 
-def _coordinates(table: Table) -> Points:
+def _coordinates(table: TextTable) -> Points:
     """(rows, pairs, 2), from the pairs of columns such as x and y, x_1 and y_1, or nose_x."""
     axes: dict[tuple[str, str, bool], dict[str, tuple[str, list[str]]]] = defaultdict(dict)
     for name, cells in table.others:

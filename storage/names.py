@@ -28,7 +28,7 @@ _SOURCE = re.compile(
 )
 _QUOTED = re.compile(r"""\[?\s*(?:"+([^"]+)"+|'([^']+)'|“([^”]+)”)\s*\]?""")
 
-Path = tuple[str, ...]
+Spelling = tuple[str, ...]
 
 
 class UnknownName(LookupError):
@@ -51,7 +51,7 @@ class NameIndex:
         self._exact = {name: row for row, name in enumerate(names)}
 
     @cached_property
-    def _tails(self) -> dict[tuple[int, Path], list[int]]:
+    def _tails(self) -> dict[tuple[int, Spelling], list[int]]:
         tails = defaultdict(list)
         for row, name in enumerate(self._names):
             for looseness, path in enumerate(_spellings(name)):
@@ -129,7 +129,7 @@ def unwrap(cell: str) -> str:
     return unquote(re.sub(r"(\.\w+)[?#].*", r"\1", cell))
 
 
-def folders_of(cell: str) -> Path:
+def folders_of(cell: str) -> Spelling:
     """The folders in a table's name for an image, in lower case."""
     return tuple(part for part in _spellings(unwrap(cell))[1][:-1] if part.strip("."))
 
@@ -139,7 +139,7 @@ def without_extension(name: str) -> str:
     return name.rpartition(".")[0] if suffix(name) in PICTURE_SUFFIXES else name
 
 
-def _spellings(name: str) -> tuple[Path, Path, Path]:
+def _spellings(name: str) -> tuple[Spelling, Spelling, Spelling]:
     # macOS stores ü in file names as two characters, where a table has one.
     path = re.sub(r"[\\/]+", "/", unicodedata.normalize("NFC", name))
     folded = unicodedata.normalize("NFKC", path).casefold()

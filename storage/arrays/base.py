@@ -19,7 +19,7 @@ BLOCK_BYTES = 16 * limits.MIB
 
 
 @dataclass(frozen=True)
-class Array(ABC):
+class FileArray(ABC):
     """An array in a file, known by its header alone. It is small, and can be sent to workers.
 
     An `axis` is the one that counts items, such as images: the first or the last.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array
+from patchyard.storage.arrays.base import FileArray
 from patchyard.storage.listing import natural
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Hdf5Array(Array):
+class Hdf5Array(FileArray):
     matlab_class: str
     """Empty for plain HDF5. MATLAB stores axes in reverse; `shape` is the one that it shows."""
 
@@ -58,10 +58,10 @@ def _characters(codes: NDArray[Any]) -> str:
     return codes.astype("<u2").tobytes().decode("utf-16-le")
 
 
-def open_hdf5(file: Location) -> list[Array]:
+def open_hdf5(file: Location) -> list[FileArray]:
     import h5py
 
-    arrays: list[Array] = []
+    arrays: list[FileArray] = []
 
     def note(name: str, node: Any) -> None:
         if not isinstance(node, h5py.Dataset) or name.startswith("#") or not node.shape:
@@ -82,7 +82,7 @@ def open_hdf5(file: Location) -> list[Array]:
 
 
 @dataclass(frozen=True)
-class ZarrArray(Array):
+class ZarrArray(FileArray):
     objects: int
     """How many chunks, or shards, it has when all are stored."""
 
@@ -104,7 +104,7 @@ class ZarrArray(Array):
         yield zarr.open_array(self.file.zarr(read_only=True), path=self.variable, mode="r")
 
 
-def open_zarr(folder: Location) -> list[Array]:
+def open_zarr(folder: Location) -> list[FileArray]:
     import zarr
 
     store = folder.zarr(read_only=True)
@@ -115,7 +115,7 @@ def open_zarr(folder: Location) -> list[Array]:
     return [
         _describe(folder, name, node)
         for name, node in sorted(nodes.items())
-        if isinstance(node, zarr.Array) and node.shape
+        if isinstance(node, zarr.FileArray) and node.shape
     ]
 
 

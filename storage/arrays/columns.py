@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array
+from patchyard.storage.arrays.base import FileArray
 from patchyard.storage.locations import Location
 from patchyard.storage.names import NAME_COLUMNS
 from patchyard.storage.problems import decoding, some
-from patchyard.storage.tables import Table, read_table
+from patchyard.storage.tables import TextTable, read_table
 from patchyard.storage.tables.cells import is_missing, is_number
 from patchyard.storage.tables.records import column_texts
 from patchyard.studies.errors import InputError
@@ -33,7 +33,7 @@ Names = dict[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class ColumnArray(Array):
+class ColumnArray(FileArray):
     """Its `variable` is what the names of its columns start with."""
 
     @contextmanager
@@ -41,7 +41,7 @@ class ColumnArray(Array):
         yield _read(self.file, self.variable)[0]
 
 
-def open_columns(file: Location, prefix: str | None) -> tuple[Array, Names]:
+def open_columns(file: Location, prefix: str | None) -> tuple[FileArray, Names]:
     """The features, and the other columns as text."""
     values, names = _read(file, prefix or "")
     return ColumnArray(file, prefix or "", values.shape, values.dtype, values.shape), names
@@ -88,7 +88,7 @@ def _text_columns(file: Location, prefix: str) -> Iterator[tuple[str, Any]]:
             yield name, cells
 
 
-def _numbers(table: Table, name: str, cells: list[str]) -> NDArray[np.float32]:
+def _numbers(table: TextTable, name: str, cells: list[str]) -> NDArray[np.float32]:
     with suppress(ValueError):
         return np.array(cells, np.float32)
     return table.numbers(name, dict(enumerate(cells)), 1, "Mend it").astype(np.float32)

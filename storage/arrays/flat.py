@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays.base import Array
+from patchyard.storage.arrays.base import FileArray
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
 
@@ -24,7 +24,7 @@ Packing = Literal["none", "gzip", "zip"]
 
 
 @dataclass(frozen=True)
-class FlatArray(Array):
+class FlatArray(FileArray):
     fortran: bool
     packing: Packing
     offset: int
@@ -89,14 +89,14 @@ def _describe(file: Location, name: str, packing: Packing, stream: IO[bytes]) ->
     )
 
 
-def open_flat(file: Location, packing: Packing) -> list[Array]:
+def open_flat(file: Location, packing: Packing) -> list[FileArray]:
     """The array of a .npy or IDX file."""
     with _stream(file, packing) as stream:
         return [_describe(file, "", packing, stream)]
 
 
-def open_npz(file: Location) -> list[Array]:
-    arrays: list[Array] = []
+def open_npz(file: Location) -> list[FileArray]:
+    arrays: list[FileArray] = []
     with file.open() as raw, zipfile.ZipFile(raw) as archive:
         for member in archive.infolist():
             if not member.filename.endswith(".npy"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.io
 
-from patchyard.storage.arrays.base import Array
+from patchyard.storage.arrays.base import FileArray
 from patchyard.storage.locations import Location
 
 _COMPRESSED = 15
@@ -21,7 +21,7 @@ _TYPES = {"double": "f8", "single": "f4", "logical": "u1", "char": "U1", "cell":
 
 
 @dataclass(frozen=True)
-class MatArray(Array):
+class MatArray(FileArray):
     stored: int
     """Its unpacked size. MATLAB stores doubles that are small integers as single bytes."""
 
@@ -38,8 +38,8 @@ class MatArray(Array):
         yield values
 
 
-def open_mat(file: Location) -> list[Array]:
-    arrays: list[Array] = []
+def open_mat(file: Location) -> list[FileArray]:
+    arrays: list[FileArray] = []
     with file.open() as stream:
         header, end = stream.read(128), file.size()
         tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")

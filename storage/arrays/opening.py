@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from patchyard.storage.archives import Zipped, through_zip
-from patchyard.storage.arrays.base import Array
+from patchyard.storage.arrays.base import FileArray
 from patchyard.storage.arrays.chunked import open_hdf5, open_zarr
 from patchyard.storage.arrays.flat import IDX_TYPES, open_flat, open_npz
 from patchyard.storage.listing import suffix
@@ -16,7 +16,7 @@ from patchyard.studies.errors import InputError
 _HDF5 = b"\x89HDF"
 
 
-def open_arrays(file: Location) -> list[Array] | None:
+def open_arrays(file: Location) -> list[FileArray] | None:
     """The arrays of a file or a Zarr folder, or None if it is neither."""
     with decoding(file, "an array file"):
         if not file.is_file():
@@ -58,8 +58,8 @@ def _is_npz(file: Location) -> bool:
 
 
 def choose_array(
-    file: Location, arrays: Sequence[Array], variable: str | None, usual: Sequence[str]
-) -> Array:
+    file: Location, arrays: Sequence[FileArray], variable: str | None, usual: Sequence[str]
+) -> FileArray:
     """The array that the study names, that has a usual name, or that is the only matrix."""
     if variable is not None:
         found = [array for array in arrays if array.variable == variable]
@@ -74,5 +74,5 @@ def choose_array(
     raise InputError(f'{file} {fault}. Set "variable" to one of: {describe(arrays)}.')
 
 
-def describe(arrays: Sequence[Array]) -> str:
+def describe(arrays: Sequence[FileArray]) -> str:
     return ", ".join(f"{quoted(array.variable)} {array.shape}" for array in arrays[:12]) or "none"

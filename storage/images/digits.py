@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.storage.arrays import Array
+from patchyard.storage.arrays import FileArray
 from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.stacks import open_stack
 from patchyard.storage.locations import Location
@@ -16,7 +16,7 @@ from patchyard.studies.datasets import ImageSource
 _SHAPE = (5000, 28, 28)
 
 
-class _Digits(Array):
+class _Digits(FileArray):
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         yield np.loadtxt(self.file.url, np.uint8, delimiter=",")[:, :-1].reshape(_SHAPE)

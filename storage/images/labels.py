@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.storage.arrays import Array, open_arrays
+from patchyard.storage.arrays import FileArray, open_arrays
 from patchyard.storage.arrays.opening import describe
 from patchyard.storage.images.collection import Collection, Skipped
 from patchyard.storage.images.folders import only
@@ -68,7 +68,7 @@ def from_pattern(pictures: Collection, pattern: str) -> Collection:
     return replace(pictures, labels=labels, groups=groups[0] if groups else None)
 
 
-def find_label_array(dataset: Dataset, beside: Sequence[Array] = ()) -> Array | None:
+def find_label_array(dataset: Dataset, beside: Sequence[FileArray] = ()) -> FileArray | None:
     """The labels' array: in the file that "labels" names, or else `beside` the images."""
     arrays, name = beside, dataset.label_variable
     if isinstance(dataset.labels, str):
@@ -89,7 +89,7 @@ def find_label_array(dataset: Dataset, beside: Sequence[Array] = ()) -> Array | 
     return found[0] if found else None
 
 
-def read_label_array(array: Array) -> tuple[str, ...]:
+def read_label_array(array: FileArray) -> tuple[str, ...]:
     """Numbers, text, a MATLAB cell array of either, or one-hot rows."""
     usable = array.shape and 0 not in array.shape and array.dtype.kind != "V"
     values = np.atleast_1d(array.whole().squeeze()) if usable else np.empty((0, 0, 0))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays import Array, choose_array, open_arrays
+from patchyard.storage.arrays import FileArray, choose_array, open_arrays
 from patchyard.storage.arrays.columns import open_columns
 from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.grey import finite
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 class Matrix:
     """Some consecutive rows. It holds no values, and can be sent to a worker."""
 
-    array: Array
+    array: FileArray
     rows: range
     files: tuple[str, ...] = ()
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -82,7 +82,7 @@ def open_matrix(url: str, variable: str | None = None) -> Matrix:
     return Matrix(array, range(array.shape[0]), array.files(), names)
 
 
-def _names_beside(embeddings: Array, arrays: Sequence[Array]) -> dict[str, Sequence[str]]:
+def _names_beside(embeddings: FileArray, arrays: Sequence[FileArray]) -> dict[str, Sequence[str]]:
     found: dict[str, Sequence[str]] = {}
     for array in arrays:
         if array.dtype.kind in "OSTU" and embeddings.shape[0] in array.shape:

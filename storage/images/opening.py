@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from patchyard.storage.arrays import Array, choose_array, open_arrays
+from patchyard.storage.arrays import FileArray, choose_array, open_arrays
 from patchyard.storage.builtin import fetch_builtin, fetch_listing, find_builtin
 from patchyard.storage.images import labels
 from patchyard.storage.images.collection import Collection
@@ -81,7 +81,7 @@ def _open_builtin(name: str, problems: Problems) -> Collection:
     return replace(images, credit=f"{entry.credit}. {entry.terms}.")
 
 
-def _open_array(file: Location, arrays: list[Array], dataset: Dataset) -> Collection:
+def _open_array(file: Location, arrays: list[FileArray], dataset: Dataset) -> Collection:
     array = choose_array(file, arrays, dataset.variable, ("images", "fea"))
     array.check()
     held = labels.find_label_array(dataset, arrays)

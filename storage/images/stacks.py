@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from patchyard.storage import limits
-from patchyard.storage.arrays import Array
+from patchyard.storage.arrays import FileArray
 from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.grey import to_colour, to_grey
 from patchyard.storage.problems import Problems
@@ -24,7 +24,7 @@ _LAYOUT = ("axis", "height", "width", "column_major", "channels_first")
 class ArrayImages:
     """A batch of an array's images."""
 
-    array: Array
+    array: FileArray
     axis: int
     height: int
     width: int
@@ -50,7 +50,7 @@ class ArrayImages:
             yield levels(image, f"{self.array}, image {row}")
 
 
-def open_stack(array: Array, source: ImageSource, count: int | None) -> Collection:
+def open_stack(array: FileArray, source: ImageSource, count: int | None) -> Collection:
     """The images of an array. `count`, the number of labels, may tell which axis counts them."""
     array.check()
     if not 2 <= len(array.shape) <= 4 or array.dtype.kind not in "biuf":
@@ -76,7 +76,7 @@ def open_stack(array: Array, source: ImageSource, count: int | None) -> Collecti
     )
 
 
-def _image_axis(array: Array, source: ImageSource, count: int | None) -> int:
+def _image_axis(array: FileArray, source: ImageSource, count: int | None) -> int:
     shape, last = array.shape, len(array.shape) - 1
     if source.image_axis:
         return 0 if source.image_axis == "first" else last
@@ -118,7 +118,7 @@ def _is_square(item: tuple[int, ...]) -> bool:
     return len(set(sides)) == 1
 
 
-def _layout(array: Array, axis: int, source: ImageSource) -> ArrayImages:
+def _layout(array: FileArray, axis: int, source: ImageSource) -> ArrayImages:
     item = array.shape[:axis] + array.shape[axis + 1 :]
     column_major = source.order == "column-major"
     if len(item) == 1:

@@ -31,7 +31,7 @@ _PATTERNS = (r"^(\D*[^\W\d_])[ _.-]*\d", r"^([^ _.-]+)[ _.-]", r"[ _-]([^ _.-]+)
 
 
 @dataclass
-class Found:
+class FoundDataset:
     """A dataset. Without a collection, its keys do not yet open it."""
 
     draft: Proposal
@@ -59,7 +59,7 @@ def _main_set(names: list[str]) -> list[str]:
 
 def find_pictures(
     folder: Location, names: list[str], tables: Sequence[Sample]
-) -> tuple[str, Found]:
+) -> tuple[str, FoundDataset]:
     """The dataset of a folder's pictures, and a name for it."""
     chosen = _main_set(names)
     top = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
@@ -73,7 +73,7 @@ def find_pictures(
         draft.set("images", f"{root}/{pattern}", "pictures elsewhere are no stimuli")
     else:
         draft.set("images", root.url)
-    found = Found(draft, set(chosen))
+    found = FoundDataset(draft, set(chosen))
     try:
         few = open_pictures(Listing(root, list(spread(inside, HEADERS)), False), Problems())
     except InputError:
@@ -86,7 +86,7 @@ def find_pictures(
 
 
 def _labels(
-    found: Found, images: Collection, folder: Location, tables: Sequence[Sample]
+    found: FoundDataset, images: Collection, folder: Location, tables: Sequence[Sample]
 ) -> tuple[str, ...] | None:
     draft, below = found.draft, defaultdict(set)
     folders = tuple(map(posixpath.dirname, images.names))
@@ -150,9 +150,9 @@ def _choose_size(draft: Proposal, images: Collection) -> None:
         draft.set("size", size.astype(int).tolist(), why)
 
 
-def find_array(draft: Proposal, folder: Location, name: str, beside: Sequence[str]) -> Found:
+def find_array(draft: Proposal, folder: Location, name: str, beside: Sequence[str]) -> FoundDataset:
     """An array of images, with its own labels or those of a file that is named like it."""
-    file, found = listed(f"{folder}/{name}"), Found(draft, {name})
+    file, found = listed(f"{folder}/{name}"), FoundDataset(draft, {name})
     draft.set("images", file.url)
     labels = [other for other in beside if "label" in other.lower() and other != name]
     for twin in difflib.get_close_matches(name.replace("images", "labels"), labels, 1):

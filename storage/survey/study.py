@@ -13,7 +13,8 @@ from patchyard.storage.names import PICTURE_SUFFIXES
 from patchyard.storage.problems import decoding, some
 from patchyard.storage.survey import answers
 from patchyard.storage.survey.draft import Proposal, comment, fresh_name
-from patchyard.storage.survey.images import Found, find_array, find_pictures
+from patchyard.storage.survey.images import FoundDataset, find_array, find_pictures
+from patchyard.storage.survey.stimuli import find_stimuli, match_stimuli
 from patchyard.storage.survey.tables import Sample, sample_tables
 from patchyard.storage.trials.opaque import PAGE_MARKER
 from patchyard.studies.errors import InputError
@@ -47,7 +48,7 @@ def draft_study(place: str) -> str:
     rest = [name for name in names if suffix(name) not in {*PICTURE_SUFFIXES, *_ARRAYS, *_PROSE}]
     tables, faults = sample_tables(folder, [name for name in rest if not name.endswith(_ARRAYS)])
 
-    datasets: dict[str, Found] = {}
+    datasets: dict[str, FoundDataset] = {}
     if pictures:
         name, found = find_pictures(folder, pictures, tables)
         datasets[name] = found
@@ -107,7 +108,7 @@ def _list(folder: Location) -> list[str]:
     return sorted((n for n in kept + stores if not _NO_TEXT.search(f"{folder}/{n}")), key=natural)
 
 
-def _features(datasets: Sequence[Found]) -> Iterator[Proposal]:
+def _features(datasets: Sequence[FoundDataset]) -> Iterator[Proposal]:
     opened = [found.images for found in datasets if found.images]
     yield (pixels := Proposal("features.pixels"))
     pixels.set("type", "pixels")
@@ -119,7 +120,7 @@ def _features(datasets: Sequence[Found]) -> Iterator[Proposal]:
     gabor.set("stride", max(1, -(-side // 16)), "at most 16 positions a side")
 
 
-def _recognition(datasets: dict[str, Found]) -> Iterator[Proposal]:
+def _recognition(datasets: dict[str, FoundDataset]) -> Iterator[Proposal]:
     for name, found in datasets.items():
         sizes = Counter(filter(None, found.images.labels or ())) if found.images else Counter()
         if len(sizes) > 1 and (fewest := min(sizes.values())) > 1:
@@ -140,14 +141,14 @@ def _encode(dataset: str) -> Proposal:
     return draft
 
 
-def _choices(name: str, table: Sample, datasets: dict[str, Found]) -> list[Proposal]:
+def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:
     analysis = Proposal(f"choices.{name}")
     for dataset, found in datasets.items():
-        if found.images and (stimuli := answers.match_stimuli(table.frame, found.images)):
+        if found.images and (stimuli := match_stimuli(table.frame, found.images)):
             analysis.set("dataset", dataset)
             break
     else:
-        if (stimuli := answers.find_stimuli(table.frame)) is None:
+        if (stimuli := find_stimuli(table.frame)) is None:
             return []
         analysis.note("No images here match these stimuli, so behaviour alone is analysed.")
     counts, trials = Proposal(f"choices.{name}.counts"), Proposal(f"choices.{name}.trials")

@@ -3,6 +3,7 @@
 import glob
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from itertools import islice
@@ -14,7 +15,14 @@ from patchyard.storage.listing import listed
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import decoding
 from patchyard.storage.survey.draft import spread
-from patchyard.storage.tables.cells import first_item, is_missing, plain, tidy
+from patchyard.storage.tables.cells import (
+    BadNumber,
+    first_item,
+    is_missing,
+    parse_numbers,
+    plain,
+    tidy,
+)
 from patchyard.storage.tables.grids import SUFFIXES
 from patchyard.storage.tables.headers import Need, find_header
 from patchyard.storage.trials.files import extension
@@ -105,4 +113,11 @@ def _glob(names: list[str], others: Sequence[str]) -> list[str]:
     for prefix in ("", glob.escape(shared.removesuffix(ending))) if start or names[1:] else ():
         if not any(fnmatch(other, f"{start}{prefix}*{ending}") for other in others):
             return [f"{start}{prefix}*{ending}"]
+    return []
+
+
+def numbers_in(cells: "pd.Series[str]") -> list[float]:
+    """A sample of a column's values, or nothing unless all are numbers."""
+    with suppress(BadNumber):
+        return list(parse_numbers(filter(None, cells.unique()[:1000]), typical=30).values())
     return []

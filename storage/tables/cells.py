@@ -135,7 +135,7 @@ def _readings(cell: str, marks: str) -> dict[str, float]:
     return {mark: value for mark, value in found.items() if math.isfinite(value)}
 
 
-class Cells(Mapping[int, str]):
+class KeptCells(Mapping[int, str]):
     """The cells of a column by row, for some rows. A dict would take ten times the memory."""
 
     def __init__(self, column: list[str], rows: Sequence[int]) -> None:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     file: Location
     form: TableFormat
     header: list[str]
@@ -77,7 +77,7 @@ def read_table(
     *,
     others: bool = False,
     hints: Callable[[str], object] | None = None,
-) -> Table:
+) -> TextTable:
     """Read the wanted columns as text. Title rows, empty rows and repeated headers are no data.
 
     `hints` tells by its name whether a column is of interest, though nothing needs it.
@@ -102,7 +102,7 @@ def read_table(
             )
     columns = {name: cells[place] for name, place in places.items()}
     remaining, noted = [(names[i], cells[i]) for i in rest], {names[i]: cells[i] for i in hinted}
-    return Table(file, form, names, columns, remaining, noted, rows, parts)
+    return TextTable(file, form, names, columns, remaining, noted, rows, parts)
 
 
 def _read_body(

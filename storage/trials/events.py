@@ -10,7 +10,7 @@ from patchyard.storage.listing import suffix
 from patchyard.storage.names import PICTURE_SUFFIXES, unwrap
 from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables import Need
-from patchyard.storage.tables.cells import Cells, first_item, is_missing, items
+from patchyard.storage.tables.cells import KeptCells, first_item, is_missing, items
 from patchyard.storage.trials.sheet import Sheet
 
 
@@ -61,7 +61,9 @@ def join_rows(
     sheet.drop("joined to the row of its answer", joined)
 
 
-def _further_questions(trials: Sequence[list[int]], shown: Cells, answers: Cells) -> set[str]:
+def _further_questions(
+    trials: Sequence[list[int]], shown: KeptCells, answers: KeptCells
+) -> set[str]:
     """Prompts that mostly follow a trial's answer. Theirs cannot stand in for a missed one."""
     asked = [[shown[row] for row in rows if answers[row]] for rows in trials]
     first = Counter(prompts[0] for prompts in asked if prompts)
@@ -69,11 +71,11 @@ def _further_questions(trials: Sequence[list[int]], shown: Cells, answers: Cells
     return set(later - first)
 
 
-def _all_or_none(cells: Cells) -> bool:
+def _all_or_none(cells: KeptCells) -> bool:
     return all(cells.values()) or not any(cells.values())
 
 
-def _stimuli(shown: Cells, known: Callable[[str], object]) -> set[str]:
+def _stimuli(shown: KeptCells, known: Callable[[str], object]) -> set[str]:
     """The cells that are no prompt, fixation cross or mask.
 
     A picture that the dataset lacks is a mask if most trials have it, and otherwise a mistake.
@@ -85,7 +87,7 @@ def _stimuli(shown: Cells, known: Callable[[str], object]) -> set[str]:
     return images | {c for c in pictures if not 1 < trials < 2 * counts[c]} or set(counts)
 
 
-def _late(trials: Sequence[list[int]], cells: Cells) -> bool:
+def _late(trials: Sequence[list[int]], cells: KeptCells) -> bool:
     """Whether these values come after the row of their stimulus more often than in it."""
     given = [rows[0] for rows in trials if any(cells[row] for row in rows)]
     return 2 * sum(not cells[row] for row in given) > len(given)
@@ -145,7 +147,7 @@ def _owners(responses: Sequence[str], others: Sequence[str]) -> dict[str, str]:
     return named
 
 
-def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> Cells:
+def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> KeptCells:
     """The time of each answer: that of the click or key that gave it, if a cell holds several."""
     pressed, timed = sheet.cells(needs["response"], real=real, lists=True), needs["rt"]
     found = sheet.cells(timed, lists=True)

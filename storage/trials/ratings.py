@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from patchyard.storage.images import Collection
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, Table
+from patchyard.storage.tables import Need, TextTable
 from patchyard.storage.trials.reading import TrialTable, read_sheets
 from patchyard.storage.trials.sheet import Sheet, optional, subject_need
 from patchyard.storage.trials.stimuli import StimulusIndex
@@ -90,7 +90,7 @@ class _RatingReader:
         sheet.tally.dropped += Counter({"no rating": int(np.isnan(ratings).sum())})
         return frame.assign(cell=cells).dropna(subset="rating")
 
-    def _column_stimuli(self, table: Table, columns: Columns) -> list[tuple[str, int]]:
+    def _column_stimuli(self, table: TextTable, columns: Columns) -> list[tuple[str, int]]:
         found = []
         with Problems() as problems:
             for name, _ in columns:

@@ -18,8 +18,9 @@ from patchyard.storage.tables.headers import HEADER_ROWS
 from patchyard.storage.tables.records import CutShort
 from patchyard.storage.trials import people
 from patchyard.storage.trials.files import extension, list_tables
-from patchyard.storage.trials.sheet import Sheet, Tally, subject_need
+from patchyard.storage.trials.sheet import Sheet, subject_need
 from patchyard.storage.trials.stimuli import StimulusIndex
+from patchyard.storage.trials.tally import Tally
 from patchyard.studies.errors import InputError
 
 PREVIEWED = 3

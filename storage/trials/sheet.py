@@ -1,19 +1,24 @@
 """The rows of one table of answers, from which some are dropped, each with its reason."""
 
-import logging
 import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from collections.abc import Collection as Values
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, TypeVar
 
-from patchyard.storage.locations import Location
 from patchyard.storage.problems import Problems, quoted, some
-from patchyard.storage.tables import Need, Table
-from patchyard.storage.tables.cells import Cells, choose, first_item, is_missing, is_number, plain
+from patchyard.storage.tables import Need, TextTable
+from patchyard.storage.tables.cells import (
+    KeptCells,
+    choose,
+    first_item,
+    is_missing,
+    is_number,
+    plain,
+)
+from patchyard.storage.trials.tally import Tally
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers, Ratings
 
@@ -21,8 +26,6 @@ PART = "(part)"
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")  # a long number, as a spreadsheet saves it
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 
 def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
@@ -38,60 +41,8 @@ def _is_text(cells: list[str], missing: Values[str] | None) -> bool:
     return not any(map(is_number, cells)) and not all(is_missing(cell, missing) for cell in cells)
 
 
-@dataclass
-class Tally:
-    """What all the files of one section came to."""
-
-    section: Answers
-    files: dict[Location, str] = field(default_factory=dict)
-    """Each table, with the name of its subject should it have no column for that."""
-    rows_read: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)
-    columns: set[str] = field(default_factory=set)
-    values: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
-    """The values in each column of `keep`."""
-    notices: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """What may be a misreading, with each place where it was seen."""
-    warnings: list[str] = field(default_factory=list)
-
-    def warn(self, text: str, where: str = "") -> None:
-        self.warnings.append(f"{where or self.section.files[0]}: {text}")
-        log.warning(self.warnings[-1])
-
-    def check(self, needs: Iterable[Need], kept: int) -> None:
-        """Refuse a study whose keys match nothing in any file."""
-        section, where = self.section, self.section.files[0]
-        for text, places in self.notices.items():
-            more = f" (and {len(places) - 1:,} more files)" if len(places) > 1 else ""
-            self.warn(text, places[0] + more)
-        with Problems() as problems:
-            for need in needs:
-                for column in need.columns:
-                    if need.required and column not in self.columns:
-                        problems.add(
-                            f'{where}: no file has the column {quoted(column)}. Mend "{need.key}".'
-                        )
-            for column, wanted in section.keep.items():
-                present = self.values[column]
-                for value in set(wanted) - {choose(cell, wanted) for cell in present}:
-                    message = (
-                        f"no row has {quoted(value)} in the column {quoted(column)}, "
-                        f'which holds {some(present)}. Check "keep".'
-                    )
-                    if kept:
-                        self.warn(message)
-                    else:
-                        problems.add(f"{where}: {message}")
-            if not kept:
-                reasons = "; ".join(f"{why}: {count:,}" for why, count in self.dropped.items())
-                problems.add(
-                    f"{where}: none of {self.rows_read:,} rows is left ({reasons or 'no data'}). "
-                    "Check the files, and the columns that the study names."
-                )
-
-
 class Sheet:
-    def __init__(self, table: Table, tally: Tally) -> None:
+    def __init__(self, table: TextTable, tally: Tally) -> None:
         section = tally.section
         self.table, self._section, self.tally = table, section, tally
         self.name = tally.files[table.file]
@@ -127,7 +78,7 @@ class Sheet:
             self.tally.dropped[reason] += self._weight * len(dropped)
             self.kept = array("q", (row for row in self.kept if row not in dropped))
 
-    def require(self, reason: str, cells: Cells) -> None:
+    def require(self, reason: str, cells: KeptCells) -> None:
         if not all(cells.column):
             self.drop(reason, (row for row in self.kept if not cells[row]))
 
@@ -136,7 +87,7 @@ class Sheet:
 
     def cells(
         self, need: Need, *, real: Values[str] = (), listed: bool = False, lists: bool = False
-    ) -> Cells:
+    ) -> KeptCells:
         """The first value among some columns, or "". What is `real` is never missing, even NA.
 
         A cell such as ['z', 'm'] gives its first item if `listed`, and is kept whole if `lists`.
@@ -152,9 +103,9 @@ class Sheet:
             if column := self.table.columns.get(name):
                 values = {cell: value(cell) for cell in set(column)}
                 merged = [first or values[cell] for first, cell in zip(merged, column, strict=True)]
-        return Cells(merged, self.kept)
+        return KeptCells(merged, self.kept)
 
-    def convert(self, cells: Cells, convert: Callable[[str], T], problems: Problems) -> list[T]:
+    def convert(self, cells: KeptCells, convert: Callable[[str], T], problems: Problems) -> list[T]:
         """Convert each distinct kept cell once. A problem is told at its first row."""
         column = cells.column
         firsts = {column[row]: row for row in reversed(self.kept)}
@@ -212,4 +163,4 @@ class Sheet:
                     "they are another person's, fill the subject in.",
                     filled[0],
                 )
-        return self.convert(Cells(names, self.kept), subject, problems)
+        return self.convert(KeptCells(names, self.kept), subject, problems)

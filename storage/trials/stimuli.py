@@ -22,7 +22,7 @@ from patchyard.storage.trials.opaque import OPAQUE, opaque_names
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
 
-Place = tuple[str, str]
+Surround = tuple[str, str]
 """What a cell says besides a file's name: its folders, and the attributes of an <img> tag."""
 
 
@@ -125,7 +125,7 @@ class StimulusIndex:
         Where one sitting shows an image under two paths, they are two stimuli, and the one whose
         folders agree further with the image's own is that image.
         """
-        spellings: dict[int, dict[Place, str]] = defaultdict(dict)
+        spellings: dict[int, dict[Surround, str]] = defaultdict(dict)
         written = origins["cell"].unique().tolist() if self._collection else []
         for cell in written:
             spellings[self._found[cell][1]].setdefault(self._place(cell), cell)
@@ -135,7 +135,7 @@ class StimulusIndex:
         shown = origins.loc[origins["cell"].isin(cells), ["source", "subject", "cell"]]
         for source, subject, cell in shown.drop_duplicates().itertuples(index=False):
             sittings[source, subject, self._found[cell][1]].add(self._place(cell))
-        foreign: set[Place] = set()
+        foreign: set[Surround] = set()
         for (source, _, row), places in sittings.items():
             depth = {place: self._index.agreement(place[0], row)[0] for place in places}
             best = [place for place in places if depth[place] == max(depth.values())]
@@ -176,11 +176,11 @@ class StimulusIndex:
                 f"{quoted(agree[True][0])}. {remedy}"
             )
 
-    def _place(self, cell: str) -> Place:
+    def _place(self, cell: str) -> Surround:
         name = self._captured(cell, "")
         tag = re.search(r"<img[^<>]*", name, re.IGNORECASE)
         looks = re.sub(r"src\s*=\s*\S+", "", tag[0]).strip(" /") if tag else ""
         return "".join(f"{folder}/" for folder in folders_of(name)), looks
 
-    def _is_own(self, place: Place, row: int) -> bool:
+    def _is_own(self, place: Surround, row: int) -> bool:
         return self._index.agreement(place[0], row)[1]
