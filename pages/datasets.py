@@ -43,7 +43,8 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
     if settings.get("recentre"):
         steps.append("shifted to put their ink's centre of mass in the middle")
     if settings["size"] and not settings["prepare"]:
-        steps.append(f"resized by bicubic interpolation ({settings['fit']})")
+        fitted = {"crop": "cropped and ", "pad": "padded and "}.get(settings["fit"], "")
+        steps.append(f"{fitted}resized by bicubic interpolation")
     if settings["blur"]:
         steps.append(f"blurred by a Gaussian of {settings['blur']:g} pixels")
     methods = (

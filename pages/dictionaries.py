@@ -44,12 +44,13 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
 
 def _methods(node: xr.Dataset, settings: dict[str, dict[str, Any]]) -> str:
     first = next(iter(settings.values()))
+    share = float(node["unconverged"])
     text = (
         f"A dictionary of {first['atoms']} atoms (Olshausen & Field, 1997; β = {first['beta']:g}, "
         f"σ = {first['sigma']:g}, {first['schedule']} schedule) was learned on samples of the "
         f"{node.attrs['patches']:,} {first['patch']}×{first['patch']} patches of "
-        f"{node.attrs['scenes']:,} whitened scenes; inference left "
-        f"{100 * float(node['unconverged']):.2g}% of them unconverged."
+        f"{node.attrs['scenes']:,} whitened scenes; inference converged on all "
+        + (f"but {100 * share:.2g}% of them." if share else "of them.")
     )
     paper = Sparse().model_dump(mode="json")
     for name, each in settings.items():

@@ -8,6 +8,7 @@ from patchyard.pages.content import Table
 
 # In characters. A column's padding takes two more.
 _PAPER, _SCREEN, _LONGEST_WORD = 108, 125, 24
+_WHOLE = re.compile(r"^.{,8}$|\[[^][]{,22}\]")
 
 
 class Typeset(TypedDict):
@@ -26,13 +27,16 @@ class Typeset(TypedDict):
 
 def typeset(table: Table) -> Typeset:
     columns = [str(column) for column in table.shown.columns]
-    rows = [[str(cell) for cell in row] for row in table.shown.to_numpy()]
+    rows = [[_bound(str(cell)) for cell in row] for row in table.shown.to_numpy()]
     keys = next(
         (n for n in range(1, len(columns)) if len({tuple(row[:n]) for row in rows}) == len(rows)), 1
     )
     cells = [[row[index] for row in rows] for index in range(len(columns))]
     numeric = table.numeric
-    least = [_least_width(*each) for each in zip(columns, cells, numeric, strict=True)]
+    least = [
+        max(len(word) for text in [name, *own] for word in text.split(" "))
+        for name, own in zip(columns, cells, strict=True)
+    ]
     staying = [index for index in range(keys) if len(set(cells[index])) > 1] or [0]
     kinds = [(i in staying, numeric[i], width > _LONGEST_WORD) for i, width in enumerate(least)]
     return Typeset(
@@ -47,12 +51,9 @@ def typeset(table: Table) -> Typeset:
     )
 
 
-def _least_width(heading: str, cells: list[str], numeric: bool) -> int:
-    """Text breaks at any space, and an estimate before its interval."""
-    pieces = [
-        piece for cell in cells for piece in re.split(r" (?=[(\[])" if numeric else " ", cell)
-    ]
-    return max(map(len, [*heading.split(" "), *pieces]))
+def _bound(cell: str) -> str:
+    """With no place to break a line in an interval, or in a short label such as "3 vs 5"."""
+    return _WHOLE.sub(lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), cell)
 
 
 def _parts(widths: list[int], keys: int) -> list[list[int]]:

@@ -58,7 +58,7 @@ def warnings(results: xr.DataTree) -> list[str]:
     for path, view in groups(results):
         for warning in view.warnings(group(results, path)):
             places.setdefault(warning, []).append(path)
-    found += [f"{', '.join(paths)}: {warning}" for warning, paths in places.items()]
+    found += [f"In {', '.join(paths)}, {warning}" for warning, paths in places.items()]
     return [*found, *datasets.scale_warnings(results), *outdated(results)]
 
 

@@ -115,7 +115,7 @@ def open_zarr(folder: Location) -> list[FileArray]:
     return [
         _describe(folder, name, node)
         for name, node in sorted(nodes.items())
-        if isinstance(node, zarr.FileArray) and node.shape
+        if isinstance(node, zarr.Array) and node.shape
     ]
 
 

@@ -97,16 +97,21 @@ def find_header(file: Location, needs: Sequence[Need], form: TableFormat) -> Hea
     return _with_first_named(max(found, key=lambda header: _fit(header, needs)), needs)
 
 
-def _fit(header: Heading, needs: Sequence[Need]) -> tuple[bool, int, float]:
-    """How likely a separator is: by the rows that it cuts, and then by the columns.
+def _fit(header: Heading, needs: Sequence[Need]) -> tuple[bool, int, int, float]:
+    """How likely a separator is: by the first header, the rows that it cuts, and the columns.
 
     Spaces count only if nothing else cuts the header. Decimal commas cut n numbers into n + 1.
     """
     width, separator = len(header.names), header.grid.separator
     if width == 1:
-        return False, 0, len(_with_first_named(header, needs).names)
+        return False, 0, 0, len(_with_first_named(header, needs).names)
     cut = 1 + sum(len(row) > 1 for row in header.below)
-    return separator != " ", cut, width - 1.5 * (separator == ",")
+    return (
+        separator != " ",
+        -header.row * bool(header.matches),
+        cut,
+        width - 1.5 * (separator == ","),
+    )
 
 
 def _best_row(

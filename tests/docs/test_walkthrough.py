@@ -10,7 +10,7 @@ from example_files import write_files
 
 from patchyard.storage import open_results
 
-pytestmark = pytest.mark.cluster  # three runs and five reports take half a minute
+pytestmark = pytest.mark.cluster  # three runs and five reports are too slow for `make test`
 
 PAGE = (Path(__file__).parents[2] / "docs/walkthrough.md").read_text("utf-8")
 

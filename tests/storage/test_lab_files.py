@@ -209,8 +209,9 @@ def test_a_second_header_is_read_by_name_or_refused(read):
         read(FIRST + "response,stimulus,time\ncat,9.png,0.7\n")
     with pytest.raises(InputError, match='row 3 is a second header, which adds "rt"'):
         read("response,stimulus\ncat,9.png\n" + FIRST)
-    with pytest.raises(InputError, match="row 5 is a second header, which has another separator"):
-        read(FIRST + SECOND.replace(",", ";"))
+    for text in (FIRST + SECOND.replace(",", ";"), FIRST.replace(",", ";") + SECOND):
+        with pytest.raises(InputError, match="row 5 is a second header, which has another sep"):
+            read(text)
     unlike = read("stimulus,response,a,b,c\n1,x,,,\nresponse,stimulus,d,e,f\ny,2,,,\n")
     assert column(unlike, "response") == ["x", "y"]
 
