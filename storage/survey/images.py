@@ -70,7 +70,8 @@ def find_pictures(
         endings = {suffix(name) for name in chosen}
         last = "*" + (endings.pop() if len(endings) == 1 else ".*")
         pattern = "*/" * inside[0].count("/") + last
-        draft.set("images", f"{root}/{pattern}", "pictures elsewhere are no stimuli")
+        why = "pictures elsewhere are no stimuli" * (len(names) > len(chosen))
+        draft.set("images", f"{root}/{pattern}", why)
     else:
         draft.set("images", root.url)
     found = FoundDataset(draft, set(chosen))
