@@ -12,7 +12,7 @@ from benchmarks.rows import Row
 from patchyard.methods.behaviour.bootstrap import Resampling
 from patchyard.methods.choices import space
 from patchyard.methods.choices.baselines import other_people
-from patchyard.methods.choices.cells import Cells
+from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.readouts import TrainingSet
 from patchyard.methods.choices.scores import Scoring, explained
 from patchyard.storage import open_results
@@ -47,7 +47,7 @@ def explained_by_noise(seed, **sizes):
     subject, stimulus, response = (trials[k].values for k in ("subject", "stimulus", "response"))
     images, noise = np.arange(len(classes)), rng.normal(size=(len(classes), 30))
     codes = stimulus, 0 * stimulus, classes[stimulus], response
-    cells = Cells.of(*codes, sizes["answers"], classes, images)
+    cells = TrialCells.of(*codes, sizes["answers"], classes, images)
     distances = space.squared_distances(noise, noise)
     x, losses = (
         space.coordinates(distances, *space.learn_space(distances)),

@@ -15,7 +15,7 @@ CRITERIA = (0.3, 1.1)  # of that evidence, between the ratings 1, 2 and 3
 
 
 @dataclass(frozen=True)
-class Choices:
+class Responses:
     """One entry per trial."""
 
     stimulus: Integers
@@ -48,7 +48,7 @@ def observe(
     drift: float,
     variability: float,
     non_decision: float,
-) -> Choices:
+) -> Responses:
     """One observer's answers to the stimuli `shown`, given every stimulus's signed distance.
 
     The drift is `drift` at the mean unsigned distance. The observer has a gain and a criterion of
@@ -59,4 +59,4 @@ def observe(
     rate = drift * np.exp(gain) * relative - criterion
     positive, seconds = diffuse(rate, rng)
     later = rng.normal(rate * REFLECTION, REFLECTION**0.5) * np.where(positive, 1, -1)
-    return Choices(shown, positive, seconds + non_decision, 1.0 + np.digitize(later, CRITERIA))
+    return Responses(shown, positive, seconds + non_decision, 1.0 + np.digitize(later, CRITERIA))

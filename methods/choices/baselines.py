@@ -4,7 +4,7 @@ import numpy as np
 
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.behaviour.means import tally
-from patchyard.methods.choices.cells import Cells, one_hot, sum_by
+from patchyard.methods.choices.cells import TrialCells, one_hot, sum_by
 
 PSEUDO_COUNT = 0.5
 SHRINKAGES = 2.0 ** np.arange(-2, 13)  # how many answers the class's table is worth
@@ -17,7 +17,7 @@ def _totals(keys: Array, counts: Floats) -> Floats:
     return sum_by(index, len(found), counts)[index]
 
 
-def class_table(cells: Cells) -> Floats:
+def class_table(cells: TrialCells) -> Floats:
     """P (cell, answer): how the other groups' stimuli of its class and condition were answered."""
     kind = (cells.truth + 1).astype(np.int64) * cells.conditions + cells.condition
     own = cells.groups[cells.stimulus] * (kind.max() + 1) + kind
@@ -27,7 +27,7 @@ def class_table(cells: Cells) -> Floats:
 
 
 def other_people(
-    cells: Cells, table: Floats, subject: Integers | None, response: Integers, tested: Array
+    cells: TrialCells, table: Floats, subject: Integers | None, response: Integers, tested: Array
 ) -> Floats:
     """-ln P of each answered trial of the stimuli `tested`, from the others' answers to it.
 

@@ -7,13 +7,15 @@ import numpy as np
 from scipy import optimize, special
 
 from patchyard.methods.arrays import Floats
-from patchyard.methods.choices.cells import Cells
+from patchyard.methods.choices.cells import TrialCells
 
 GAIN_PRIOR = 10.0  # nats for a condition whose gain is e times the others'
 _LEAST = 1e-3  # keeps the order of the scores where they predict nothing
 
 
-def calibrated(scores: Sequence[Floats], cells: Cells, offsets: Sequence[Floats] = ()) -> Floats:
+def calibrated(
+    scores: Sequence[Floats], cells: TrialCells, offsets: Sequence[Floats] = ()
+) -> Floats:
     """log P (cell, answer) of greatest likelihood, from scores and offsets of that shape.
 
     P = (1 - lapse)·softmax(gain·Σⱼ βⱼ·scoreⱼ) + lapse/K, with a gain for each condition. The score

@@ -24,7 +24,7 @@ def one_hot(codes: Integers, count: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Cells:
+class TrialCells:
     """A cell is one stimulus, with one true class, in one condition of `control`."""
 
     stimulus: Integers
@@ -49,7 +49,7 @@ class Cells:
         answers: int,
         classes: Integers,
         groups: Integers,
-    ) -> "Cells":
+    ) -> "TrialCells":
         """From trials, and from the `classes` and `groups` of all images.
 
         An image that nobody saw gets an empty cell in the commonest condition.
@@ -78,7 +78,7 @@ class Cells:
     def conditions(self) -> int:
         return int(self.condition.max()) + 1
 
-    def only(self, stimuli: Booleans) -> "Cells":
+    def only(self, stimuli: Booleans) -> "TrialCells":
         """With the answers to these stimuli alone. A fit is given nothing else."""
         return replace(self, counts=self.counts * stimuli[self.stimulus, None])
 

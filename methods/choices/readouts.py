@@ -10,7 +10,7 @@ from patchyard.methods.arrays import Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import mean
 from patchyard.methods.choices.baselines import class_table
 from patchyard.methods.choices.calibration import calibrated
-from patchyard.methods.choices.cells import Cells, one_hot, sum_by
+from patchyard.methods.choices.cells import TrialCells, one_hot, sum_by
 from patchyard.methods.ridge import cross_fitted
 
 HALF_WEIGHT = 5  # the number of answers at which a stimulus counts half in a regression
@@ -42,7 +42,7 @@ def truth_scores(x: Floats, true_class: Floats, train: Booleans, groups: Integer
 
 @dataclass(frozen=True)
 class TrainingSet:
-    cells: Cells
+    cells: TrialCells
     """With no answers to the held-out stimuli."""
     train: Booleans
     """(stimulus,)"""

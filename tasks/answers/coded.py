@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from patchyard.methods.behaviour.levels import Panel, remove_conditions
 from patchyard.storage.cache import Array
 
 
@@ -46,3 +47,18 @@ class CodedAnswers:
         if not columns:
             return np.zeros(len(self), np.intp)
         return np.unique(self.conditions[:, columns], axis=0, return_inverse=True)[1].ravel()
+
+    def controlled(self, measures: Sequence[str], columns: Sequence[int]) -> Array:
+        """(measure, trial), less the effects of these columns of conditions."""
+        values = [getattr(self, measure) for measure in measures]
+        if columns:
+            condition = self.crossed(columns)
+            values = [remove_conditions(each, self.subject, condition) for each in values]
+        return np.array(values)
+
+    def panels(self, measures: Sequence[str], values: Array, shape: tuple[int, int]) -> list[Panel]:
+        """Each measure's row of `values`, less the subjects' levels. Errors have no scale."""
+        return [
+            Panel.of(each, self.subject, self.stimulus, shape, scaled=measure != "error")
+            for measure, each in zip(measures, values, strict=True)
+        ]

@@ -1,6 +1,7 @@
 """How well the held-out predictions did, and which differences hold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from patchyard.storage.cache import Array, Entry, Summary
 from patchyard.storage.results.groups import Group
 from patchyard.tasks.choices.behaviour import write_figures
 from patchyard.tasks.choices.fits import Fitting, FoldFits
-from patchyard.tasks.choices.sources import ChoiceTrials, Scope, Sources
+from patchyard.tasks.choices.sources import Scope, Sources
 from patchyard.tasks.planning.units import Stage, Unit
 
 _LOSS = 0.0, np.inf
@@ -51,12 +52,13 @@ def _score(sources: Sources, fits: FoldFits, rows: int, baselines: bool, scope: 
     both = scoring.means(np.vstack([losses, more[::-1, inside]]))
     found = {"log_loss": both[:-1], "personal": both[-1]}
 
-    controlled = sources.controlled(everything)[inside]
-    panels = sources.panels(controlled, scoring.stimulus, len(stimuli))
+    values = everything.controlled(sources.measures, sources.control)[:, inside]
+    renumbered = replace(trials, stimulus=scoring.stimulus)
+    panels = renumbered.panels(sources.measures, values, scoring.shape)
     predicted = fits.held_out("measures", folds)[:rows, stimuli]
     found["spearman"] = _correlations(predicted, panels, scoring)
     if baselines:
-        found["halves"] = _halves(sources, controlled, panels, scoring)
+        found["halves"] = _halves(sources, values[0], panels, scoring)
     else:
         fitted = ~np.isnan(log_p[:, :1, 0])
         right = 1.0 * (likeliest(log_p)[:, cell] == trials.truth)
@@ -84,15 +86,13 @@ def _correlations(predicted: Array, panels: Sequence[Panel], scoring: Scoring) -
     return Estimate(value, resampled)
 
 
-def _halves(
-    sources: Sources, trials: ChoiceTrials, panels: Sequence[Panel], scoring: Scoring
-) -> Estimate:
+def _halves(sources: Sources, error: Array, panels: Sequence[Panel], scoring: Scoring) -> Estimate:
     """Counts have no subjects to halve, so each stimulus's answers are dealt into two halves."""
     if not sources.counted:
         return split_half(panels, scoring.resampling)
-    order = np.lexsort((scoring.resampling.generator().random(len(trials)), scoring.stimulus))
-    where = np.arange(len(trials)) % 2, scoring.stimulus[order]
-    first, second = cell_means(where, (2, scoring.shape[1]), trials.error[order])
+    order = np.lexsort((scoring.resampling.generator().random(len(error)), scoring.stimulus))
+    where = np.arange(len(error)) % 2, scoring.stimulus[order]
+    first, second = cell_means(where, (2, scoring.shape[1]), error[order])
     return correlate([Panel.shared(first)], [Panel.shared(second)], scoring.resampling)[0]
 
 

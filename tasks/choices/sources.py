@@ -1,13 +1,12 @@
 """What every unit of the analysis reads: the trials, and the folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from patchyard.methods.behaviour.bootstrap import Resampling
-from patchyard.methods.behaviour.levels import Panel, remove_conditions
-from patchyard.methods.choices.cells import Cells
+from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.scores import Scoring
 from patchyard.storage.cache import Array, Entry
 from patchyard.tasks.answers.coded import CodedAnswers
@@ -67,9 +66,11 @@ class Sources:
     def folds(self) -> Array:
         return self.of_images("folds")
 
-    def cells(self, trials: ChoiceTrials) -> Cells:
+    def cells(self, trials: ChoiceTrials) -> TrialCells:
         codes = trials.stimulus, trials.crossed(self.control), trials.given, trials.response
-        return Cells.of(*codes, self.answers, self.of_images("classes"), self.of_images("groups"))
+        return TrialCells.of(
+            *codes, self.answers, self.of_images("classes"), self.of_images("groups")
+        )
 
     def scoring(self, trials: ChoiceTrials) -> tuple[Scoring, Array]:
         """The resampling of these trials, and the stimuli that it numbers."""
@@ -79,23 +80,8 @@ class Sources:
         resampling = Resampling(self.subjects, classes, self.resamples, identity, groups)
         return Scoring(trials.subject, own, resampling), stimuli
 
-    def controlled(self, trials: ChoiceTrials) -> ChoiceTrials:
-        """With the measures less the effects of `control`."""
-        if not self.control:
-            return trials
-        condition = trials.crossed(self.control)
-        error, rt, confidence = (
-            remove_conditions(each, trials.subject, condition)
-            for each in (trials.error, trials.rt, trials.confidence)
-        )
-        return replace(trials, right=1 - error, rt=rt, confidence=confidence)
-
-    def panels(self, trials: ChoiceTrials, stimulus: Array, stimuli: int) -> list[Panel]:
-        """Each measure less the subjects' levels, with each trial's stimulus numbered as given."""
-        where = trials.subject, stimulus, (self.subjects, stimuli)
-        return [Panel.of(getattr(trials, m), *where, scaled=m != "error") for m in self.measures]
-
     def means(self, trials: ChoiceTrials, images: int) -> Array:
-        """(image, measure), from these trials alone."""
-        panels = self.panels(self.controlled(trials), trials.stimulus, images)
+        """(image, measure) after `control`, from these trials alone."""
+        values = trials.controlled(self.measures, self.control)
+        panels = trials.panels(self.measures, values, (self.subjects, images))
         return np.column_stack([panel.means() for panel in panels])

@@ -20,12 +20,12 @@ from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.stored import with_interval
 from patchyard.tasks.observers.pairing import label_counts, scores
-from patchyard.tasks.observers.sources import Sources
+from patchyard.tasks.observers.sources import PairSources
 
 LEVELS = 10  # of confidence; more distinct values are put into quantiles
 
 
-def write_behaviour(sources: Sources, group: Group) -> None:
+def write_behaviour(sources: PairSources, group: Group) -> None:
     answers = sources.answers()
     responses = sources.responses(answers)
     halves = split_half(responses, sources.resampling)
@@ -46,7 +46,7 @@ def write_behaviour(sources: Sources, group: Group) -> None:
 
 
 def write_condition(
-    sources: Sources, condition: int, column: int, value: int, group: Group
+    sources: PairSources, condition: int, column: int, value: int, group: Group
 ) -> None:
     """Store behaviour, and its correlation with the same fits, within one condition."""
     answers = sources.answers()
@@ -85,7 +85,7 @@ def write_summary(group: Group) -> None:
         group.write(str(name), values.transpose(*found[name].dims).values)
 
 
-def _subject_means(sources: Sources, answers: CodedAnswers) -> Array:
+def _subject_means(sources: PairSources, answers: CodedAnswers) -> Array:
     cells, shape = (answers.subject,), (sources.subjects,)
     return np.stack([cell_means(cells, shape, getattr(answers, m)) for m in sources.measures], -1)
 
@@ -96,7 +96,7 @@ def _detection(answers: CodedAnswers, subjects: int) -> Detection:
 
 
 def _metacognition(
-    sources: Sources, answers: CodedAnswers, inside: Array | slice
+    sources: PairSources, answers: CodedAnswers, inside: Array | slice
 ) -> dict[str, Array]:
     """Of the trials `inside`, on the scale of confidence that all the pair's trials have."""
     if "confidence" not in sources.measures:
@@ -109,7 +109,7 @@ def _metacognition(
 
 
 def _write_choices(
-    sources: Sources, answers: CodedAnswers, responses: list[Panel], group: Group
+    sources: PairSources, answers: CodedAnswers, responses: list[Panel], group: Group
 ) -> None:
     subjects, error = sources.subjects, answers.error
     level, confidence = binned(answers.confidence, LEVELS)

@@ -16,12 +16,12 @@ from patchyard.storage.schema.variables import DONE, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.stored import with_interval
 from patchyard.tasks.observers.pairing import label_counts, scores
-from patchyard.tasks.observers.sources import Sources
+from patchyard.tasks.observers.sources import PairSources
 
 BINS = 8  # quantiles of |distance|
 
 
-def write_correlations(sources: Sources, group: Group) -> None:
+def write_correlations(sources: PairSources, group: Group) -> None:
     answers = sources.answers()
     models, responses = sources.predictors(), sources.responses(answers)
     r = correlate(models, responses, sources.resampling)
@@ -50,7 +50,7 @@ def write_correlations(sources: Sources, group: Group) -> None:
 
 
 def write_recovery(
-    sources: Sources, features: int, space: Entry, generating: Entry, group: Group
+    sources: PairSources, features: int, space: Entry, generating: Entry, group: Group
 ) -> None:
     """Store how near each learner comes, from the answers alone, to the simulated hyperplane."""
     gram, scale = space.summary(0, "gram", "scale").values()
@@ -60,7 +60,7 @@ def write_recovery(
     sources.write(group, recovery=recovery(weights, true, gram, scale))
 
 
-def _within_classes(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+def _within_classes(sources: PairSources, answers: CodedAnswers) -> dict[str, Array]:
     """A subject who favours one class has another level in each, so levels are fitted again."""
     sides = []
     for own in (sources.pair.classes == 0, sources.pair.classes == 1):
@@ -71,22 +71,23 @@ def _within_classes(sources: Sources, answers: CodedAnswers) -> dict[str, Array]
     return with_interval("class_spearman", value, ends)
 
 
-def _differences(sources: Sources, estimate: Estimate, bounds: tuple[float, float]) -> Array:
+def _differences(sources: PairSources, estimate: Estimate, bounds: tuple[float, float]) -> Array:
     """Each model less each other: (value, low, high or P; model, features, learner, ...)."""
     table = pairwise(estimate, bounds)
     return table.reshape(*table.shape[:2], *sources.models, *table.shape[3:])
 
 
-def _binned(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+def _binned(sources: PairSources, answers: CodedAnswers) -> dict[str, Array]:
     cells = answers.subject, answers.stimulus
-    tables = np.array([cell_means(cells, sources.shape, x) for x in sources.controlled(answers)])
+    values = answers.controlled(sources.measures, sources.control)
+    tables = np.array([cell_means(cells, sources.shape, x) for x in values])
     found = [binned_responses(model, tables, BINS) for model in sources.distances()]
     centres, means, errors = (np.array(each) for each in zip(*found, strict=True))
     means[:, 0] = means[:, 0].clip(*FRACTION)  # the first measure of choices is the error
     return {"bin_distance": centres, "bin_mean": means, "bin_sem": errors}
 
 
-def _errors(sources: Sources, answers: CodedAnswers) -> dict[str, Array]:
+def _errors(sources: PairSources, answers: CodedAnswers) -> dict[str, Array]:
     labels = answers.truth, answers.response
     taught = np.array([label_counts(answers, each, sources.shape) for each in labels])
     right, shown = scores(answers, sources.shape)

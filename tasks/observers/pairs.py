@@ -18,7 +18,7 @@ from patchyard.tasks.observers.pictures import (
     write_examples,
     write_plane,
 )
-from patchyard.tasks.observers.sources import Sources
+from patchyard.tasks.observers.sources import PairSources
 from patchyard.tasks.observers.spaces import Validation, plan_space, plan_truth, write_truth
 from patchyard.tasks.observers.trials import BLOCK, PairTrials, plan_answered, plan_simulated
 from patchyard.tasks.planning.planner import Planner
@@ -148,7 +148,7 @@ class PairPlan:
 
     def _statistics(self, trials: PairTrials) -> Iterator[Unit]:
         analysis, design, section = self._analysis, self._analysis.design, self._analysis.section
-        sources = Sources(
+        sources = PairSources(
             self._index,
             self._pair,
             len(design.subjects),

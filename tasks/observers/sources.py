@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchyard.methods.behaviour.bootstrap import Resampling
-from patchyard.methods.behaviour.levels import Panel, remove_conditions
+from patchyard.methods.behaviour.levels import Panel
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.tasks.answers.coded import CodedAnswers
@@ -16,7 +16,7 @@ from patchyard.tasks.observers.trials import read_answers
 
 
 @dataclass(frozen=True)
-class Sources:
+class PairSources:
     index: int
     pair: Pair
     subjects: int
@@ -49,21 +49,10 @@ class Sources:
             self.subjects, self.pair.classes, self.resamples, identity, self.pair.groups
         )
 
-    def controlled(self, answers: CodedAnswers) -> Array:
-        """(measure, trial), less the effects of the conditions of `control`."""
-        values = [getattr(answers, measure) for measure in self.measures]
-        if self.control:
-            condition = answers.crossed(self.control)
-            values = [remove_conditions(each, answers.subject, condition) for each in values]
-        return np.array(values)
-
     def responses(self, answers: CodedAnswers, inside: Array | bool = True) -> list[Panel]:
         """Each measure, with the levels that the subjects have in the trials `inside`."""
-        values = np.where(inside, self.controlled(answers), np.nan)
-        return [
-            Panel.of(each, answers.subject, answers.stimulus, self.shape, scaled=measure != "error")
-            for measure, each in zip(self.measures, values, strict=True)
-        ]
+        values = np.where(inside, answers.controlled(self.measures, self.control), np.nan)
+        return answers.panels(self.measures, values, self.shape)
 
     def distances(self) -> Iterator[Array]:
         """For each model, (subject, stimulus): what is correlated with the answers.

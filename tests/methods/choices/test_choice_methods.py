@@ -11,7 +11,7 @@ from patchyard.methods.behaviour.bootstrap import Estimate, Resampling
 from patchyard.methods.choices import space
 from patchyard.methods.choices.baselines import SHRINKAGES, class_table, other_people
 from patchyard.methods.choices.calibration import calibrated
-from patchyard.methods.choices.cells import Cells
+from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.personal import personal_loss
 from patchyard.methods.choices.readouts import TrainingSet
 from patchyard.methods.choices.scores import Scoring, explained
@@ -37,7 +37,7 @@ def cells_of(trials, classes, condition=0, groups=None):
     groups = np.arange(len(classes)) if groups is None else groups
     stimulus, truth, response = (trials[key].values for key in ("stimulus", "truth", "response"))
     condition = np.broadcast_to(condition, len(trials))
-    return Cells.of(stimulus, condition, truth, response, classes.max() + 1, classes, groups)
+    return TrialCells.of(stimulus, condition, truth, response, classes.max() + 1, classes, groups)
 
 
 def scoring_of(trials, classes, resamples=200):
@@ -82,7 +82,7 @@ def test_calibration_recovers_a_temperature_a_lapse_rate_and_a_gain(beta, lapse)
     scores, condition = rng.normal(size=(300, 5)), np.arange(300) % 2
     p = (1 - lapse) * special.softmax(beta * scores * (1 + condition[:, None]), 1) + lapse / 5
     index = np.arange(300)
-    cells = Cells(index, condition, -np.ones(300, int), 1e4 * p, np.ones(300), index, index)
+    cells = TrialCells(index, condition, -np.ones(300, int), 1e4 * p, np.ones(300), index, index)
     np.testing.assert_allclose(np.exp(calibrated([scores], cells)), p, atol=2e-3)
 
 
