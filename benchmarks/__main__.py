@@ -13,6 +13,7 @@ BENCHMARKS = (
     "episodes",
     "labelling",
     "learners",
+    "choices",
     "decisions",
     "start",
     "release",
