@@ -35,6 +35,12 @@ def margin(scores: Floats) -> Floats:
     return best[:, -1] - best[:, -2]
 
 
+def _logarithm(roots: Floats) -> Floats:
+    """Tells rare answers apart, and stays finite where a regression gives 0 or less."""
+    levelled: Floats = np.arcsinh(roots / _FLOOR)
+    return levelled
+
+
 def truth_scores(x: Floats, true_class: Floats, train: Booleans, groups: Integers) -> Floats:
     """(stimulus, class) of a machine that learns one-hot true classes from the rows `train`."""
     return cross_fitted(x, train * true_class.sum(axis=1), groups, [true_class])[0]
@@ -67,7 +73,8 @@ class TrainingSet:
 
     def people(self, roots: Floats, regressed: Floats) -> Forecast:
         """From what `read` gives."""
-        log_p = calibrated([roots[self.cells.stimulus]], self.cells)
+        own = roots[self.cells.stimulus]
+        log_p = calibrated([own, _logarithm(own)], self.cells)
         return Forecast(log_p, self._measures(log_p, roots, regressed, knows_class=False))
 
     def informed(self, x: Floats, roots: Floats) -> Forecast:
@@ -147,7 +154,7 @@ class TrainingSet:
         targets = self._roots, right, *self._deviations.T[..., None]
         roots, ease, *measures = self._regress(x, *targets)
         own = self.cells.stimulus
-        scores = [self._table, np.arcsinh(roots / _FLOOR)[own], ease[own] * self._true]
+        scores = [self._table, _logarithm(roots)[own], ease[own] * self._true]
         log_p = calibrated([*scores, *(each[own] for each in further)], self.cells, [self._true])
         return log_p, np.hstack([roots[:, :0], *measures])
 

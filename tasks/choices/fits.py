@@ -80,7 +80,7 @@ class Fitting:
         design, sources = self.design, self.sources
         needs = [*self.needs, *(stage for rows in inputs for stage in rows.stages)]
         identity = step, sources.control, sources.counted, sources.measures, self.race, *more
-        stage = self.planner.stage("choice-fits", 1, needs, *identity)
+        stage = self.planner.stage("choice-fits", 2, needs, *identity)
         images, choices = len(design.images["rows"]), design.count * sources.answers
         table = (design.cells + images - design.stimuli) * sources.answers
         seconds = 0.1 + 18 * (design.stimuli + 2 * width) * width**2 * GIGAFLOP / 1e9
