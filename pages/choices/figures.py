@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from patchyard.pages.choices.tables import disputed, name_of, ranked
+from patchyard.pages.choices.tables import controls, disputed, name_of, ranked
 from patchyard.pages.content import Figure
 from patchyard.pages.depth import against_depth
 from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, word
@@ -103,7 +103,7 @@ def scatter(node: xr.Dataset, best: Mapping[str, str]) -> Figure:
         ax.set(xlabel=f"predicted {label}", ylabel=f"observed {label}")
         ax.set_title(f"r = {float(own['spearman']):+.2f}")
         ax.set_box_aspect(1)
-    control = f" and the effects of {node.attrs['control']}" * bool(node.attrs["control"])
+    control = f" and the effects of {controls(node)}" * bool(node.attrs["control"])
     caption = (
         f"Each stimulus's mean, less the subjects' levels{control}, against the held-out "
         f"prediction of {name_of(node, best)}. On the line they are equal."
@@ -137,7 +137,7 @@ def mismatches(node: xr.Dataset, best: Mapping[str, str]) -> Figure:
     titles = []
     for name in filter(None, labels(node, "mismatched_stimulus")):
         own = node.sel({**best, "stimulus": name})
-        said = f"{_leading(own['counts'])}\n{_leading(own['probability'])}"
+        said = f"{_leading(own['counts'])}\nmodel: {_leading(own['probability'])}"
         titles.append(f"{name[-28:]}\n{said}")
     caption = (
         f"The stimuli on which {name_of(node, best)} is furthest from the answers. Under each name "

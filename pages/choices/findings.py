@@ -76,10 +76,11 @@ def _behaviour(node: xr.Dataset) -> Iterator[str]:
     yield f"Of the {answers}, {within(*ends(node, 'pooled_accuracy'), form='.1%')} {right}."
     if np.isnan(kappa := ends(node, "kappa_people"))[0]:
         return
-    text = f"Error consistency between two of them is κ = {within(*kappa)}"
+    two = "simulated observers" if node.attrs["simulated"] else "people"
+    text = f"Error consistency between two {two} is κ = {within(*kappa)}"
     if "condition" in node.coords:
         kappas = node["condition_kappa_people"].to_series()
         for columns, own in kappas.groupby(node["condition_by"].values, sort=False):
             if own.count():
-                text += f"; within {columns} it is {own.min():.2f} to {own.max():.2f}"
+                text += f"; with {columns} fixed, it is {own.min():.2f} to {own.max():.2f}"
     yield f"{text}."

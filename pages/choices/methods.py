@@ -5,6 +5,7 @@ from typing import Any
 
 import xarray as xr
 
+from patchyard.pages.choices.tables import controls
 from patchyard.pages.observers.methods import cited
 from patchyard.pages.observers.wording import labels
 
@@ -56,7 +57,7 @@ def _predictions(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
     if "fold" not in node:
         return
     yield f"Predictions were held out in {int(node['fold'].max()) + 1} folds over stimuli."
-    if control := node.attrs["control"]:
+    if control := controls(node):
         yield (
             f"Every model and baseline knew the conditions of {control}, each had a temperature of "
             "its own, and their effects were removed before correlating."

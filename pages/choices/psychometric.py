@@ -11,6 +11,7 @@ from patchyard.pages.choices.tables import MODEL, figure_table, name_of
 from patchyard.pages.content import Chapter, Figure, Table
 from patchyard.pages.observers.wording import ends, within
 from patchyard.pages.style import COLOURS, MARKERS, panels
+from patchyard.storage.plurals import counted
 from patchyard.storage.schema.psychometric import CURVE_PARAMETERS
 from patchyard.storage.schema.variables import DONE, UNCONVERGED
 
@@ -47,16 +48,26 @@ def _findings(node: xr.Dataset, column: str) -> Iterator[str]:
         yield f"No psychometric function fits accuracy against {column}, so it has no threshold."
         return
     own, p = node["threshold"].dropna("subject"), float(node["pooled_curve_p"])
-    spread = f"; subjects' run from {own.min():.3g} to {own.max():.3g}" if len(own) > 1 else ""
+    form = _three_digits(node["pooled_threshold"])
+    spread = f" Subjects' thresholds run from {own.min():{form}} to {own.max():{form}}."
     yield (
-        f"The pooled threshold of {column} is {within(*ends(node, 'pooled_threshold'), form='.3g')}"
-        f", with a lapse rate of {within(*ends(node, 'pooled_lapse'), form='.1%')}{spread}."
+        f"The pooled threshold of {column} is {within(*ends(node, 'pooled_threshold'), form=form)}"
+        f", with a lapse rate of {within(*ends(node, 'pooled_lapse'), form='.1%')}."
+        + spread
+        * (len(own) > 1)
     )
     poor = int((node["curve_p"] < _MISFIT).sum())
     yield (
-        f"The check of the curve's shape {'rejects' if p < _MISFIT else 'passes'} the pooled one "
-        f"(p = {p:.3f}), and rejects {poor:,} of {len(own):,} subjects' at p < {_MISFIT}."
+        f"The curve's shape {'does not fit' if p < _MISFIT else 'fits'} the pooled answers "
+        f"(p = {p:.3f}). At p < {_MISFIT}, it is rejected for {poor:,} of "
+        f"{counted(len(own), 'subjects')}."
     )
+
+
+def _three_digits(values: xr.DataArray) -> str:
+    """One format for a column, in which its typical value has three digits."""
+    typical = np.nanmedian(np.abs(values.values)) or 1
+    return f".{max(0, 2 - int(np.floor(np.log10(typical))))}f"
 
 
 def _draw(ax: Any, own: xr.Dataset, form: str, marker: str = "", **style: Any) -> None:
@@ -146,7 +157,8 @@ def _tables(node: xr.Dataset, *forms: str) -> Iterator[Table]:
             f"The psychometric function of {whose}. The threshold is in units of "
             f"{node['curve_column'].item()}, and the width in {axis}. A small p is a poor fit."
         )
-        columns = {x: (form + x, ".1%" if x == "lapse" else ".3g") for x in CURVE_PARAMETERS}
+        columns = {x: (form + x, _three_digits(node[form + x])) for x in ("threshold", "width")}
+        columns["lapse"] = f"{form}lapse", ".1%"
         p = f"{form}curve_p"  # has no interval
         own = node.assign({f"{p}_{end}": np.nan * node[p] for end in ("low", "high")})
         yield figure_table(f"{form}curves", caption, own, columns | {"p": (p, ".3f")}, *keys)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from patchyard.pages.choices.tables import figure_table
+from patchyard.pages.choices.tables import controls, figure_table
 from patchyard.pages.content import Chapter, Figure, Table
 from patchyard.pages.observers.wording import AXES, bracketed, ends, labels, within
 from patchyard.pages.style import COLOURS, MARKERS, panels
@@ -95,7 +95,7 @@ def _failures(own: xr.Dataset) -> Iterator[str]:
         miss = within(*100 * ends(each, "race_accuracy_miss"), form="+.1f", unit=" points")
         found.append(f"accuracy{where(each)}, by {miss}")
     if found:
-        yield f"Against what was observed, the race misses most on {', and on '.join(found)}."
+        yield f"The race misses most on {', and on '.join(found)}, as predicted less observed."
     else:
         yield (
             f"The race clearly misses no quantile of the times by {_NOTABLE[0]:.0%}, and no "
@@ -106,8 +106,8 @@ def _failures(own: xr.Dataset) -> Iterator[str]:
 def _balance(own: xr.Dataset, best: str) -> Iterator[str]:
     if "race_confidence_r" in own and not np.isnan(r := ends(own, "race_confidence_r"))[0]:
         gain = within(*ends(own, "race_confidence_r_gain"), form="+.2f")
-        against = f", or {gain} against the class alone" * (best != CLASS_ALONE)
-        yield f"Confidence has r = {within(*r)} with the race's balance of evidence{against}."
+        against = f" The features change that r by {gain}." * (best != CLASS_ALONE)
+        yield f"Confidence has r = {within(*r)} with the race's balance of evidence.{against}"
 
 
 def _quantiles(node: xr.Dataset, best: str) -> Figure:
@@ -209,7 +209,7 @@ def warnings(node: xr.Dataset) -> Iterator[str]:
 
 def _methods(node: xr.Dataset) -> str:
     held = "stimuli, with evidence cross-fitted inside each training set"
-    control = f", and {node.attrs['control']} scaled the gain and the bound"
+    control = f"; {controls(node)} scaled the gain and the bound"
     return (
         "Answers and their times were modelled by racing diffusions (Tillman, Van Zandt & Logan, "
         "2020), one for each answer. A drift was log(1 + exp(urgency + gain × evidence)), with "

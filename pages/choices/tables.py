@@ -44,6 +44,11 @@ def pictured(node: xr.Dataset) -> list[dict[str, str]]:
     return [each for each in models if all(each[key] in node[key].values for key in MODEL)]
 
 
+def controls(node: xr.Dataset) -> str:
+    """The columns of `control`, in a sentence."""
+    return " and ".join(node.attrs["control"].rsplit(", ", 1))
+
+
 def other(model: Mapping[str, str]) -> dict[str, str]:
     return {f"other_{key}": value for key, value in model.items()}
 

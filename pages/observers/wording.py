@@ -78,17 +78,19 @@ def rows(columns: dict[str, xr.DataArray], *order: str) -> pd.DataFrame:
 
 
 def number(value: float, form: str = ".2f") -> str:
-    return "-" if np.isnan(value) else format(value, form)
+    """What rounds to 0 has no minus sign."""
+    return "-" if np.isnan(value) else format(value, form.replace(".", "z."))
 
 
 def bracketed(value: float, low: float, high: float, *, form: str = "+.2f") -> str:
-    return number(value, form) + ("" if np.isnan(low) else f" [{low:{form}}, {high:{form}}]")
+    interval = "" if np.isnan(low) else f" [{number(low, form)}, {number(high, form)}]"
+    return number(value, form) + interval
 
 
 def within(value: float, low: float, high: float, *, form: str = ".2f", unit: str = "") -> str:
     """An estimate in a sentence."""
-    interval = "" if np.isnan(low) else f" (95% interval {low:{form}} to {high:{form}})"
-    return number(value, form) + unit + interval
+    interval = f" (95% interval {number(low, form)} to {number(high, form)})"
+    return number(value, form) + unit + ("" if np.isnan(low) else interval)
 
 
 def pivoted(tidy: pd.DataFrame, keys: list[str], across: str, cells: Any) -> pd.DataFrame:
