@@ -29,7 +29,8 @@ def personal_loss(
     unit = 1 / np.sqrt(2 * prior + np.bincount(who, totals, subjects) * prior / (6 * answers))
 
     def adjusted(numbers: Floats, rows: Floats, of: Integers) -> Floats:
-        return special.log_softmax(rows * (1 + numbers[0, of]) + numbers[1:, of], axis=0)
+        own: Floats = special.log_softmax(rows * (1 + numbers[0, of]) + numbers[1:, of], axis=0)
+        return own
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         numbers = flat.reshape(unit.shape) * unit

@@ -24,7 +24,8 @@ def learn_space(distances: Floats) -> tuple[float, Floats]:
 
 def coordinates(distances: Floats, scale: float, whitening: Floats) -> Floats:
     """(image, component) from squared distances (image, landmark)."""
-    return np.exp(-distances / scale) @ whitening
+    whitened: Floats = np.exp(-distances / scale) @ whitening
+    return whitened
 
 
 def squared_distances(left: Floats, right: Floats) -> Floats:

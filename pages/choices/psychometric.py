@@ -74,7 +74,8 @@ def _draw(ax: Any, own: xr.Dataset, form: str, marker: str = "", **style: Any) -
     """A fitted curve and, with a marker, its proportions and its threshold's interval."""
     level, guess = own["level"].values, float(own["guess_rate"])
     shape = guess, bool(own["curve_logarithmic"]), bool(own["curve_rising"]), True
-    fit = PsychometricFit(*shape, **{name: float(own[form + name]) for name in CURVE_PARAMETERS})
+    threshold, width, lapse = (float(own[form + name]) for name in CURVE_PARAMETERS)
+    fit = PsychometricFit(*shape, threshold=threshold, width=width, lapse=lapse)
     x = (np.geomspace if fit.logarithmic else np.linspace)(level[0], level[-1], 200)
     ax.plot(x, 100 * fit.predict(x), **style | {"label": None} if marker else style)
     if marker:

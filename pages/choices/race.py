@@ -17,8 +17,9 @@ _NOTABLE = 0.05, 0.02  # the least misses that are named: of a time, and in the 
 
 
 def part(node: xr.Dataset) -> Chapter:
-    losses = node["race_log_loss"].to_series().dropna() if "race_log_loss" in node else ()
-    best = str(losses.idxmin()) if len(losses) else CLASS_ALONE
+    best = CLASS_ALONE
+    if "race_log_loss" in node and node["race_log_loss"].count():
+        best = str(node["race_log_loss"].to_series().idxmin())
     own, figures = node.sel(drifts=best), []
     if own["race_observed_rt"].count():
         figures.append(_quantiles(node, best))
@@ -81,7 +82,7 @@ def _failures(own: xr.Dataset) -> Iterator[str]:
     def worst(name: str, least: xr.DataArray | float) -> xr.Dataset | None:
         clear = own[f"{name}_low"] * own[f"{name}_high"] > 0
         size = (abs(own[name]) / least).where(clear, 0).load()
-        return own.isel(size.argmax(...)) if size.max() > 1 else None  # type: ignore[arg-type]
+        return own.isel(size.argmax(...)) if size.max() > 1 else None
 
     def where(each: xr.Dataset) -> str:
         return f" at {each['race_condition'].item()}".removesuffix(" at all")

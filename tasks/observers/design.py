@@ -145,8 +145,8 @@ def _paired(
         if section.trials and len(design.classes) > 2 + len(pairs[0].foils):
             task = whole_task(answers.error, near, held)
             design = replace(design, task={"task_classes": len(design.classes), **task})
-        shown, kept = near > 0, held > 0
-        left = {"stimulus in no pair": ~shown, "response outside the pairs": shown & ~kept}
+        paired, kept = near > 0, held > 0
+        left = {"stimulus in no pair": ~paired, "response outside the pairs": paired & ~kept}
         dropped = {**design.dropped} | {why: int(x.sum()) for why, x in left.items() if x.any()}
         if not kept.any():
             raise InputError(f'{place}: no response is a class of its pair. Check "responses".')
