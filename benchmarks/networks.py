@@ -8,6 +8,7 @@ import transformers
 
 from benchmarks.rows import Row, timed
 from benchmarks.units import finish, planned
+from patchyard.methods.networks.pytorch import quiet
 from patchyard.tasks.representations.encoding import keep_features
 from patchyard.tasks.representations.networks import architecture_of
 from patchyard.tasks.representations.plan import plan_encoding
@@ -67,7 +68,7 @@ def _rows(folder, model):
 
 def rows():
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, quiet():
         images = np.random.default_rng(0).integers(0, 256, (COUNT, 128, 128, 3), np.uint8)
         np.save(f"{folder}/images.npy", images)
         for model in MODELS:

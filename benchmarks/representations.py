@@ -21,7 +21,7 @@ from patchyard.methods.representations.network import Network
 from patchyard.methods.representations.pixels import Pixels
 from tests.serial import run_serially
 
-IMAGES, TIMED = 500, 16
+IMAGES, TIMED = 300, 16
 NETWORKS = {"resnet-50": "microsoft/resnet-50", "dinov2": "facebook/dinov2-small"}
 STUDY = f"""
 [datasets]
@@ -43,14 +43,14 @@ ANALYSIS = """
 dataset = "{0}"
 features = ["pixels", "{1}", "few-shot", "resnet-50", "dinov2"]
 classifiers = ["ridge-cv"]
-shots = {2}
-splits = {3}
+shots = [2, 5]
+splits = {2}
 """
 DESIGNS = [
-    ("yale", "paper", [2, 5], '"published"'),
-    ("orl", "paper", [2, 5], '"published"'),
-    ("mnist", "paper-18", [5, 20], 30),
-    ("cifar", "paper", [5, 20], 30),
+    ("yale", "paper", '"published"'),
+    ("orl", "paper", '"published"'),
+    ("mnist", "paper-18", 30),
+    ("cifar", "paper", 30),
 ]
 
 
@@ -88,7 +88,7 @@ def main(cifar, folder):
         figures = node[["mean_error", "mean_error_low", "mean_error_high"]].to_dataframe()
         print(name, (100 * figures.filter(like="error")).round(1), sep="\n")
     for name, width, seconds in costs(results, np.load(folder / "cifar.npz")["images"][:TIMED]):
-        print(f"{name}: {width:,} features, {1000 * seconds:.2g} ms an image")
+        print(f"{name}: {width:,} features, {1000 * seconds:.3g} ms an image")
 
 
 if __name__ == "__main__":
