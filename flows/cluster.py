@@ -57,7 +57,7 @@ class ClusterChoice:
         try:
             if self.scheduler:
                 return cluster_file.Scheduler(kind="scheduler", address=self.scheduler)
-            return cluster_file.Local(kind="local", workers=self.workers)
+            return cluster_file.Processes(kind="local", workers=self.workers)
         except ValidationError:
             raise InputError(
                 "--scheduler takes tcp://HOST:PORT. For TLS, use a --cluster file."
@@ -81,7 +81,7 @@ class ClusterChoice:
             match self.settings:
                 case cluster_file.Scheduler() as running:
                     client = _join(running)
-                case cluster_file.Local() as local:
+                case cluster_file.Processes() as local:
                     client = _own(stack.enter_context(_local(local, self.worker_memory)))
                 case cluster_file.Queue() as queue:
                     client = _own(stack.enter_context(queue_cluster(queue)))
@@ -119,7 +119,7 @@ def _join(running: cluster_file.Scheduler) -> Client:
 
 
 @contextmanager
-def _local(local: cluster_file.Local, memory: int | None) -> Iterator[LocalCluster]:
+def _local(local: cluster_file.Processes, memory: int | None) -> Iterator[LocalCluster]:
     size = local.workers or default_workers()
     start_fork_server()
     with dask.config.set(_LOCAL), _main_module_hidden(), ExitStack() as stack:

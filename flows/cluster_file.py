@@ -84,7 +84,7 @@ class Adaptive(Section):
         return self
 
 
-class Local(Section):
+class Processes(Section):
     """Processes on the machine that starts the run."""
 
     kind: Literal["local"]
@@ -156,10 +156,11 @@ class Kubernetes(Section):
     """How long the run waits while it has no worker."""
 
 
-Cluster = Local | Scheduler | Queue | Kubernetes
+Local = Processes  # the name that tests/cluster/test_workers.py imports
+Cluster = Processes | Scheduler | Queue | Kubernetes
 _KINDS: dict[str, Any] = {
     kind: model
-    for model in (Local, Scheduler, Queue, Kubernetes)
+    for model in (Processes, Scheduler, Queue, Kubernetes)
     for kind in model.model_fields["kind"].annotation.__args__  # type: ignore[union-attr]
 }
 

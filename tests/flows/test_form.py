@@ -3,7 +3,7 @@
 import pytest
 
 from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Local, Queue, Scheduler
+from patchyard.flows.cluster_file import Processes, Queue, Scheduler
 from patchyard.flows.form import as_meant, naming_fields
 
 EMPTY = {"workers": None, "scheduler": None, "cluster": None}
@@ -20,7 +20,7 @@ def test_space_around_a_fields_text_is_dropped():
     ("deployed", "typed", "meant"),
     [
         (RUNNING, {"scheduler": "\n"}, RUNNING),
-        (RUNNING, {"workers": 3}, Local(kind="local", workers=3)),
+        (RUNNING, {"workers": 3}, Processes(kind="local", workers=3)),
         (Queue(kind="pbs", workers=64), {"workers": 3}, Queue(kind="pbs", workers=3)),
         (Queue(kind="pbs", workers=64), {"scheduler": "tcp://lab:8786"}, RUNNING),
     ],
