@@ -11,6 +11,7 @@ from prefect.runtime import deployment
 
 from patchyard.flows.cluster import ClusterChoice
 from patchyard.flows.cluster_file import Cluster, Scheduler
+from patchyard.flows.run_log import attended_log
 from patchyard.studies.errors import InputError
 
 P = ParamSpec("P")
@@ -32,7 +33,8 @@ def from_form(flow: Callable[P, T]) -> Callable[P, T]:
         call.apply_defaults()
         try:
             call.arguments.update(as_meant(call.arguments))
-            return flow(*call.args, **call.kwargs)
+            with attended_log():
+                return flow(*call.args, **call.kwargs)
         except InputError as error:
             raise InputError(*map(naming_fields, error.problems)) from None
 

@@ -1,0 +1,33 @@
+"""What a deployed run's log tells its submitter."""
+
+import logging
+import time
+
+from patchyard.flows.progress import Progress
+from patchyard.flows.run_log import attended_log
+
+
+def test_warnings_about_files_are_logged_and_so_is_a_long_silence(prefect_api, monkeypatch):
+    from prefect import flow, get_client
+    from prefect.client.schemas.filters import LogFilter
+    from prefect.logging.handlers import APILogHandler
+
+    @flow
+    def quiet():
+        with attended_log():
+            logging.getLogger("patchyard.storage.trials").warning("1 of 3 files (33%) left out")
+            time.sleep(0.6)
+            with Progress(1) as progress:
+                progress.start("encode images")
+                time.sleep(0.2)
+                progress.show()
+
+    monkeypatch.setattr("patchyard.flows.progress._LOG_SECONDS", 0.1)
+    monkeypatch.setattr("patchyard.flows.run_log.QUIET_SECONDS", 0.1)
+    run = quiet(return_state=True).state_details.flow_run_id
+    APILogHandler.flush()
+    with get_client(sync_client=True) as client:
+        logs = client.read_logs(LogFilter(flow_run_id={"any_": [run]}))
+    lines = {log.message for log in logs}
+    assert {"1 of 3 files (33%) left out", "Still running."} <= lines
+    assert "0% done, about 0:00:00 left: encode images" in lines
