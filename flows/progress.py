@@ -13,6 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import ArtifactFilter
 from prefect.exceptions import Pause
 from prefect.runtime import flow_run
+from prefect.states import Cancelled, Failed, State
 from rich import progress
 from rich.console import Console
 
@@ -45,11 +46,11 @@ def as_task(name: str, action: Callable[[], T]) -> T:
     return results[0]
 
 
-def _task(name: str, action: Callable[[], None]) -> Any:
+def _task(name: str, action: Callable[[], State | None]) -> Any:
     # A closure keeps Prefect from walking the arguments.
     @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-    def step() -> None:
-        action()
+    def step() -> State | None:
+        return action()
 
     return step
 
@@ -73,7 +74,7 @@ class Progress:
         self._threads, self._done, self._left = max(1, threads), 0.0, 0.0
         self._units_left: Counter[str] = Counter()
         self._units_done: Counter[str] = Counter()
-        self._running: dict[str, Future[None]] = {}
+        self._running: dict[str, Future[State | None]] = {}
         self._tasks: list[Any] = []
         self._started = self._reported = self._logged = time.monotonic()
         self._artifact = _progress_artifact()
@@ -94,8 +95,11 @@ class Progress:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._bar.stop()
         for ending in self._running.values():
-            if error:
-                ending.set_exception(RuntimeError(f"the run stopped: {error!r}"))
+            # As a state, since an exception would put a traceback for each step into the log.
+            if isinstance(error, Pause):
+                ending.set_result(Cancelled(message="The run was paused."))
+            elif error:
+                ending.set_result(Failed(message=f"The run stopped: {error!r}"))
             else:  # a repair made the rest of the step needless
                 ending.set_result(None)
         for each in self._tasks:
@@ -111,7 +115,7 @@ class Progress:
 
     def start(self, step: str) -> None:
         if step not in self._running:
-            self._running[step] = ending = Future[None]()
+            self._running[step] = ending = Future[State | None]()
             self._tasks.append(_task(step, ending.result).submit())
 
     def advance(self, work: Work, units: Sequence[int]) -> None:

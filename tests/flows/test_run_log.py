@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 
 from patchyard.flows.progress import Progress
 from patchyard.flows.run_log import attended_log
@@ -25,9 +26,23 @@ def test_warnings_about_files_are_logged_and_so_is_a_long_silence(prefect_api, m
     monkeypatch.setattr("patchyard.flows.progress._LOG_SECONDS", 0.1)
     monkeypatch.setattr("patchyard.flows.run_log.QUIET_SECONDS", 0.1)
     run = quiet(return_state=True).state_details.flow_run_id
-    APILogHandler.flush()
+    APILogHandler().flush()
     with get_client(sync_client=True) as client:
         logs = client.read_logs(LogFilter(flow_run_id={"any_": [run]}))
     lines = {log.message for log in logs}
     assert {"1 of 3 files (33%) left out", "Still running."} <= lines
     assert "0% done, about 0:00:00 left: encode images" in lines
+
+
+def test_a_run_that_fails_ends_its_steps_without_a_traceback_for_each(prefect_api, caplog):
+    from prefect import flow
+
+    @flow
+    def failing():
+        with suppress(OSError), Progress(1) as progress:
+            progress.start("encode images")
+            raise OSError("No space left")
+
+    failing()
+    assert "Failed(\"The run stopped: OSError('No space left')" in caplog.text
+    assert "Traceback" not in caplog.text
