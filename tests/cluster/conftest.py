@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from bucket import s3_server
 from cluster.lab import completed, running_stack, start
-from cluster.processes import PATCHYARD, free_port, require, started
+from cluster.processes import PATCHYARD, free_port, postgres_programs, started
 from small_study import write_study
 
 from patchyard.storage import open_results
@@ -26,16 +26,16 @@ def s3():
 @pytest.fixture(scope="package")
 def database():
     """The URL of an empty PostgreSQL database."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    require(initdb := str(found[-1]) if found else "initdb")
     user, port = {} if os.geteuid() else {"user": "nobody"}, free_port()
-    programs = Path(shutil.which(initdb)).parent
+    programs = postgres_programs()
     with tempfile.TemporaryDirectory() as home:
         if user:
             shutil.chown(home, **user)
         options = {"cwd": home, "capture_output": True, **user}
         subprocess.run(
-            [initdb, "-N", "-Uprefect", "-Atrust", "-EUTF8", "db"], check=True, **options
+            [programs / "initdb", "-N", "-Uprefect", "-Atrust", "-EUTF8", "db"],
+            check=True,
+            **options,
         )
         serve = [programs / "postgres", "-Ddb", "-F", "-h127.0.0.1", f"-p{port}", f"-k{home}"]
         with started(serve, Path(home) / "log", **user) as server:

@@ -42,12 +42,13 @@ def start(api, name="patchyard", **parameters):
     return response.json()["id"]
 
 
-def final_state(api, run):
-    def ended():
-        state = api.get(f"/flow_runs/{run}").json()["state"]
-        return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
+def ended(api, run):
+    state = api.get(f"/flow_runs/{run}").json()["state"]
+    return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
 
-    return wait_until(ended, every=1)
+
+def final_state(api, run):
+    return wait_until(lambda: ended(api, run), every=1)
 
 
 def listed(api, kind, **filters):

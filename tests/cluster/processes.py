@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -35,6 +36,12 @@ def require(*programs, root=False):
     if missing or (root and os.geteuid()):
         reason = f"needs {', '.join(missing) or 'root'}; see .ci/cluster"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def postgres_programs():
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    require(initdb := str(found[-1]) if found else "initdb")
+    return Path(shutil.which(initdb)).parent
 
 
 class Process(subprocess.Popen):

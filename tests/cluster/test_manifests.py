@@ -157,7 +157,7 @@ def test_a_scheduler_that_cannot_pull_its_image_ends_the_run_and_its_cluster(kub
         starting = background.submit(cluster.__enter__)
         (asked,) = wait_until(clusters, 60)
         name, spec = asked["metadata"]["name"], asked["spec"]["scheduler"]["spec"]
-        pod = build_scheduler_deployment_spec(name, "patchyard", spec, {}, {})["spec"]["template"]
+        pod = build_scheduler_deployment_spec(name, spec, {}, {})["spec"]["template"]
         kubectl("create", "-f-", stdin=json.dumps(pod | {"apiVersion": "v1", "kind": "Pod"}))
         waiting = {"name": "scheduler", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
         set_status("pod", f"{name}-scheduler", {"containerStatuses": [waiting]})

@@ -6,7 +6,7 @@ from small_networks import photographs, save_vit
 
 from patchyard.storage.locations import locate
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.thorough]
 
 STUDY = """
 datasets.photos.images = "photos.npz"
