@@ -13,7 +13,7 @@ def draw(results):
     figure, axes = panels(1, len(TITLES), 2.7)
     for ax, (name, title) in zip(axes[0], TITLES.items(), strict=True):
         node = results[f"recognition/{name}"]
-        shots, error = node["shots"], 100 * node["error"].sel(classifier="ridge").mean("split")
+        shots, error = node["shots"], 100 * node["error"].sel(classifier="ridge-cv").mean("split")
         ax.plot(shots, error.sel(features="pixels"), "s-", color=COLOURS[-1], label="pixels")
         ax.plot(shots, 100 * node["comparison_error"][0], "kx:", label="lowest in Shan & Cottrell")
         ax.plot(shots, error.sel(features="few-shot"), "o-", label="patchyard, few-shot preset")
