@@ -26,12 +26,11 @@ def may_be_finished(study: Study, store: Location) -> bool:
 
 def finished_notices(planner: Planner, store: Location) -> Sequence[str] | None:
     """What to tell the user if the store holds all that the study asks for; otherwise None."""
-    from patchyard.tasks.plan import make_plan
-
     if not may_be_finished(planner.study, store):
         return None
-    if not make_plan(planner, store, overwrite=False).is_held:
-        return None
+    from patchyard.tasks.plan import make_plan  # slow, and a new run starts its servers first
+
+    make_plan(planner, store, overwrite=False)  # finds the input files
     with ThreadPoolExecutor() as readers:
         found = readers.map(hash_files, ([file] for file in planner.files))
         planner.use_hashes({file: digest for each in found for file, digest in each.items()})

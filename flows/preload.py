@@ -3,8 +3,11 @@
 import gc
 import importlib
 
+# Planning leaves out scipy.optimize, so that a finished study does not wait for it.
+_MODULES = "distributed scipy.optimize patchyard.tasks.plan patchyard.tasks.planning.worker"
+
 gc.disable()  # importing makes a million objects and frees none
-for name in ("distributed", "patchyard.tasks.plan", "patchyard.tasks.planning.worker"):
+for name in _MODULES.split():
     importlib.import_module(name)
 gc.freeze()
 gc.enable()

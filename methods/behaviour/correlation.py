@@ -25,6 +25,11 @@ def _ranks(values: Floats) -> Floats:
     return ranks
 
 
+def tied_ranks(values: Floats) -> Floats:
+    """Ranks (n,) from 1, of which ties share their mean. scipy.stats is slow to import."""
+    return _ranks(values.astype(float)) + (len(values) + 1) / 2
+
+
 def _cosine(x: Floats, y: Floats, n: Array) -> Floats:
     xy, xx, yy = (np.einsum("...i,...i->...", a, b) for a, b in ((x, y), (x, x), (y, y)))
     return np.where(n >= FEWEST, ratio(xy, np.sqrt(xx * yy)), np.nan)

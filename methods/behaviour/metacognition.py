@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
-from scipy.stats import norm, rankdata
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
+from patchyard.methods.behaviour.correlation import tied_ranks
 from patchyard.methods.behaviour.means import ratio, tally
 
 MOST_RATINGS = 10  # a scale with more distinct values counts as continuous
@@ -45,7 +45,7 @@ def rating_steps(confidence: Floats, subject: Integers) -> tuple[Integers, int]:
     if len(scale) <= MOST_RATINGS:
         return steps, max(len(scale), 1)
     for own in _by_subject(known, subject):
-        steps[own] = QUANTILES * (rankdata(confidence[own]) - 0.5) // len(own)
+        steps[own] = QUANTILES * (tied_ranks(confidence[own]) - 0.5) // len(own)
     return steps, QUANTILES
 
 
@@ -58,7 +58,7 @@ def roc_areas(error: Floats, confidence: Floats, subject: Integers, subjects: in
     """The chance that a right answer is rated above a wrong one, with ties counting half."""
     known, ranks = np.flatnonzero(~np.isnan(error + confidence)), np.zeros(len(error))
     for own in _by_subject(known, subject):
-        ranks[own] = rankdata(confidence[own])
+        ranks[own] = tied_ranks(confidence[own])
     cells = subject[known], error[known].astype(int)
     right, wrong = tally(cells, (subjects, 2)).T
     rank_sum = tally(cells, (subjects, 2), ranks[known])[:, 0]
@@ -101,8 +101,8 @@ def _ratings(parameters: Floats, slopes: Floats) -> tuple[Floats, Floats]:
     mu = (parameters[:, :1, None] * slopes)[..., None]
     thresholds = parameters[:, 1:].reshape(count, 1, 2, -1)
     above = np.exp(log_ndtr(mu - thresholds) - log_ndtr(mu))
-    density = np.exp(norm.logpdf(mu - thresholds) - log_ndtr(mu))
-    hazard = np.exp(norm.logpdf(mu) - log_ndtr(mu))
+    density = np.exp(-((mu - thresholds) ** 2) / 2 - log_ndtr(mu)) / np.sqrt(2 * np.pi)
+    hazard = np.exp(-(mu**2) / 2 - log_ndtr(mu)) / np.sqrt(2 * np.pi)
     change = -density[..., None] * np.eye(size)[1:].reshape(2, -1, size)
     change[..., 0] = (density - above * hazard) * slopes[..., None]
     return -np.diff(above, prepend=1, append=0), -np.diff(change, axis=-2, prepend=0, append=0)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from patchyard.methods.arrays import Floats
 from patchyard.methods.choices.cells import TrialCells
@@ -58,7 +59,7 @@ def calibrated(
 
     # With a lapse rate, a saturated softmax is a plateau. So β is first found without one.
     bounds = [(_LEAST, 50.0)] * len(scores) + [(-50.0, 50.0)] * len(offsets)
-    search = partial(optimize.minimize, jac=True, method="L-BFGS-B")
+    search = partial(scipy.optimize.minimize, jac=True, method="L-BFGS-B")
     beta = search(convex, np.zeros(count), bounds=bounds, options={"ftol": 1e-5}).x
     bounds += [(-np.log(total + 1), 2.0)] + [(-5.0, 5.0)] * cells.conditions
     start = np.hstack([beta, -5.0, np.zeros(cells.conditions)])

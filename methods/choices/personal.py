@@ -1,7 +1,8 @@
 """Each subject's own sharpness, and leaning towards each answer, on top of any model."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from patchyard.methods.arrays import Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import tally
@@ -40,7 +41,7 @@ def personal_loss(
         value = np.sum(prior * numbers**2) - np.vdot(counts, fitted)
         return value, ((slopes + 2 * prior * numbers) * unit).ravel()
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         loss, np.zeros(unit.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-5}
     )
     held_out = adjusted(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from patchyard.methods.arrays import Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import mean
@@ -165,7 +166,7 @@ class TrainingSet:
             log_p: Floats = special.log_softmax(self._table + share * change, axis=1)
             return log_p
 
-        best = optimize.minimize_scalar(
+        best = scipy.optimize.minimize_scalar(
             lambda share: -np.vdot(self.cells.counts, moved(share)),
             bounds=(0, 1),
             options={"xatol": 1e-2},
@@ -196,7 +197,7 @@ class TrainingSet:
             terms -= conditions @ np.linalg.lstsq(conditions[rows], terms[rows])[0]
             spread, root = terms[rows].std(axis=0), np.sqrt(self._weights[rows])
             terms /= np.where(spread > 1e-9, spread, np.inf)
-            slopes = optimize.nnls(root[:, None] * terms[rows], root * target[rows])[0]
+            slopes = scipy.optimize.nnls(root[:, None] * terms[rows], root * target[rows])[0]
             slopes[0] = max(slopes[0], 1e-3 * target[rows].std())  # a useless margin still ranks
             predicted[:, index] = terms @ slopes
         return predicted

@@ -6,7 +6,8 @@ off the bits of its float32.
 """
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.compiled import kernel
@@ -57,7 +58,7 @@ def fit_activation(counts: Integers) -> tuple[Floats, Floats]:
         return np.asarray(weights * (magnitude_cdf(magnitudes, *np.exp(logs)) - cdf))
 
     logs = [
-        optimize.least_squares(
+        scipy.optimize.least_squares(
             residuals,
             [0, np.log(EDGES[1 + np.searchsorted(cdf, 0.5)])],
             args=(cdf[_FITTED],),

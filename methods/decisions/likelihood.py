@@ -1,7 +1,7 @@
 """The likelihood of one subject's trials, a few of which are contaminants, and its maximum."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 from patchyard.methods.arrays import Floats, Integers
@@ -100,7 +100,7 @@ class Likelihood:
             return (value, slope) if np.isfinite([value, *slope]).all() else (1e12, z)
 
         options = {"ftol": 0, "gtol": TOLERANCE / 5, "maxcor": 30, "maxfun": EVALUATIONS}
-        found = minimize(
+        found = scipy.optimize.minimize(
             loss, 0 * start, jac=True, method="L-BFGS-B", bounds=limits, options=options
         )
         x = start + scale @ found.x

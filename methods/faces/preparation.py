@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, optimize
+import scipy
+from scipy import ndimage
 
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.faces import alignment, finding, shapes
@@ -104,7 +105,7 @@ def equalise(face: Floats, mask: Floats) -> Floats:
     unclipped = GREY / float(np.average(values, weights=weights))
     if excess(8 * unclipped) <= 0:  # mostly black, which no gain brightens
         return equalise(face + values.max() / 4, mask)
-    gain: float = optimize.brentq(excess, unclipped / 2, 8 * unclipped, rtol=1e-6)
+    gain: float = scipy.optimize.brentq(excess, unclipped / 2, 8 * unclipped, rtol=1e-6)
     return (gain * face).clip(0, 255)
 
 

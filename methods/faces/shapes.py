@@ -1,8 +1,7 @@
 """Landmarks: the outline that they enclose, their mean, and the flow that they imply."""
 
 import numpy as np
-from scipy.interpolate import LinearNDInterpolator
-from scipy.spatial import ConvexHull, QhullError
+import scipy
 
 from patchyard.methods.arrays import Array, Floats
 from patchyard.methods.faces.frame import AREA, Placement, Points, Shape, ellipse, grid
@@ -17,10 +16,10 @@ def _xy(points: Points) -> Floats:
     return np.stack([points.real, points.imag], axis=-1)
 
 
-def _hull(points: Points) -> ConvexHull:
+def _hull(points: Points) -> "scipy.spatial.ConvexHull":
     try:
-        return ConvexHull(_xy(points))
-    except QhullError:
+        return scipy.spatial.ConvexHull(_xy(points))
+    except scipy.spatial.QhullError:
         raise ValueError("the landmarks enclose no area") from None
 
 
@@ -89,5 +88,6 @@ def landmark_flow(points: Points, mean: Points, shape: Shape) -> Points:
     """
     anchors = max(shape) / min(shape) * np.exp(2j * np.pi * np.arange(8) / 8)
     moves = np.append(points - mean, np.zeros(len(anchors)))
-    flow: Points = LinearNDInterpolator(_xy(np.append(mean, anchors)), moves, 0)(_xy(grid(shape)))
+    between = scipy.interpolate.LinearNDInterpolator(_xy(np.append(mean, anchors)), moves, 0)
+    flow: Points = between(_xy(grid(shape)))
     return flow

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, special
+import scipy
+from scipy import linalg, special
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
 from patchyard.methods.ridge import PENALTIES, left_out
@@ -62,7 +63,8 @@ def _maximise_likelihood(x: Floats, targets: Floats) -> Floats:
 
     start = np.zeros(x.shape[1] * targets.shape[1])
     options = {"maxiter": 1000, "gtol": 1e-4, "ftol": 1e-14, "maxls": 50}
-    weights: Floats = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    found = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    weights: Floats = found.x
     return weights.reshape(x.shape[1], -1)
 
 

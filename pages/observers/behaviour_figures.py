@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from scipy.stats import rankdata
 
+from patchyard.methods.behaviour.correlation import tied_ranks
 from patchyard.pages.content import Figure
 from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, number, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
@@ -115,9 +115,7 @@ def scatter(own: xr.Dataset) -> Figure:
     positive = classes == str(own["positive"].values)
     for (row, column), ax in np.ndenumerate(axes):
         both = ~np.isnan(distances[column] + responses[row])
-        x, y = (
-            rankdata(each[both].astype(np.float32)) for each in (distances[column], responses[row])
-        )
+        x, y = (tied_ranks(each[both]) for each in (distances[column], responses[row]))
         for side, colour, marker in zip((False, True), COLOURS, "o^", strict=False):
             own_class = positive[both] == side
             ax.plot(x[own_class], y[own_class], marker, color=colour, markersize=2)
