@@ -18,7 +18,6 @@ BENCHMARKS = (
     "start",
     "release",
     "dataflow",
-    "workers",
     "growth",
     "cluster",
 )

@@ -24,7 +24,7 @@ DATASETS = {
 def _row(name, dataset, count, folder):
     def plan(planner):
         encoding = plan_encoding(planner, "images", "sparse")
-        return encoding.needs, keep_features(planner, encoding, np.arange(count))
+        return encoding.stage.needs[1:], keep_features(planner, encoding, np.arange(count))
 
     study = {"datasets": {"images": dataset}, "features": {"sparse": {"type": "sparse"}}}
     (images, learned), features = planned(study, folder, plan)

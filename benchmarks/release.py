@@ -1,8 +1,9 @@
-"""This code against release 1.0.0, installed beside it, from empty caches on two cores."""
+"""The last commit against release 1.0.0, both installed, from empty caches on two cores."""
 
 import subprocess
 import sys
 import tempfile
+from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from benchmarks.commands import patchyard
 from benchmarks.rows import Row
 from patchyard.flows.environment import WORKER_ENVIRONMENT
 from patchyard.storage import open_results
+
+Run = namedtuple("Run", "seconds gigabytes results again")
 
 RELEASE = "7476bb9"
 # Inference, which is most of a run. The first call compiles.
@@ -27,25 +30,24 @@ print(calls / (time.perf_counter() - start))
 """
 
 
-def _install(folder):
-    """The environment in which `patchyard` is the release."""
-    source, target = folder / "source", folder / "release"
+def _install(folder, commit):
+    """The environment in which `patchyard` is that commit, and its built-in studies."""
+    source, target = folder / f"{commit}-source", folder / commit
     subprocess.run(["git", "clone", "-q", Path(__file__).parents[1], source], check=True)
-    subprocess.run(["git", "-C", source, "checkout", "-q", RELEASE], check=True)
+    subprocess.run(["git", "-C", source, "checkout", "-q", commit], check=True)
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target]
     dropped = "pooch", "beautifulsoup4", "soupsieve"
     subprocess.run([*install, source, *dropped], check=True, capture_output=True)
     return {"PYTHONPATH": str(target)}, source / "studies/builtin"
 
 
-def _run(study, folder, workers=2, **environment):
-    """The seconds, the bytes left behind, and the results."""
+def _run(study, folder, environment, workers=2, again=False):
     with tempfile.TemporaryDirectory(dir=folder) as name:
         command = "run", study, "--store", "store.zarr", "--workers", workers
         usage = patchyard(*command, folder=name, **environment)
         size = sum(file.stat().st_size for file in Path(name).rglob("*") if file.is_file())
-        again = None if environment else patchyard(*command, folder=name).seconds
-        return usage.seconds, size, open_results(f"{name}/store.zarr").load(), again
+        repeat = again and patchyard(*command, folder=name, **environment).seconds
+        return Run(usage.seconds, size / 1e9, open_results(f"{name}/store.zarr").load(), repeat)
 
 
 def _speed(processes):
@@ -60,42 +62,40 @@ def _speed(processes):
     return sum(float(process.communicate()[0]) for process in started)
 
 
-def _same_errors(ours, theirs):
-    for name, node in theirs["recognition"].items():
-        np.testing.assert_array_equal(ours["recognition"][name]["error"], node["error"])
-
-
 def _against(work, ours, theirs, target, unit="s"):
     detail = f"{ours:.1f} {unit} against {theirs:.1f} {unit}"
     return Row(work, "release 1.0.0", ours / theirs, target, detail, at_most=True)
 
 
+def _compare(name, ours, theirs, target):
+    for group, node in theirs.results["recognition"].items():
+        np.testing.assert_array_equal(ours.results["recognition"][group]["error"], node["error"])
+    yield _against(f"Time, `{name}`; the same errors", ours.seconds, theirs.seconds, target)
+    detail = f"{ours.again:.1f} s"
+    yield Row(f"`{name}`, finished and run again", "3 s", ours.again / 3, 1, detail, at_most=True)
+
+
 def rows():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        release, studies = _install(folder)
-        # The first of each compiles its kernels.
-        demos = [
-            [_run(studies / "demo.toml", folder, **e) for e in ({}, release)] for _ in range(2)
-        ]
-        ours, theirs = demos[-1]
-        _same_errors(ours[2], theirs[2])
-        yield _against("Time, the release's `demo`", ours[0], theirs[0], 0.7)
-        yield Row("That `demo`, finished and run again", "3 s", ours[3] / 3, 1, at_most=True)
+        (new, _), (old, studies) = _install(folder, "HEAD"), _install(folder, RELEASE)
+        demo, paper = studies / "demo.toml", studies / "shan-cottrell.toml"
+        for environment in (new, old):  # each compiles its kernels once
+            _run(demo, folder, environment)
+        yield from _compare(
+            "demo", _run(demo, folder, new, again=True), _run(demo, folder, old), 0.7
+        )
 
-        paper = studies / "shan-cottrell.toml"
-        ours, theirs = _run(paper, folder), _run(paper, folder, **release)
-        _same_errors(ours[2], theirs[2])
-        yield _against("Time, `shan-cottrell`; the same errors", ours[0], theirs[0], 0.75)
-        yield _against("Bytes written, `shan-cottrell`", ours[1] / 1e9, theirs[1] / 1e9, 0.5, "GB")
-        yield Row("`shan-cottrell`, finished and run again", "3 s", ours[3] / 3, 1, at_most=True)
+        ours, theirs = _run(paper, folder, new, again=True), _run(paper, folder, old)
+        yield from _compare("shan-cottrell", ours, theirs, 0.75)
+        yield _against("Bytes, `shan-cottrell`", ours.gigabytes, theirs.gigabytes, 0.5, "GB")
 
         gains = [_speed(2) / _speed(1)]
-        alone = _run(paper, folder, workers=1)
+        alone = _run(paper, folder, new, workers=1)
         gains.append(_speed(2) / _speed(1))
-        if not alone[2].equals(ours[2]):
+        if not alone.results.equals(ours.results):
             raise AssertionError("one worker and two gave different results")
-        gain, independent = alone[0] / ours[0], np.mean(gains)
-        detail = f"{gain:.2f}× ({alone[0]:.0f} s on one) against {independent:.2f}×"
+        gain, independent = alone.seconds / ours.seconds, np.mean(gains)
+        detail = f"{gain:.2f}× ({alone.seconds:.0f} s on one) against {independent:.2f}×"
         work = "Gain from a second worker, `shan-cottrell`"
         yield Row(work, "a second independent process", gain / independent, 0.9, detail)
