@@ -4,13 +4,16 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --ed
 # pip takes the CPU build of this version if an index offers it, as PyTorch's own does.
 TORCH = torch==2.13.0
 
+# The tests start dozens of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-cluster lint docs bench constraints
 
 demo: .venv/.product
 	$(BIN)/patchyard run demo
 
 test: .venv/.test
-	$(BIN)/pytest -m "not cluster"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not cluster" --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-cluster: .venv/.test
 	$(BIN)/pytest -m cluster $(ARGS)

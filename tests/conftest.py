@@ -19,6 +19,16 @@ os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
 Outcome = namedtuple("Outcome", "status out err")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process, as do all files that need the servers, which start once."""
+    served = {item.path for item in items if "prefect_api" in item.fixturenames}
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("servers" if item.path in served else item.path.stem)
+        )
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of built-in data. Without it a test skips, except in CI, where it fails."""
