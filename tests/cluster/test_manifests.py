@@ -150,7 +150,8 @@ def test_a_scheduler_that_cannot_pull_its_image_ends_the_run_and_its_cluster(kub
 
     def set_status(kind, name, status):
         patch = json.dumps({"status": status})
-        kubectl("patch", kind, name, "--subresource=status", "--type=merge", "-p", patch)
+        apart = ["--subresource=status"] * (kind == "pod")  # a DaskCluster has no such part
+        kubectl("patch", kind, name, *apart, "--type=merge", "-p", patch)
 
     with ThreadPoolExecutor(1) as background:
         cluster = kubernetes_cluster(PODS.model_copy(update={"wait_seconds": 15}))
