@@ -56,7 +56,7 @@ def arrange(figure: Panels, width: float, *, fold: bool) -> None:
         for (row, column), ax in np.ndenumerate(grid):
             if ax is not None:
                 _place(ax, np.array([(0, 0), (widths[column] / width, 0.7)]))
-                outer = Bbox.union([ax.bbox, *measure(ax, widths[column], renderer)])
+                outer = Bbox.union([ax.bbox, *measure(ax, widths.item(column), renderer)])
                 reach = abs(outer.extents - ax.bbox.extents) / figure.dpi
                 margins[row, column] = np.maximum(margins[row, column], reach)
         left, right, widths = _columns(margins, width, shares)
@@ -82,7 +82,7 @@ def arrange(figure: Panels, width: float, *, fold: bool) -> None:
 @cache
 def _measurer(dpi: float) -> RendererAgg:
     """Matplotlib remembers the sizes of texts for each renderer."""
-    return RendererAgg(1, 1, dpi)
+    return RendererAgg(1, 1, dpi)  # type: ignore[no-untyped-call]
 
 
 def _grid(figure: Panels) -> tuple[Any, Floats]:
@@ -111,7 +111,7 @@ def _folded(grid: Any) -> Any:
         if ax.get_shared_x_axes().joined(ax, last):
             ax.tick_params(labelbottom=True)
         ax.set_xlabel(ax.get_xlabel() or last.get_xlabel())
-    padded = np.pad(grid, ((0, 0), (0, -grid.shape[1] % across)), constant_values=None)
+    padded = np.hstack([grid, np.full((len(grid), -grid.shape[1] % across), None)])
     return padded.reshape(-1, across)
 
 
@@ -121,7 +121,7 @@ def _bars(ax: Axes) -> list[Axes]:
 
 def _place(ax: Axes, box: Floats) -> None:
     """`box` is the lower left corner and the size, as shares of the figure."""
-    ax.set_position(tuple(box.ravel()))
+    ax.set_position(Bbox(box.cumsum(axis=0)))
     ax.set_anchor("C")
     inch, drawn = 1 / ax.figure.bbox.width * ax.figure.dpi, ax.get_position()
     for bar in _bars(ax):
@@ -179,10 +179,9 @@ def _pin_label(ax: Axes, side: int, renderer: Any) -> Iterator[Bbox]:
     axis.label.set_visible(False)
     ticks = Bbox.union([ax.bbox, axis.get_tightbbox(renderer) or ax.bbox])
     axis.label.set_visible(True)
-    shift = outward * ((ax.bbox.p0 - ticks.p0) / dpi + _PAD)
-    axis.set_label_coords(
-        *middle, ax.transAxes + ScaledTranslation(*shift, ax.figure.dpi_scale_trans)
-    )
+    right, up = outward * ((ax.bbox.p0 - ticks.p0) / dpi + _PAD)
+    shift = ScaledTranslation(right, up, ax.figure.dpi_scale_trans)
+    axis.set_label_coords(middle[0], middle[1], ax.transAxes + shift)
     yield ticks
     if axis.label.get_text():
         yield axis.label.get_window_extent(renderer)

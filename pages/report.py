@@ -80,7 +80,8 @@ def _part(path: str, chapter: Printed, *, answers: bool) -> dict[str, Any]:
     part: dict[str, Any] = {**chapter, "anchor": quote(path)}
     if answers and chapter["findings"]:
         part["answer"], *part["findings"] = chapter["findings"]
-        part["first"], *part["figures"] = chapter["figures"] or [None]
+        if chapter["figures"]:
+            part["first"], *part["figures"] = chapter["figures"]
     return part | {"detailed": any(part[key] for key in ("findings", "figures", "tables"))}
 
 

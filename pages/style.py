@@ -51,7 +51,8 @@ def panels(
     """A figure as wide as the page, and its (rows, columns) axes; `height` is a row's inches."""
     from patchyard.pages.layout import Panels
 
-    figure = Panels(figsize=(WIDTH, height * rows), dpi=72, layout="none")
+    figure = Panels(figsize=(WIDTH, height * rows), dpi=72)
+    figure.set_layout_engine("none")
     figure.row_height = height
     return figure, np.asarray(figure.subplots(rows, columns, squeeze=False, **sharing))
 

@@ -43,7 +43,7 @@ def _answer(node: xr.Dataset, models: Sequence[Model]) -> str:
     leads = [ends(node.sel({**rival, **other(best)}), "log_loss_difference") for rival in rivals]
     if close := [rival for rival, lead in zip(rivals, leads, strict=True) if not lead[1] > 1e-9]:
         names = listed([name, *(name_of(node, each) for each in close)], "other models")
-        return f"The best models of {task}, {names}, cannot be told apart; the first {reach}."
+        return f"For {task}, {names} do best, and cannot be told apart; the first {reach}."
     if not rivals:
         return f"For {task}, {name} {reach}."
     return (

@@ -31,7 +31,7 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
 
 def _answers(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
     yield (
-        f"The analysis {name} took {int(node['counts'].sum()):,} choices among "
+        f'The analysis "{name}" took {int(node["counts"].sum()):,} choices among '
         f"{node.sizes['answer']:,} answers, for {node.sizes['stimulus']:,} stimuli."
     )
     if simulation := section["simulate"]:

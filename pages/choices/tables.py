@@ -89,7 +89,7 @@ def _behaviour(node: xr.Dataset, *keys: str) -> Table:
     prefix = "condition_" * len(keys)
     caption = (
         f"What people did{' in each condition' * len(keys)}, over answered trials, with 95% "
-        "intervals. κ is error consistency between two people, for whom no answer is wrong."
+        "intervals. κ is error consistency between two people, with a missed trial as an error."
     )
     columns = _within(_POOLED | {"κ": ("kappa_people", ".3f")}, prefix)
     return figure_table(f"{prefix}behaviour", caption, node, columns, *keys)

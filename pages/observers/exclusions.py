@@ -116,7 +116,7 @@ def _of_pair(own: xr.Dataset, *, alone: bool) -> Iterator[tuple[int, str, str, s
     if "extreme" in own:
         ties = int(own["n_ties"].clip(min=0).sum())
         yield ties, "trials not scored", "no true class and no majority of the others", ""
-        yield subjects(own["extreme"], "subjects kept", "d′ corrected for a rate of 0 or 1")
+        yield subjects(own["extreme"], "subjects with a corrected d′", "a rate of 0 or 1")
     if "meta_status" in own:
         for state in sorted(set(own["meta_status"].values) - {DONE, PENDING}):
             yield subjects(

@@ -66,9 +66,8 @@ def plane(node: xr.Dataset) -> Figure:
     caption = (
         f"How the learners differ, on two principal components of {labels(node, 'features')[0]} "
         f"for some stimuli of {labels(node, 'pair')[0]} (dots and triangles). Lines are "
-        "boundaries, with C = 10 and K = 3; rings are support vectors, relevance vectors, "
-        "prototypes or centres. The analysis itself uses every component (Graf & Wichmann's "
-        "Figure 3)."
+        "boundaries, with any C at 10 and any K at 3, and rings mark the points that a boundary "
+        "rests on. The analysis itself uses every component (Graf & Wichmann's Figure 3)."
     )
     return Figure("learners", caption, figure)
 

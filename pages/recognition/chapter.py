@@ -68,7 +68,7 @@ def _methods(name: str, node: xr.Dataset) -> str:
     elif attrs.get("split_by") == "group":
         tested = "all images of the other groups"
     told = (
-        f"The analysis {name} used {splits_text(node)}. Each trained on {shots} of each of "
+        f'The analysis "{name}" used {splits_text(node)}. Each trained on {shots} of each of '
         f"{classes}, and tested on {tested}."
     )
     if "episode" in node.coords:

@@ -95,7 +95,9 @@ def _between(node: xr.Dataset, names: list[str]) -> Table:
         f"The row's {_metric(node)} minus the column's, with the same classifier and splits and "
         "averaged over shots, in points, with its 95% interval."
     )
-    shown = pd.DataFrame(_rows(pairs), columns=[*MODEL, *names[:-1]]).fillna("")
+    columns = [*MODEL, *names[:-1]]
+    padded = [row + [""] * (len(columns) - len(row)) for row in _rows(pairs)]
+    shown = pd.DataFrame(padded, columns=columns)
     return Table("pairs", caption, shown, pairs)
 
 

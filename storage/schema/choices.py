@@ -50,7 +50,7 @@ BEHAVIOUR = {
     **estimated("pooled_rt", "", "mean reaction time, over all subjects' answered trials", "s"),
     **estimated("pooled_confidence", "", "mean confidence, over all subjects' answered trials"),
     **estimated("confusion", "truth answer", "the number of trials"),
-    **estimated("kappa_people", "", "mean error consistency of two people; no answer is wrong"),
+    **estimated("kappa_people", "", "mean error consistency of two people; a miss is an error"),
 }
 
 FLOORS = {

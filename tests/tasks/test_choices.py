@@ -183,9 +183,7 @@ def test_disputed_images_are_the_furthest_apart_shown_or_not(found):
 
 
 def test_the_chapter_opens_with_the_answer(found):
-    assert found.chapter.findings[0].startswith(
-        "The best models of the answers of 6 subjects, seen ("
-    )
+    assert found.chapter.findings[0].startswith("For the answers of 6 subjects, seen (")
     assert "cannot be told apart" in found.chapter.findings[0]
     assert "noise" not in found.chapter.findings[0]
     names = [figure.name for figure in found.chapter.figures]
