@@ -156,7 +156,6 @@ class Kubernetes(Section):
     """How long the run waits while it has no worker."""
 
 
-Local = Processes  # the name that tests/cluster/test_workers.py imports
 Cluster = Processes | Scheduler | Queue | Kubernetes
 _KINDS: dict[str, Any] = {
     kind: model

@@ -8,7 +8,7 @@ from cluster.processes import dask_scheduler, dask_worker, require, wait_until
 from small_study import assert_same_results
 
 from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Adaptive, Local, Scheduler
+from patchyard.flows.cluster_file import Adaptive, Processes, Scheduler
 from patchyard.flows.fan_out import ClusterError, fan_out
 from patchyard.studies import InputError
 
@@ -69,7 +69,7 @@ def test_a_worker_that_is_only_busy_is_not_taken_for_dead(busy, monkeypatch):
 
 
 def test_an_adaptive_cluster_grows_and_shrinks_to_zero(run, study, undisturbed, tmp_path):
-    cluster = Local(kind="local", workers=Adaptive(maximum=2, idle_seconds=3))
+    cluster = Processes(kind="local", workers=Adaptive(maximum=2, idle_seconds=3))
     with ClusterChoice(cluster=cluster).connect() as client:
         assert not client.nthreads()
         naps = fan_out(client, "nap", [partial(time.sleep, 0.3)] * 400)
