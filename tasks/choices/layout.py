@@ -46,10 +46,11 @@ def make_layout(planner: Planner, path: str, analysis: ChoiceAnalysis) -> Layout
         "identified": design.identified,
         "control": ", ".join(section.control or ()),
         "candidates": len(design.images["rows"]) - design.stimuli,
-        "warnings": json.dumps(list(design.warnings)),
     }
     order = [known.get(key) for key in ("features", "readout", "condition")]
-    notes = [attrs, observed.dropped, order, list(swept), list(pending)]
+    notes = [attrs, observed.dropped, order, list(swept), list(pending), len(design.warnings)]
+    # Warnings name files by their paths, and a study that has only moved must stay finished.
+    attrs = attrs | {"warnings": json.dumps(list(design.warnings))}
     definition = _definition(planner, analysis) | {NOTES: notes}
     return Layout(path, schema.CHOICES, definition, known, pending, sizes, attrs, extra)
 
