@@ -132,7 +132,9 @@ class TorchModel:
 def _build(folder: Path, seed: int | None) -> Any:
     config = read_config(folder, str(folder))
     classifies = any(name.endswith("ForImageClassification") for name in config.architectures or ())
-    kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
+    kind: Any = (
+        transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
+    )
     with quiet(), torch.random.fork_rng([]):
         if seed is not None:
             torch.default_generator.manual_seed(seed)

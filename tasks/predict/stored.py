@@ -77,7 +77,8 @@ class StoredClassifier:
         rate = self._reject if reject is None else reject
         if rate:
             check_rate(rate, int(np.isfinite(self._model.held_out).sum()), self.classes, "reject")
-        names, answers, parts = np.array([*self.classes, NO_CLASS], object), [], []
+        names, parts = np.array([*self.classes, NO_CLASS], object), []
+        answers: list[str] = []
         for files, collection, dataset in self._open(images, overrides):
             answers += files
             for features in self._recipe.encode(collection, dataset):
