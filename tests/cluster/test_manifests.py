@@ -108,7 +108,10 @@ def kubectl(tmp_path_factory):
         process.until(lambda: kubectl("get", "--raw=/readyz", check=False) == "ok", every=1)
         chart = "dask_kubernetes/operator/deployment/helm/dask-kubernetes-operator"
         kubectl("create", "-f", distribution("dask-kubernetes").locate_file(f"{chart}/crds"))
-        kubectl("wait", "--for=condition=Established", "crd", "--all")
+        # `kubectl wait` fails on a resource that has no conditions yet.
+        path = "{range .items[*]}is{.status.conditions[?(@.type=='Established')].status} {end}"
+        ask = "get", "crd", f"--output=jsonpath={path}"
+        process.until(lambda: set(kubectl(*ask, check=False).split()) == {"isTrue"}, every=0.5)
         kubectl("create", "namespace", "patchyard")
         kubectl("create", "serviceaccount", "default")
         yield kubectl
