@@ -27,3 +27,13 @@ def t_interval(
     """The same, from a mean of `count` values and its standard error."""
     half = stdtrit(count - 1, 0.975) * error
     return centre, np.clip(centre - half, *bounds), np.clip(centre + half, *bounds)
+
+
+def tail(comparisons: int = 1) -> float:
+    """The chance left beyond each end, for this many 95% intervals to hold together (Bonferroni)."""
+    return 0.025 / max(1, comparisons)
+
+
+def pairs_among(models: int) -> int:
+    """The comparisons behind a ranking: the data choose its leader, so every pair counts."""
+    return models * (models - 1) // 2
