@@ -10,7 +10,8 @@ from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema.inputs import NETWORK
 from patchyard.studies.features import NetworkFeatures
-from patchyard.tasks.inputs.images import plan_levels, plan_shown_images
+from patchyard.tasks.inputs.images import plan_shown_images
+from patchyard.tasks.inputs.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output
 from patchyard.tasks.representations.networks import (

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.images import blur, fit_image, recentre
-from patchyard.methods.networks.preprocessing import usual_levels
 from patchyard.storage.cache import Array, CachedArray, fingerprint
 from patchyard.storage.images import Batch, Collection
 from patchyard.storage.results.definitions import CONTENT
@@ -22,11 +21,8 @@ from patchyard.tasks.inputs.faces import (
     plan_alignment,
     plan_preparation,
 )
-from patchyard.tasks.inputs.scattered import Scattered
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
-
-_SAMPLE = 32  # images from which black and white are judged
 
 
 @dataclass(frozen=True)
@@ -173,18 +169,6 @@ def as_analysed(image: Array, shape: tuple[int, int], dataset: Dataset) -> Array
 def with_channels(images: Array) -> Array:
     """(image, height, width, 3), of which a grey image's are equal."""
     return images if images.ndim == 4 else images[..., None].repeat(3, axis=3)
-
-
-def plan_levels(planner: Planner, images: Images) -> tuple[float, float]:
-    """The values of black and white, from a sample of the images as their files hold them."""
-    collection = images.collection
-
-    def judge() -> tuple[float, float]:
-        step = max(1, len(collection) // _SAMPLE) if collection.seekable else 1
-        rows = np.arange(0, len(collection), step)[:_SAMPLE]
-        return usual_levels(Scattered.of(collection, rows, images.in_colour.colour).read())
-
-    return (0.0, 255.0) if images.faces else planner.opened(("levels", images.name), judge)
 
 
 def copying_units(

@@ -20,7 +20,8 @@ from patchyard.storage.output_classes import read_output_classes
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures
-from patchyard.tasks.inputs.images import Images, plan_images, plan_levels
+from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.inputs.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Unit, per_unit
 from patchyard.tasks.representations.encoding import Encoding
