@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
-from patchyard.methods.behaviour.means import mean, ratio
+from patchyard.methods.behaviour.means import mean, ratio, tally
 
 
 def _mean_with_others(between: Callable[[slice], Floats], subjects: int) -> Floats:
@@ -58,6 +58,19 @@ def majorities(
     total = np.zeros((stimuli, own.shape[1]))
     np.add.at(total, cells % stimuli, own)
     return _leaders(total), sole(_leaders(total[cells % stimuli] - own))[cell]
+
+
+def majority_of_the_rest(stimulus: Integers, response: Integers) -> Integers:
+    """For each answer of a table of counts, the most common of its stimulus's other answers.
+
+    It is -1 for a tie, and where there is no other answer.
+    """
+    answers = max(int(response.max(initial=0)) + 1, 2)
+    votes = tally((stimulus, response), (int(stimulus.max(initial=0)) + 1, answers))
+    cells, cell = np.unique(stimulus.astype(np.int64) * answers + response, return_inverse=True)
+    rest = votes[cells // answers]
+    rest[np.arange(len(cells)), cells % answers] -= 1
+    return sole(_leaders(rest))[cell]
 
 
 def kappa(both_right: Array, first_right: Array, second_right: Array, n: Array) -> Floats:

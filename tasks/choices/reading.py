@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from patchyard.methods.behaviour.agreement import sole
+from patchyard.methods.behaviour.agreement import majority_of_the_rest, sole
 from patchyard.methods.behaviour.means import tally
 from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection
@@ -59,8 +59,7 @@ def read_choices(
     truth = given
     if (unknown := (given < 0) & np.isnan(correct) & (answers.response >= 0)).any():
         if section.counts:
-            votes = tally((answers.stimulus, answers.response), shape)
-            majority = sole(votes == votes.max(axis=1, keepdims=True))[answers.stimulus]
+            majority = majority_of_the_rest(answers.stimulus, answers.response)
         else:
             voted = with_majority(place, observed)[0].answers
             assert voted is not None

@@ -82,6 +82,14 @@ def test_the_majority_leaves_out_the_subject_and_marks_ties():
     assert found.tolist() == [0, 0, 0, -1, -1, -1, 1]
 
 
+def test_a_counted_answer_does_not_vote_for_its_own_majority():
+    stimulus, response = np.array([[0, 0, 0, 1, 1, 2], [1, 1, 0, 0, 2, 1]])
+    assert agreement.majority_of_the_rest(stimulus, response).tolist() == [-1, -1, 1, 2, 0, -1]
+    flips = np.random.default_rng(0).integers(2, size=8000)
+    majority = agreement.majority_of_the_rest(np.arange(8000) // 4, flips)
+    assert np.mean(majority == flips) == pytest.approx(0.5, abs=0.03)
+
+
 @given(seeds)
 def test_error_consistency_is_cohens_kappa_on_being_right(seed):
     rng = np.random.default_rng(seed)
