@@ -28,7 +28,8 @@ _ERROR = "held_out_error", "held_out_error_low", "held_out_error_high"
 
 def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Output]:
     place, (features,) = f"predict.{name}", planner.study.select(section.features)
-    train, images = plan_images(planner, section.train), plan_images(planner, section.dataset)
+    train = plan_images(planner, section.train)
+    images = plan_images(planner, section.dataset, like=section.train)
     classes, targets = class_indices(train, place)
     trained, tested = matched_encodings(planner, features, train, images, place)
     model, fitting = plan_model(planner, trained, section.classifier, targets, group_indices(train))
@@ -51,7 +52,7 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
     pending = {variable: {"image": size} for variable in ("label", "score", "status")}
     pending |= {variable: {} for variable in (*_WHOLE, *_ERROR)}
     pending["weight"] = {"class": max(1, CHUNK_BYTES // (4 * trained.width))}
-    recipe = recipe_text(tested.packed, planner.study.datasets[images.name], images)
+    recipe = recipe_text(planner, tested.packed, images)
     layout = Layout(
         f"predictions/{name}",
         PREDICTIONS,
