@@ -1,8 +1,5 @@
 """How datasets are shown: their images as analysed, and how far they are from the scenes."""
 
-from collections.abc import Iterator
-
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -45,6 +42,8 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
     if settings["size"] and not settings["prepare"]:
         fitted = {"crop": "cropped and ", "pad": "padded and "}.get(settings["fit"], "")
         steps.append(f"{fitted}resized by bicubic interpolation")
+    if levels := settings.get("levels"):
+        steps.append(f"rescaled from {levels[0]:g} for black and {levels[1]:g} for white")
     if settings["blur"]:
         steps.append(f"blurred by a Gaussian of {settings['blur']:g} pixels")
     methods = (
@@ -109,24 +108,6 @@ def _warnings(node: xr.Dataset) -> list[str]:
     if (share := node["unconverged"].fillna(0).values.max()) > _UNCONVERGED:
         warnings.append(f'inference did not converge on {share:.1%} of patches. Try "blur = 0.7".')
     return warnings
-
-
-def scale_warnings(results: xr.DataTree) -> Iterator[str]:
-    """Pixels are compared as they are, so grey levels up to 255 and up to 1 would give chance."""
-    study = study_of(results)
-    if not any(each["type"] == "pixels" for each in study["features"].values()):
-        return
-    pairs = [(each["dataset"], each["test"]) for each in study["recognition"].values()]
-    pairs += [(each["train"], each["dataset"]) for each in study["predict"].values()]
-    for pair in dict.fromkeys(pairs):
-        if all(f"/datasets/{name}" in results.groups for name in pair):
-            examples = (results[f"datasets/{name}"].dataset["example_pixels"] for name in pair)
-            spans = [np.ptp(each.to_numpy()) for each in examples]
-            if max(spans) > 10 * min(spans):
-                yield (
-                    f"the grey levels of {pair[0]} span {spans[0]:g} and those of {pair[1]} span "
-                    f"{spans[1]:g}, so pixels cannot carry over. Save both on one scale."
-                )
 
 
 VIEW = View(_chapter, warnings=_warnings)

@@ -59,7 +59,7 @@ def warnings(results: xr.DataTree) -> list[str]:
         for warning in view.warnings(group(results, path)):
             places.setdefault(warning, []).append(path)
     found += [f"In {', '.join(paths)}, {warning}" for warning, paths in places.items()]
-    return [*found, *datasets.scale_warnings(results), *outdated(results)]
+    return [*found, *outdated(results)]
 
 
 def outdated(results: xr.DataTree) -> Iterator[str]:

@@ -14,12 +14,14 @@ from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.holdings import Holdings, holdings, refuse_loss
 from patchyard.storage.results.reading import root_attributes
 from patchyard.storage.results.writing import Draft
+from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures, SparseFeatures
 from patchyard.tasks.choices.output import plan_choices
 from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
 from patchyard.tasks.descriptions.networks import plan_network_group
 from patchyard.tasks.encode.output import plan_encoded
+from patchyard.tasks.inputs.scales import check_scales
 from patchyard.tasks.observers.output import plan_observers
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
 from patchyard.tasks.planning.planner import Planner
@@ -125,7 +127,7 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     for name in study.datasets:
         inputs += attempt(partial(plan_dataset, planner, name))
     analyses: dict[str, Sequence[Output]] = {
-        f"{kind}.{name}": attempt(partial(ANALYSES[kind], planner, name, section), kind, name)
+        f"{kind}.{name}": attempt(partial(_analysis, planner, kind, name, section), kind, name)
         for kind, name, section in study.analyses()
     }
     if problems:
@@ -137,6 +139,12 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     plan = Plan(planner, store, overwrite, inputs, analyses)
     refuse_loss(store, plan.layouts, overwrite=overwrite)
     return plan
+
+
+def _analysis(planner: Planner, kind: str, name: str, section: AnalysisSection) -> list[Output]:
+    outputs = ANALYSES[kind](planner, name, section)
+    check_scales(planner, f"{kind}.{name}", section)
+    return outputs
 
 
 def _signed(output: Output, place: tuple[str, ...]) -> Output:

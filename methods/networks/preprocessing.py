@@ -1,6 +1,6 @@
 """From an 8-bit image to a network's input."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from patchyard.methods.arrays import Array, Floats
+from patchyard.methods.scales import Levels, rescale
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -56,27 +57,8 @@ class Preprocessing:
         return np.ascontiguousarray((levels / np.float32(255) - mean) / std, np.float32)
 
 
-def usual_levels(sample: Iterable[Array]) -> tuple[float, float]:
-    """The values of black and white in images like these.
-
-    They are 0 and the least of 1, 255 and 65,535 that holds the sample, if the sample has 8 bits or
-    reaches a quarter of that. Otherwise they are the sample's own extremes.
-    """
-    extremes = np.array(
-        [(each.min(), each.max(), each.dtype == np.uint8) for each in sample], float
-    )
-    low, high = float(extremes[:, 0].min()), float(extremes[:, 1].max())
-    if extremes[:, 2].all():
-        return 0.0, 1.0 if high == 1 else 255.0
-    for white in (1.0, 255.0, 65535.0):
-        if low >= 0 and white / 4 <= high <= white:
-            return 0.0, white
-    return low, high if high > low else low + 1
-
-
-def eight_bit(images: Array, levels: tuple[float, float]) -> Array:
-    black, white = levels
-    scaled = (np.asarray(images, np.float32) - black) * (255 / (white - black))
+def eight_bit(images: Array, levels: Levels) -> Array:
+    scaled = rescale(np.asarray(images, np.float32), levels)
     return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.images import blur, fit_image, recentre
+from patchyard.methods.scales import rescale
 from patchyard.storage.cache import Array, CachedArray, fingerprint
 from patchyard.storage.images import Batch, Collection
 from patchyard.storage.results.definitions import CONTENT
@@ -86,7 +87,7 @@ def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
     """A dataset's content and settings, with nothing about where its files are."""
     collection = planner.collection(dataset)
     annotations = fingerprint(collection.names, collection.labels, collection.groups)
-    keys = {"size", "fit", "blur", "prepare", "grey", "recentre"}
+    keys = {"size", "fit", "blur", "prepare", "grey", "recentre", "levels"}
     return dataset.model_dump(mode="json", include=keys) | {
         "images": {CONTENT: planner.content(collection.files, collection.reading)},
         "names and labels": {CONTENT: annotations},
@@ -103,6 +104,8 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
         definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
     if dataset.prepare and dataset.recentre:
         raise InputError(f'datasets.{name}: prepared faces are centred already. Remove "recentre".')
+    if dataset.prepare and dataset.levels:
+        raise InputError(f'datasets.{name}: prepared faces are equalised already. Remove "levels".')
     if dataset.prepare:
         alignment = plan_alignment(planner, reference)
         faces, stage = plan_preparation(planner, name, shape, alignment)
@@ -127,7 +130,7 @@ def _decoded(
     collection, channels = planner.collection(dataset), 3 if colour else 1
     seconds = channels * decoding_seconds(collection)
     rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
-    steps = shape, dataset.fit, dataset.blur, dataset.recentre, colour
+    steps = shape, dataset.fit, dataset.blur, dataset.recentre, dataset.levels, colour
     stage = planner.stage("images", 1, [], definition["images"], steps, rows, collection.seekable)
     array = stage.entry.array("images", (len(collection), *shape, *[3] * colour), rows)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
@@ -163,7 +166,8 @@ def as_analysed(image: Array, shape: tuple[int, int], dataset: Dataset) -> Array
     image = recentre(image) if dataset.recentre else image
     channels = np.moveaxis(np.atleast_3d(image), 2, 0)
     fitted = [blur(fit_image(each, shape, dataset.fit), dataset.blur) for each in channels]
-    return np.stack(fitted, axis=2) if image.ndim == 3 else fitted[0]
+    pixels = np.stack(fitted, axis=2) if image.ndim == 3 else fitted[0]
+    return rescale(pixels, dataset.levels) if dataset.levels else pixels
 
 
 def with_channels(images: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from patchyard.methods.networks.preprocessing import eight_bit
 from patchyard.methods.seeding import generator
 from patchyard.storage import limits
 from patchyard.storage.cache import Array
@@ -17,6 +18,7 @@ from patchyard.studies.model import Study
 from patchyard.studies.problems import suggestion
 from patchyard.tasks.inputs.images import Images, plan_shown_images
 from patchyard.tasks.inputs.preview import analysed_now
+from patchyard.tasks.inputs.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner, places
 
 
@@ -57,19 +59,15 @@ class StimulusPool:
             "pixels of stimuli",
             'Use fewer images, or a smaller "size".',
         )
+        levels = plan_levels(self.planner, self.images, rows.tolist())
         pixels, flags = analysed_now(self.planner, self.images, rows)
-        if not (self.images.faces or next(collection.batch(0, 1).read()).dtype == np.uint8):
-            # Other types have no agreed white. One scale for all keeps their contrasts comparable.
-            low, high = min(each.min() for each in pixels), max(each.max() for each in pixels)
-            for each in pixels:
-                each[:] = (each - low) * (255 / (high - low or 1))
         names = opaque_names(collection, self.planner.study.seed)
         return [
             Stimulus(
                 names[row],
                 collection.names[row],
                 labels[row],
-                _eight_bit(image),
+                eight_bit(image, levels),
                 flag,
                 row in spare,
             )
@@ -119,7 +117,3 @@ def experiment_stimuli(study: Study) -> StimulusPool:
             '"prepare". Remove one of the keys.'
         )
     return StimulusPool(planner, images.in_colour if study.experiment.colour else images)
-
-
-def _eight_bit(image: Array) -> Array:
-    return np.asarray(image.round().clip(0, 255), np.uint8)

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from patchyard.methods.faces.preparation import Template
 from patchyard.methods.networks.checkpoints import NetworkError
 from patchyard.methods.representations.base import Representation
+from patchyard.methods.scales import Scale
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.images import Collection
 from patchyard.storage.listing import suffix
@@ -22,15 +23,18 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.features import representation_type
 from patchyard.tasks.inputs.faces import preparing, template_of
 from patchyard.tasks.inputs.images import Images, as_analysed, with_channels
+from patchyard.tasks.inputs.scales import depends_on_scale, planned_file_scale
+from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.representations.states import Packed
 
 _PIXELS = 1 << 22  # encoded at once
-_PREPARING = {"fit", "blur", "grey", "recentre"}
+_PREPARING = {"fit", "blur", "grey", "recentre", "levels"}
 _UNUSED_PATHS = {"sparse": "scenes", "network": "outputs", "precomputed": "path"}
 
 
-def recipe_text(packed: Packed, dataset: Dataset, images: Images) -> str:
+def recipe_text(planner: Planner, packed: Packed, images: Images) -> str:
     """As JSON. Of the run's files it names only a network, so it does not depend on their place."""
+    dataset = planner.study.datasets[images.name]
 
     def described(each: Packed) -> dict[str, Any]:
         settings = json.loads(each.settings)
@@ -47,6 +51,7 @@ def recipe_text(packed: Packed, dataset: Dataset, images: Images) -> str:
         "reading": {suffix(dataset.images): keys(set(ImageSource.model_fields) - {"images"})},
         "shape": images.shape,
         "landmarks": images.alignment.landmarks if images.alignment else 0,
+        "scale": asdict(planned_file_scale(planner, images.name)),
     }
     return json.dumps(recipe)
 
@@ -77,8 +82,10 @@ class Restored:
     representation: Representation
     parts: tuple["Restored", ...]
 
-    def types(self) -> set[str]:
-        return {self.representation.type}.union(*(part.types() for part in self.parts))
+    @property
+    def depends_on_scale(self) -> bool:
+        own = depends_on_scale(self.representation)
+        return own or any(part.depends_on_scale for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,8 @@ class Recipe:
     shape: tuple[int, int]
     landmarks: int
     template: Template | None
+    scale: Scale | None
+    """That of the dataset's files."""
 
     @classmethod
     def read(cls, text: str, state: str, model: str | None) -> Self:
@@ -103,7 +112,10 @@ class Recipe:
         template = template_of(states["template"]) if "template" in states else None
         features = _restore(recipe["features"], "features", states, model)
         keys = recipe["preparing"], recipe["reading"]
-        return cls(features, *keys, tuple(recipe["shape"]), recipe["landmarks"], template)
+        scale = None
+        if kept := recipe.get("scale"):
+            scale = Scale(kept["low"], kept["high"], kept["levels"] and tuple(kept["levels"]))
+        return cls(features, *keys, tuple(recipe["shape"]), recipe["landmarks"], template, scale)
 
     def encode(
         self, images: Collection, dataset: Dataset, of: Restored | None = None

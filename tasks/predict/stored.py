@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from patchyard.methods.recognition.model import LinearModel
+from patchyard.methods.scales import EIGHT_BIT, Levels, Scale, rescale
 from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection, open_collection
 from patchyard.storage.listing import suffix
@@ -22,6 +23,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.fields import absolute
 from patchyard.studies.loading import parse_study
 from patchyard.studies.problems import suggestion
+from patchyard.tasks.inputs.scales import file_scale
 from patchyard.tasks.predict.fitting import check_rate
 from patchyard.tasks.predict.recipe import Recipe
 
@@ -54,9 +56,8 @@ class StoredClassifier:
         rest = node["centre"].values, node["held_out_score"].values
         self._model = LinearModel(node.attrs["classifier"], weights, *rest)
         self._reject: float = node.attrs["reject"]
-        self._brightest = float(
-            abs(results[f"datasets/{node.attrs['dataset']}/example_pixels"]).max()
-        )
+        examples = results[f"datasets/{node.attrs['dataset']}/example_pixels"]
+        self._scale = self._recipe.scale or Scale.of(examples.values)
         self.classes: list[str] = node["class"].values.tolist()
 
     def predict(self, images: NewImages, reject: float | None = None) -> Array:
@@ -72,7 +73,7 @@ class StoredClassifier:
         (height, width, 3) as their files would hold them. They are prepared as the run's were.
         Weak matches get the label "none of these", as do at most the share `reject` of true
         members; by default that is the study's. `overrides` are keys of a dataset that say how to
-        read the files, such as "landmarks=points" or "order=row-major".
+        read the files, such as "landmarks=points", "order=row-major" or "levels=[0,1]".
         """
         rate = self._reject if reject is None else reject
         if rate:
@@ -143,20 +144,32 @@ class StoredClassifier:
             )
         if collection.skipped:
             _log.warning(f"{url}: skipped {some([each.name for each in collection.skipped], 4)}.")
-        self._compare_levels(collection, dataset, "An array" if in_memory else url)
+        if recipe.template or not recipe.features.depends_on_scale:
+            return collection, dataset
+        if any(each.partition("=")[0].strip() == "levels" for each in overrides):
+            return collection, self._onto_run(dataset)
+        if not (scale := file_scale(collection)).is_like(self._scale):
+            black, white = self._levels
+            raise InputError(
+                f"{'The array' if in_memory else url} has values from {scale}, and the "
+                f"classifier's images had {self._scale}. Give the values that stand for their "
+                f"{black:.6g} and {white:.6g}, as in --set levels=[0,1] or "
+                'overrides=["levels=[0,1]"].'
+            )
         return collection, dataset
 
-    def _compare_levels(self, collection: Collection, dataset: Dataset, name: str) -> None:
-        """Levels up to 255 and up to 1 give unlike features, unless these standardise images."""
-        if self._recipe.template or self._recipe.features.types() <= {"sparse", "combined"}:
-            return
-        first, _ = next(self._recipe.prepared(collection, dataset, colour=False))
-        levels = float(abs(first).max()), self._brightest
-        if max(levels) > 20 * min(levels) > 0:
-            _log.warning(
-                f"{name} has grey levels up to {levels[0]:g}, and the run's images had up to "
-                f"{levels[1]:g}. Bring both to one scale, or the labels will be wrong."
-            )
+    @property
+    def _levels(self) -> Levels:
+        """Black and white in the files of the run, or else their extremes."""
+        given: Levels | None = self._recipe.preparing.get("levels")
+        return given or self._scale.levels or (self._scale.low, self._scale.high)
+
+    def _onto_run(self, dataset: Dataset) -> Dataset:
+        """`levels` bring images to 0 and 255, where the run may have analysed other values."""
+        if "levels" in self._recipe.preparing or dataset.levels is None:
+            return dataset
+        black, white = rescale(np.array(EIGHT_BIT), self._levels, dataset.levels).tolist()
+        return dataset.model_copy(update={"levels": (black, white)})
 
 
 def _find(paths: Sequence[str], name: str | None, store: Url) -> str:

@@ -39,12 +39,31 @@ def test_only_classes_with_a_key_are_shown_and_nothing_in_the_folder_names_one(c
     assert not list((tmp_path / "page").rglob("*.csv"))
 
 
-def test_images_without_an_agreed_white_share_one_scale(cli, tmp_path):
-    images = np.array([-1, -0.6, 0.2, 1])[:, None, None] * np.ones((4, 5, 6))
-    cli("experiment", array_study(tmp_path, images, list("abab")), "-o", "page")
-    names = [row["stimulus"] for row in read_rows(tmp_path / "page-key.csv")]
-    greys = [np.array(Image.open(tmp_path / "page/stimuli" / name)).max() for name in names]
-    assert greys == [0, 51, 153, 255]
+def shown_greys(cli, folder, values, text=""):
+    images = values[:, None, None] * np.ones((1, 5, 6), values.dtype)
+    told = cli("experiment", array_study(folder, images, list("abab"), text), "-o", "page")
+    if told.status:
+        return told.err
+    names = [row["stimulus"] for row in read_rows(folder / "page-key.csv")]
+    return [np.array(Image.open(folder / "page/stimuli" / name)).max() for name in names]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([0.475, 0.49, 0.51, 0.525]),
+        np.float32([121, 125, 130, 134]),
+        257 * np.uint16([121, 125, 130, 134]),
+    ],
+)
+def test_faint_images_of_any_type_are_shown_faint(cli, tmp_path, values):
+    assert shown_greys(cli, tmp_path, values) == [121, 125, 130, 134]
+
+
+def test_images_without_an_agreed_white_need_their_levels(cli, tmp_path):
+    values = np.array([-0.6, -0.2, 0.2, 0.6])
+    assert re.search(r'-0\.6 to 0\.6.*"levels"', shown_greys(cli, tmp_path, values))
+    assert shown_greys(cli, tmp_path, values, "levels = [-1, 1]") == [51, 102, 153, 204]
 
 
 @pytest.mark.parametrize(

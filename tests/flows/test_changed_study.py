@@ -7,7 +7,6 @@ import pytest
 import xarray as xr
 from small_study import assert_same_results, bars, snapshot, write_study
 
-from patchyard.pages.views import warnings
 from patchyard.storage import open_results
 from patchyard.studies import InputError
 
@@ -98,12 +97,3 @@ def test_clearing_the_cache_keeps_results_and_other_files(cli, study, finished):
     assert cli("cache", "clear", "--cache", cache).status == 0
     assert list(snapshot(cache)) == [cache / "notes.txt"]
     assert_same_results(*(open_results(f / "store.zarr") for f in (study.parent, finished)))
-
-
-def test_a_test_set_on_another_grey_scale_draws_a_warning(run, study):
-    assert not warnings(open_results(study.parent / "store.zarr"))
-    images, labels = bars(seed=1)
-    np.savez(study.parent / "unit.npz", images=images / 255, labels=labels)
-    changes = ["datasets.unit.images=unit.npz", "recognition.bars.test=unit"]
-    results = run(study, study.parent / "scaled.zarr", overrides=changes)
-    assert "Save both on one scale" in " ".join(warnings(results))

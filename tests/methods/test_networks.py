@@ -17,7 +17,7 @@ from small_networks import MEAN, STD, by_hand, export, photographs, save_resnet,
 
 from patchyard.methods.networks.checkpoints import NetworkError, find_checkpoint
 from patchyard.methods.networks.layers import class_log_probabilities, depths, reduce
-from patchyard.methods.networks.preprocessing import IMAGENET_MEAN, IMAGENET_STD, usual_levels
+from patchyard.methods.networks.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from patchyard.methods.representations.network import Network
 
 IMAGES = photographs(5)
@@ -101,23 +101,6 @@ def test_a_grey_image_is_repeated_and_other_levels_are_scaled(resnet):
     grey = IMAGES[..., 0]
     direct = model.resnet(by_hand(grey)).pooler_output.flatten(1)
     close(encode(folder, grey / 255, levels=(0, 1)), direct)
-
-
-@pytest.mark.parametrize(
-    ("values", "levels"),
-    [
-        (np.uint8([0, 1]), (0, 1)),
-        (np.uint8([0, 9]), (0, 255)),
-        (np.float32([0.1, 0.8]), (0, 1)),
-        (np.float32([3, 200]), (0, 255)),
-        (np.float32([0, 60000]), (0, 65535)),
-        (np.float32([16, 4095]), (16, 4095)),
-        (np.float32([-2, 1]), (-2, 1)),
-        (np.float32([0, 0]), (0, 1)),
-    ],
-)
-def test_black_and_white_are_the_usual_ones_or_the_extremes(values, levels):
-    assert usual_levels([values]) == levels
 
 
 def test_an_images_features_do_not_depend_on_its_neighbours(resnet):

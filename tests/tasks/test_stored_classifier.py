@@ -22,7 +22,8 @@ STUDY = """
 [datasets]
 bars = { images = "bars.npz", size = 10, blur = 0.5 }
 new = { images = "../new", labels = false, size = 10, blur = 0.5 }
-known = { images = "../faces", prepare = "face", landmarks = "../points", size = 32 }
+known = { images = "../faces", landmarks = "../points", FACES }
+guests = { images = "../new-faces/faces", landmarks = "../new-faces/points", FACES }
 
 [features]
 sparse = { type = "sparse", scenes = "scenes.npz", atoms = 12, patch = 4, augment = true }
@@ -37,9 +38,10 @@ sparse = { PAIR, features = "sparse", classifier = "ridge-cv", reject = 0.2 }
 rgb = { PAIR, features = "rgb", classifier = "softmax" }
 net = { PAIR, features = "net", classifier = "prototype" }
 both = { PAIR, features = "both" }
-parts = { train = "known", dataset = "known", features = "parts" }
+parts = { train = "known", dataset = "guests", features = "parts" }
 file = { train = "bars", dataset = "bars", features = "file" }
 """.replace("PAIR", 'train = "bars", dataset = "new"')
+STUDY = STUDY.replace("FACES", 'prepare = "face", size = 32')
 CLASSES = "=1+1", "down", "slant"
 
 
@@ -62,6 +64,7 @@ def folder(tmp_path_factory):
     for row, image in enumerate(NEW):
         Image.fromarray(image).save(folder / "new" / f"{row}.png")
     drawn_faces.write(folder, per_class=3)
+    drawn_faces.write(folder / "new-faces", per_class=1, turn=0.2)
     save_resnet(run / "resnet")
     (run / "study.toml").write_text(STUDY)
     run_serially(run / "study.toml", folder / "store.zarr", cache=run / "cache")
@@ -72,7 +75,8 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["sparse", "rgb", "net", "both", "parts"])
 def test_the_command_gives_the_runs_own_labels_and_scores(cli, folder, name):
-    images = ["faces", "--set", f"landmarks={folder / 'points'}"] if name == "parts" else ["new"]
+    faces = ["new-faces/faces", "--set", f"landmarks={folder / 'new-faces/points'}"]
+    images = faces if name == "parts" else ["new"]
     options = "--name", name, "--format", "json", "--model", folder / "moved"
     status, out, err = cli(
         "label", folder / "store.zarr", folder / images[0], *images[1:], *options
@@ -137,12 +141,14 @@ def test_a_network_with_other_weights_is_refused(folder, tmp_path):
         StoredClassifier(folder / "store.zarr", "net", model=tmp_path).predict(NEW)
 
 
-def test_images_on_another_scale_get_a_warning(folder, caplog):
-    classifier = StoredClassifier(folder / "store.zarr", "rgb")
-    classifier.predict(NEW)
-    assert not caplog.text
-    classifier.predict(NEW / 255)
-    assert "Bring both to one scale" in caplog.text
+@pytest.mark.parametrize("name", ["rgb", "net", "both"])
+def test_images_on_another_scale_are_refused_until_their_levels_are_given(folder, name):
+    classifier = StoredClassifier(folder / "store.zarr", name, model=folder / "moved")
+    with pytest.raises(InputError, match=r"values from 0 to 1, .* had 0 to 255.*levels="):
+        classifier.predict(NEW / 255)
+    expected = classifier.label(NEW.astype(float))["score"]
+    found = classifier.label(NEW / 127.5 - 1, overrides=["levels=[-1,1]"])["score"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_the_report_answers_with_rejections_and_the_held_out_error(folder):
