@@ -1,6 +1,6 @@
 """The choices analysis: whose answers to predict, among any number of classes, and how."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,8 @@ from patchyard.studies.observers import Folds
 from patchyard.studies.trials import Counts, Trials
 
 Readout = Literal["truth", "native", "people", "informed"]
-_SHARED_WITH_MODELS = ("subject", "stimulus", "response")  # how those keys of the trials begin
+CURVE_KEYS = "guess_rate", "level_axis", "level_centre"
+_SHARED_WITH_MODELS = ("subject", "stimulus", "response", "truth")  # how those keys begin
 
 
 class RaceSimulation(Section):
@@ -32,6 +33,14 @@ class RaceSimulation(Section):
     """Standard deviation between observers of each bias, and of log gain, bound and delay."""
     non_decision: float = Field(0.3, ge=0, le=60)
     """Seconds added to every decision time."""
+
+
+class SavedAnswers(Trials):
+    """Other models' answers, one row a trial, with a model as each subject."""
+
+    match: Literal[False] | Several[Label] | None = None
+    """The columns that say, with the stimulus, what a model saw; `false` if the stimulus says all.
+    Default: that of `psychometric`, and those of `by` and `control` that its files have."""
 
 
 class Choices(AnalysisSection):
@@ -59,6 +68,12 @@ class Choices(AnalysisSection):
     """Also fit the race model to answers and their times."""
     psychometric: Label | None = None
     """A column with the strength of the stimulus, against which to fit accuracy."""
+    guess_rate: float | None = Field(None, ge=0, lt=1, strict=True)
+    """Where psychometric functions start. Default: one over the number of true classes."""
+    level_axis: Literal["logarithmic", "linear"] | None = None
+    """Their axis. Default: linear for levels in equal steps or below 0, and else logarithmic."""
+    level_centre: Annotated[float, Field(strict=True)] | Literal["none"] | None = None
+    """Fit the distance from this level, or with "none" the level. Default: 0 for signed levels."""
     resamples: int = Field(1000, ge=100, le=100_000, strict=True)
     """Bootstrap resamples of subjects and stimuli behind each 95% interval."""
     trials: Trials | None = None
@@ -67,9 +82,9 @@ class Choices(AnalysisSection):
     """People's choices, one row a stimulus."""
     simulate: RaceSimulation | None = None
     """Simulated observers, in place of people."""
-    models: Trials | None = None
+    models: SavedAnswers | None = None
     """Other models' saved answers, with a model as each subject. A path alone will do: the keys
-    for subject, stimulus and response default to those of `trials`."""
+    for subject, stimulus, response and truth default to those of `trials`."""
 
     @property
     def crossings(self) -> list[list[str]]:
@@ -81,7 +96,8 @@ class Choices(AnalysisSection):
         """The columns of conditions that are read."""
         crossed = [column for each in self.crossings for column in each]
         strength = [self.psychometric] if self.psychometric else []
-        return list(dict.fromkeys([*(self.control or ()), *crossed, *strength]))
+        matched = self.models.match if self.models else None
+        return list(dict.fromkeys([*(self.control or ()), *crossed, *strength, *(matched or ())]))
 
     @model_validator(mode="before")
     @classmethod
@@ -106,6 +122,11 @@ class Choices(AnalysisSection):
         for key in ("by", "control", "psychometric"):
             if getattr(self, key) and self.simulate:
                 raise ValueError(f'"{key}" names columns, which a simulation lacks; remove it')
+        if self.simulate and self.models and self.models.match:
+            raise ValueError('"models.match" names columns, which a simulation lacks; remove it')
+        for key in CURVE_KEYS:
+            if getattr(self, key) is not None and not self.psychometric:
+                raise ValueError(f'"{key}" is for curves; name their column under "psychometric"')
         if self.train and self.readouts and "truth" not in self.readouts:
             raise ValueError('"train" is for the truth readout; add that to "readouts"')
         return self

@@ -25,7 +25,10 @@ def one_hot(codes: Integers, count: int) -> Floats:
 
 @dataclass(frozen=True)
 class TrialCells:
-    """A cell is one stimulus, with one true class, in one condition of `control`."""
+    """A cell is one stimulus, with one true class, in one condition of `control`.
+
+    A model that saw the stimulus at several levels has a cell for each such variant.
+    """
 
     stimulus: Integers
     condition: Integers
@@ -49,6 +52,7 @@ class TrialCells:
         answers: int,
         classes: Integers,
         groups: Integers,
+        variant: Integers | int = 0,
     ) -> "TrialCells":
         """From trials, and from the `classes` and `groups` of all images.
 
@@ -57,12 +61,15 @@ class TrialCells:
         unseen = np.setdiff1d(np.arange(len(groups)), stimulus)
         commonest = np.full(len(unseen), np.bincount(condition).argmax())
         keys = np.hstack(
-            [[stimulus, condition, truth + 1], [unseen, commonest, classes[unseen] + 1]]
+            [
+                [stimulus, condition, truth + 1, np.broadcast_to(variant, stimulus.shape)],
+                [unseen, commonest, classes[unseen] + 1, np.zeros_like(unseen)],
+            ]
         )
         shape = keys.max(axis=1) + 1
         flat = np.ravel_multi_index(tuple(keys), shape)
         found, cell, shown = np.unique(flat, return_inverse=True, return_counts=True)
-        own, setting, known = np.unravel_index(found, shape)
+        own, setting, known, _ = np.unravel_index(found, shape)
         of_trial = cell[: len(stimulus)]
         counts = tally((of_trial, response), (len(found), answers))
         return cls(own, setting, known - 1, counts, shown * 1.0, of_trial, groups)

@@ -67,6 +67,11 @@ class TrainingSet:
         log_p = calibrated([scores[self.cells.stimulus]], self.cells)
         return Forecast(log_p, self._measures(log_p, scores, None, knows_class=False))
 
+    def given(self, shares: Floats) -> Forecast:
+        """The same for the shares (cell, answer) of a model's saved answers."""
+        log_p, scores = calibrated([shares], self.cells), self.cells.average(shares)
+        return Forecast(log_p, self._measures(log_p, scores, None, knows_class=False))
+
     def read(self, x: Floats) -> tuple[Floats, Floats]:
         """What x alone says of the roots of the answers' shares, and of the measures."""
         roots, *measures = self._regress(x, self._roots, *self._deviations.T[..., None])

@@ -1,6 +1,7 @@
 """Psychometric functions: threshold, width and lapse rate, with intervals and a check of fit."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,8 @@ from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.behaviour.bootstrap import Estimate, Resampling
 from patchyard.methods.behaviour.means import tally
 from patchyard.methods.decisions.curves import SPAN, deviance, fit_curves, proportion
-from patchyard.methods.decisions.strength import Axis, strengths
+from patchyard.methods.decisions.sides import find_centre
+from patchyard.methods.decisions.strength import Axis, Spacing, distance, strengths, trend
 from patchyard.methods.seeding import generator
 
 FEWEST_LEVELS = 3
@@ -45,11 +47,14 @@ class PsychometricFit:
     deviance: float = np.nan
     p: float = np.nan
     """How often independent trials drawn from this curve fit worse. Near 0, it does not fit."""
+    centre: float | None = None
+    """If levels lie on two sides of this one, the curve and its threshold are of the distance."""
 
     def predict(self, level: ArrayLike) -> Floats:
         """The proportion correct at these levels."""
-        x = np.asarray(level, np.float64)
-        above = np.log(x / self.threshold) if self.logarithmic else x - self.threshold
+        x = distance(np.asarray(level, np.float64), self.centre)
+        with np.errstate(divide="ignore"):  # a level of 0 lies where the curve has levelled off
+            above = np.log(x / self.threshold) if self.logarithmic else x - self.threshold
         way = ndtr(SPAN * above / self.width * (1 if self.rising else -1))
         p: Floats = self.guess + (1 - self.guess - self.lapse) * way
         return p
@@ -71,18 +76,19 @@ class CurveFamily:
     axis: Axis
     guess: float
     rising: bool
+    centre: float | None
 
     @classmethod
-    def of(cls, axis: Axis, correct: Floats, shown: Floats, answers: int) -> "CurveFamily":
+    def of(
+        cls, axis: Axis, correct: Floats, shown: Floats, guess: float, centre: float | None
+    ) -> "CurveFamily":
         """The direction is that in which accuracy changes with the rank of the level."""
-        trend = np.arange(len(shown)) @ (correct * shown.sum() - shown * correct.sum())
-        return cls(axis, 1 / answers, bool(trend >= 0))
+        placed = np.isfinite(axis.places)
+        return cls(axis, guess, trend(correct[placed], shown[placed]) >= 0, centre)
 
-    @property
-    def _ends(self) -> tuple[float, float]:
-        """The hardest level's place on the axis, and the signed way from there to the easiest."""
-        hardest, easiest = self.axis.places[[0, -1] if self.rising else [-1, 0]]
-        return hardest, easiest - hardest
+    def levels_in(self, shown: Floats) -> int:
+        """How many levels have trials and can place a curve, which blank trials cannot."""
+        return int(np.count_nonzero(shown[np.isfinite(self.axis.places)]))
 
     def fit(
         self,
@@ -97,18 +103,21 @@ class CurveFamily:
         Those also give its intervals, unless counts `redrawn` over subjects and stimuli give wider
         ones. They need not: one subject with one stimulus a level is always redrawn the same.
         """
-        failed = PsychometricFit(self.guess, self.axis.logarithmic, self.rising)
-        if np.count_nonzero(shown) < FEWEST_LEVELS:
+        failed = PsychometricFit(self.guess, self.axis.logarithmic, self.rising, centre=self.centre)
+        if self.levels_in(shown) < FEWEST_LEVELS:
             return failed
-        (start, way), seen = self._ends, shown > 0
-        x, correct, shown = (self.axis.places[seen] - start) / way, correct[seen], shown[seen]
+        seen, finite = shown > 0, np.isfinite(self.axis.places)
+        ends, placed = self.axis.ends(seen & finite, self.rising), finite[seen]
+        x, correct, shown = self.axis.fractions(*ends)[seen], correct[seen], shown[seen]
         (best,), (proper,) = fit_curves(x, correct[None], shown[None], self.guess)
-        misfit = float(deviance(correct, shown, proportion(x, best, self.guess)))
-        overall = np.clip(correct.sum() / shown.sum(), 1e-12, 1 - 1e-12)
-        if not proper or deviance(correct, shown, overall) - misfit < _FLAT:
+        fitted = proportion(x, best, self.guess)
+        misfit = float(deviance(correct, shown, fitted))
+        counts = correct[placed], shown[placed]
+        overall = np.clip(counts[0].sum() / counts[1].sum(), 1e-12, 1 - 1e-12)
+        if not proper or deviance(*counts, overall) - deviance(*counts, fitted[placed]) < _FLAT:
             return failed
         if not resamples:
-            return self._described(Estimate(best, np.full((3, 2), np.nan)), misfit, np.nan)
+            return self._described(Estimate(best, np.full((3, 2), np.nan)), ends, misfit, np.nan)
         # Two lapses are added, as Agresti and Coull do: from a rate of 0, no draw would have any.
         added = 2 / (shown[x > best[0]].sum() + 20)
         chances = proportion(x, np.r_[best[:2], best[2] + added], self.guess)
@@ -122,24 +131,33 @@ class CurveFamily:
             drawn_too = Estimate(best, again.T).for_few(redrawn.subjects)
             wider = (drawn_too.deviation > found.deviation)[:, None]
             found = Estimate(best, np.where(wider, drawn_too.resampled, found.resampled))
-        return self._described(found, misfit, (worse.sum() + 1) / (resamples + 1))
+        return self._described(found, ends, misfit, (worse.sum() + 1) / (resamples + 1))
 
-    def _described(self, found: Estimate, misfit: float, p: float) -> PsychometricFit:
-        start, way = self._ends
+    def _described(
+        self, found: Estimate, ends: tuple[float, float], misfit: float, p: float
+    ) -> PsychometricFit:
+        start, way = ends
         place, log_width, lapse = np.c_[found.value, *found.interval()]
         numbers = {
             "threshold": self.axis.level(start + way * place),
             "width": abs(way) * np.exp(log_width),
             "lapse": lapse.clip(0, 1 - self.guess),
         }
-        ends = {
+        named = {
             name + end: float(number)
             for name, (value, *interval) in numbers.items()
             for end, number in zip(("", "_low", "_high"), (value, *sorted(interval)), strict=True)
         }
         guess, logarithmic, rising = self.guess, self.axis.logarithmic, self.rising
         return PsychometricFit(
-            guess, logarithmic, rising, True, **ends, deviance=misfit, p=float(p)
+            guess,
+            logarithmic,
+            rising,
+            True,
+            **named,
+            deviance=misfit,
+            p=float(p),
+            centre=self.centre,
         )
 
 
@@ -171,6 +189,9 @@ def fit_psychometric(
     answers: int = 2,
     *,
     trials: ArrayLike = 1,
+    guess_rate: float | None = None,
+    level_axis: Spacing | None = None,
+    level_centre: float | Literal["none"] | None = None,
     resamples: int = 1000,
     seed: int = 0,
 ) -> PsychometricFit:
@@ -178,7 +199,12 @@ def fit_psychometric(
 
     Give each trial's `level` and whether it was `correct`; or each level, the number `correct` and
     the number of `trials`. A level is a number, or text such as "c05" or "5%". Rows with NaN are
-    left out. The guess rate is 1/`answers`, and the axis is logarithmic if all levels are above 0.
+    left out. The `guess_rate` is by default 1/`answers`.
+
+    `level_axis` is by default "linear" for levels in equal steps or below 0, and else
+    "logarithmic". Blank trials, at level 0, do not change it. Levels on two sides of a
+    `level_centre` are fitted by their distance from it. By default that is 0 where accuracy clearly
+    follows the size of signed levels; where it is in doubt, give it, or "none" for one scale.
     """
     labels, right = np.asarray(level), np.asarray(correct, np.float64)
     if labels.ndim != 1 or labels.shape != right.shape:
@@ -190,9 +216,17 @@ def fit_psychometric(
         raise ValueError("correct must be whole numbers from 0 to trials, not proportions")
     if labels.dtype.kind not in "iuf":
         labels = strengths("" if x is None or x != x else str(x) for x in labels.tolist())
-    axis, which = Axis.of(np.where((shown > 0) & ~np.isnan(right), labels, np.nan))
-    if len(axis.places) < FEWEST_LEVELS:
-        raise ValueError(f"there are {len(axis.places)} levels, and a curve needs {FEWEST_LEVELS}")
+    guess = 1 / answers if guess_rate is None else guess_rate
+    if not 0 <= guess < 1:
+        raise ValueError(f"guess_rate = {guess:g}, but it must be from 0 to below 1")
+    known = (shown > 0) & ~np.isnan(right) & np.isfinite(labels)
+    values, right, shown = labels[known].astype(np.float64), right[known], shown[known]
+    centre = None if level_centre == "none" else level_centre
+    if level_centre is None:
+        centre = find_centre(values, right, shown, guess)
+    axis, which = Axis.of(distance(values, centre), level_axis)
     hits, totals = (tally((which,), axis.places.shape, each) for each in (right, shown))
-    family = CurveFamily.of(axis, hits, totals, answers)
+    family = CurveFamily.of(axis, hits, totals, guess, centre)
+    if (count := family.levels_in(totals)) < FEWEST_LEVELS:
+        raise ValueError(f"there are {count} levels, and a curve needs {FEWEST_LEVELS}")
     return family.fit(hits, totals, resamples, generator(seed, "psychometric"))

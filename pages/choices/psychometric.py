@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from patchyard.methods.arrays import Floats
 from patchyard.methods.decisions.psychometric import PsychometricFit
 from patchyard.pages.choices.tables import MODEL, figure_table, name_of
 from patchyard.pages.content import Chapter, Figure, Table
@@ -28,19 +29,34 @@ _FORMS = {
 
 
 def part(node: xr.Dataset) -> Chapter:
-    column, figures = node["curve_column"].item(), [_people(node)]
+    column, figures = _level_name(node), [_people(node)]
     if "model_threshold" in node:
         figures.append(_models(node))
     axis = f"the logarithm of {column}" if node["curve_logarithmic"] else column
     methods = (
         f"Accuracy was fitted by maximum likelihood with a cumulative Gaussian in {axis}, from a "
-        f"guess rate of 1/{1 / float(node['guess_rate']):.0f} to 1 less a free lapse rate. The "
+        f"guess rate of {float(node['guess_rate']):.3g} to 1 less a free lapse rate. The "
         "threshold is half way up, and the width runs from 5% to 95% of the way. Trials drawn from "
         "each curve gave its intervals and a test of its deviance (Wichmann & Hill, 2001); a "
         "pooled curve took those from resampled subjects and stimuli where they were wider."
     )
     findings, more = list(_findings(node, column)), list(_tables(node, "condition_", "model_"))
     return Chapter("curves", findings, figures, more, methods=methods)
+
+
+def _level_name(node: xr.Dataset) -> str:
+    column, centre = str(node["curve_column"].item()), float(node.get("curve_centre", np.nan))
+    if np.isnan(centre):
+        return column
+    return f"|{column} − {centre:g}|" if centre else f"|{column}|"
+
+
+def _places(node: xr.Dataset) -> Floats:
+    """Where each level is drawn. On a logarithmic axis, 0 stands apart on the left."""
+    level: Floats = node["level"].values
+    if node["curve_logarithmic"] and level[0] == 0:
+        return np.append(level[1] / (level[-1] / level[1]) ** 0.2, level[1:])
+    return level
 
 
 def _findings(node: xr.Dataset, column: str) -> Iterator[str]:
@@ -72,11 +88,12 @@ def _three_digits(values: xr.DataArray) -> str:
 
 def _draw(ax: Any, own: xr.Dataset, form: str, marker: str = "", **style: Any) -> None:
     """A fitted curve and, with a marker, its proportions and its threshold's interval."""
-    level, guess = own["level"].values, float(own["guess_rate"])
+    level, guess = _places(own), float(own["guess_rate"])
     shape = guess, bool(own["curve_logarithmic"]), bool(own["curve_rising"]), True
     threshold, width, lapse = (float(own[form + name]) for name in CURVE_PARAMETERS)
     fit = PsychometricFit(*shape, threshold=threshold, width=width, lapse=lapse)
-    x = (np.geomspace if fit.logarithmic else np.linspace)(level[0], level[-1], 200)
+    placed = level[level == own["level"].values]
+    x = (np.geomspace if fit.logarithmic else np.linspace)(placed[0], placed[-1], 200)
     ax.plot(x, 100 * fit.predict(x), **style | {"label": None} if marker else style)
     if marker:
         shown = own[f"{form}level_trials"]
@@ -90,15 +107,18 @@ def _panels(node: xr.Dataset, *titles: str) -> tuple[Any, Any]:
     figure, (axes,) = panels(1, len(titles), 3.6, sharey=True)
     level = node["level"].values
     for ax, title in zip(axes, titles, strict=True):
-        ax.set(title=title, xlabel=node["curve_column"].item(), ylim=(-2, 102))
+        ax.set(title=title, xlabel=_level_name(node), ylim=(-2, 102))
         ax.axhline(100 * node["guess_rate"], color="0.6", linestyle=":", linewidth=0.8)
         if node["curve_logarithmic"]:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")
             ax.tick_params(axis="x", which="minor", labelbottom=False)
         if len(level) <= 10:
-            ax.set_xticks(level)
+            ax.set_xticks(_places(node), [f"{each:g}" for each in level])
             ax.minorticks_off()
+        elif _places(node)[0] != level[0]:
+            ax.set_xticks(_places(node)[:1], ["0"], minor=True)
+            ax.tick_params(axis="x", which="minor", labelbottom=True)
         ax.set_box_aspect(0.8)
     axes[0].set_ylabel("correct (%)")
     return figure, axes
@@ -127,9 +147,10 @@ def _people(node: xr.Dataset) -> Figure:
 
 
 def _models(node: xr.Dataset) -> Figure:
-    losses = node["log_loss"].to_series().dropna().sort_values(kind="stable")
-    # An informed readout knows the right answer, so it comes last.
-    order = sorted(losses.index, key=lambda model: model[1] == "informed")
+    answered = (node["model_level_trials"].sum("level") > 0).to_series()
+    losses = node["log_loss"].to_series()
+    losses = losses[answered | losses.notna()].sort_values(kind="stable")
+    order = sorted(losses.index, key=lambda model: not answered[model])
     figure, axes = _panels(node, "the model's likeliest answer", "the accuracy that it predicts")
     for ax in axes:
         _draw(ax, node, "pooled_", "o", color="black", label="subjects, pooled")
@@ -137,13 +158,14 @@ def _models(node: xr.Dataset) -> Figure:
         own = node.sel(model := dict(zip(MODEL, each, strict=True)))
         _draw(axes[0], own, "model_", marker, color=colour, label=name_of(node, model))
         axes[1].plot(
-            node["level"], 100 * own["model_level_predicted"], f"{marker}--", c=colour, ms=4
+            _places(node), 100 * own["model_level_predicted"], f"{marker}--", c=colour, ms=4
         )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     caption = (
         "Models beside the subjects, on held-out stimuli. First: how often the likeliest answer is "
-        "right, with a curve if one fits. Then: the probability given to the right answer. A "
-        "model sees the level only if the images hold it, or if `control` names it."
+        "right, at the levels that the model saw, with a curve if one fits. Saved answers count "
+        "on the model's own trials. Then: the probability given to the right answer, for which a "
+        "model knows the level only if it saw it, or if `control` names it."
     )
     return Figure("psychometric-models", caption, figure)
 
@@ -156,7 +178,7 @@ def _tables(node: xr.Dataset, *forms: str) -> Iterator[Table]:
             continue
         caption = (
             f"The psychometric function of {whose}. The threshold is in units of "
-            f"{node['curve_column'].item()}, and the width in {axis}. A small p is a poor fit."
+            f"{_level_name(node)}, and the width in {axis}. A small p is a poor fit."
         )
         columns = {x: (form + x, _three_digits(node[form + x])) for x in ("threshold", "width")}
         columns["lapse"] = f"{form}lapse", ".1%"

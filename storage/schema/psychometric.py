@@ -29,13 +29,14 @@ CURVE_INDEX = {
         "", "bool", "whether curves lie on the level's natural logarithm"
     ),
     "curve_rising": Variable("", "bool", "whether accuracy rises with the level"),
-    "guess_rate": Variable("", "float64", "where curves start: one over the number of answers"),
+    "guess_rate": Variable("", "float64", "where curves start"),
+    "curve_centre": Variable("", "float64", "levels are distances from this one, unless it is NaN"),
 }
 CURVES = _curve("", "subject", "a subject") | _curve("pooled_", "", "all subjects' trials")
 CONDITION_CURVES = _curve("condition_", "condition subject", "a subject in one condition") | _curve(
     "condition_pooled_", "condition", "all trials of one condition"
 )
-MODEL_CURVES = _curve("model_", "features readout", "the likeliest answer, once a stimulus") | {
+MODEL_CURVES = _curve("model_", "features readout", "a model's answers at levels that it saw") | {
     "model_level_predicted": Variable(
         "features readout level", "float64", "people's proportion correct, as predicted"
     )

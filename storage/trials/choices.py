@@ -33,13 +33,18 @@ def read_trials(
     *,
     seed: int = 0,
     fixed_truth: bool = True,
+    unless_absent: Sequence[str] = (),
 ) -> TrialTable:
     """Read all of a section's files. `seed` is the one that the experiment page was made with.
 
-    With `fixed_truth`, all trials of a stimulus must have the same true class.
+    With `fixed_truth`, all trials of a stimulus must have the same true class. Files may lack
+    the columns in `unless_absent`, of conditions or of the truth.
     """
     reader = _ChoiceReader(section, collection, seed)
-    found = read_sheets(reader.stimuli, reader.needs.values(), conditions, reader.read)
+    if section.truth in unless_absent:
+        reader.needs["truth"] = reader.needs["truth"]._replace(required=False)
+    needs = reader.needs.values()
+    found = read_sheets(reader.stimuli, needs, conditions, reader.read, unless_absent=unless_absent)
     if collection is None:
         _sift_without_images(found)
     with Problems() as problems:

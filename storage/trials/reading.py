@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -89,7 +89,7 @@ class Gathered:
         values = self.answers.loc[index].drop("image").dropna()
         parts = [
             f"{key} {quoted(value)}" if isinstance(value, str) else f"{key} {value:g}"
-            for key, value in [*values.items(), *self.conditions.loc[index].items()]
+            for key, value in [*values.items(), *self.conditions.loc[index].dropna().items()]
         ]
         parts = [f"{part} s" if part.startswith("rt ") else part for part in parts]
         return f"{self.where(index).rpartition('/')[2]}: {', '.join(parts)}"
@@ -102,11 +102,15 @@ def read_sheets(
     read: Callable[[Sheet, Problems], pd.DataFrame | None],
     *,
     wide: bool = False,
+    unless_absent: Collection[str] = (),
 ) -> Gathered:
     """All of a section's files. `read` gives the answers of one, indexed by their rows in it, with
-    the stimulus as it was written under "cell"; or None if it has none, or has problems."""
+    the stimulus as it was written under "cell"; or None if it has none, or has problems.
+
+    A file may lack the conditions in `unless_absent`, which are then None.
+    """
     section, tally = stimuli.section, Tally(stimuli.section)
-    named = [*needs, *(Need('by" or "control', [column]) for column in conditions)]
+    named = [*needs, *(Need('by" or "control', [c], c not in unless_absent) for c in conditions)]
     needs = [subject_need(section), *named, *(Need("keep", [column]) for column in section.keep)]
 
     def fits(file: Location) -> bool:
@@ -197,5 +201,8 @@ def _described(
     }
     origins |= {people.HINT + name: [own[row] for row in rows] for name, own in table.hints.items()}
     level = cache(plain)
-    levels = {name: [level(table.columns[name][row]) for row in rows] for name in conditions}
+    levels = {
+        name: [level(table.columns[name][row]) for row in rows] if name in table.columns else None
+        for name in conditions
+    }
     return frame, pd.DataFrame(levels, rows), pd.DataFrame(origins)

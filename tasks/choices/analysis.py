@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from patchyard.storage.cache import fingerprint
 from patchyard.storage.limits import check_count
 from patchyard.storage.problems import quoted, some
 from patchyard.storage.results.definitions import CONTENT
@@ -96,14 +95,13 @@ def plan_analysis(planner: Planner, place: str, section: Choices) -> ChoiceAnaly
             )
         models[name] = fitting.readouts(fitted, coordinates, fixed)
         definitions[name] = encoding.definition
-    for name, shares in design.saved.items():
+    for name, saved in design.saved.items():
         if name in models:
             raise InputError(
                 f"{place}.models: {quoted(name)} is also the name of features. Rename those."
             )
-        scores = spaces.plan_given(planner, shares, len(design.images["rows"]))
-        models[name] = fitting.readouts(readouts, None, {"native": scores})
-        definitions[name] = {"answers": {CONTENT: fingerprint(shares)}}
+        models[name] = fitting.saved(readouts, saved)
+        definitions[name] = {"answers": {CONTENT: saved.content}}
     if "native" in readouts and not natives:
         raise InputError(
             f'{place}.readouts: "native" needs a network with "outputs", or saved "models". Add '

@@ -14,7 +14,8 @@ from patchyard.storage.limits import TABLE_ROWS, check_count
 from patchyard.studies.choices import Choices, RaceSimulation
 from patchyard.studies.errors import InputError
 from patchyard.tasks.answers.reading import Observations, coded, simulated_observations
-from patchyard.tasks.choices.reading import MAX_ANSWERS, read_choices, read_saved
+from patchyard.tasks.choices.reading import MAX_ANSWERS, read_choices
+from patchyard.tasks.choices.saved import SavedModel, read_saved
 from patchyard.tasks.choices.sources import ChoiceTrials, Scope
 
 FEWEST_GROUPS = 4  # so that a training set can leave one out
@@ -39,7 +40,7 @@ class ChoiceDesign:
     """Whether stimuli are more than the names of their classes."""
     scopes: Mapping[str, tuple[str, Scope]]
     """By label, the columns and the scope of each condition that is reported apart."""
-    saved: Mapping[str, Array]
+    saved: Mapping[str, SavedModel]
     content: str
     """A hash of the answers, without their conditions."""
     warnings: Sequence[str]
@@ -101,7 +102,7 @@ def plan_design(place: str, section: Choices, images: Collection | None, seed: i
 
     saved = {}
     if section.models:
-        saved = read_saved(f"{place}.models", section.models, observed, images, seed)
+        saved = read_saved(f"{place}.models", section, observed, images, seed)
     known = observed.true_class[observed.true_class >= 0]
     design = ChoiceDesign(
         observed,
@@ -113,7 +114,7 @@ def plan_design(place: str, section: Choices, images: Collection | None, seed: i
         _scopes(place, section, observed),
         saved,
         observed.hash_answers() if trials else "",
-        table.warnings if table else (),
+        [*(table.warnings if table else ()), *(each.gap for each in saved.values() if each.gap)],
         table.preview if table else (),
     )
     if (images or saved) and not design.folds:

@@ -34,10 +34,11 @@ def write_disputes(
 ) -> None:
     """`names` are those of the images. The scores are in the store already."""
     trials, folds = sources.trials(), sources.folds
-    cells, loss = sources.cells(trials), group.read("log_loss")
+    loss = group.read("log_loss")
     readouts, answers = group.read("readout"), group.read("answer")
     probability = np.empty((*loss.shape, len(names), sources.answers), np.float32)
     for own, fitted in zip(probability, fits, strict=True):
+        cells = sources.cells(trials, fitted.split)
         log_p = fitted.held_out("log_p", folds[cells.stimulus])[: len(own)]
         own[:] = [cells.average(np.exp(each)) for each in log_p]
     unseen = np.arange(len(names)) >= sources.stimuli

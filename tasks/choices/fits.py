@@ -1,7 +1,7 @@
 """The fits of one representation, or of the baselines, with a unit for each outer fold."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from patchyard.methods.choices.personal import personal_loss
 from patchyard.methods.choices.readouts import Forecast, TrainingSet
 from patchyard.storage.cache import Array, Entry, Summary
 from patchyard.tasks.choices.design import ChoiceDesign
+from patchyard.tasks.choices.saved import SavedModel, sightings
 from patchyard.tasks.choices.sources import Sources
 from patchyard.tasks.choices.spaces import Rows
 from patchyard.tasks.planning.planner import Planner
@@ -26,6 +27,8 @@ class FoldFits:
 
     entry: Entry
     folds: int
+    split: Sequence[int] = ()
+    """What `Sources.cells` takes to give the cells of these fits."""
 
     def evidence(self, fold: int) -> Array:
         """log P (cell, answer) of `informed`, or of `class`, with `race`.
@@ -74,28 +77,48 @@ class Fitting:
         width = coordinates.width if coordinates else 0
         return self._plan("fit readouts", run, inputs, width, names, list(fixed))
 
+    def saved(self, names: Sequence[str], model: SavedModel) -> tuple[FoldFits, Stage]:
+        """Only `native` is fitted, and only for a model that saw all that people saw."""
+        if model.gap:
+            return self.readouts(names, None, {})
+        shares = {"keys": model.keys, "shares": model.shares}
+        kept = self.planner.stage("saved-answers", 1, [], shares)
+        kept = kept.doing("gather trials", [Unit(partial(dict, shares))])
+        run = partial(_fit_saved, names, kept.entry, model.split)
+        fitting = replace(self, needs=[*self.needs, kept])
+        return fitting._plan("fit readouts", run, [], 0, names, model.split, split=model.split)
+
     def _plan(
-        self, step: str, run: Callable[..., "Fitted"], inputs: list[Rows], width: int, *more: object
+        self,
+        step: str,
+        run: Callable[..., "Fitted"],
+        inputs: list[Rows],
+        width: int,
+        *more: object,
+        split: Sequence[int] = (),
     ) -> tuple[FoldFits, Stage]:
         design, sources = self.design, self.sources
         needs = [*self.needs, *(stage for rows in inputs for stage in rows.stages)]
         identity = step, sources.control, sources.counted, sources.measures, self.race, *more
         stage = self.planner.stage("choice-fits", 2, needs, *identity)
         images, choices = len(design.images["rows"]), design.count * sources.answers
-        table = (design.cells + images - design.stimuli) * sources.answers
+        cells = design.count if split else design.cells
+        table = (cells + images - design.stimuli) * sources.answers
         seconds = 0.1 + 18 * (design.stimuli + 2 * width) * width**2 * GIGAFLOP / 1e9
         seconds += 2e-5 * table + 3e-7 * choices
         memory = 48 * images * width + 600 * table + 48 * choices + 200 * design.count
-        each = partial(_in_fold, run, sources, self.race, self.personal)
+        each = partial(_in_fold, run, sources, split, self.race, self.personal)
         units = [Unit(partial(each, fold), seconds, memory) for fold in range(design.folds)]
         size = (32 + 4 * design.folds * self.race) * table + 16 * design.count
-        return FoldFits(stage.entry, design.folds), stage.doing(step, units, summary_bytes=size)
+        return FoldFits(stage.entry, design.folds, split), stage.doing(
+            step, units, summary_bytes=size
+        )
 
 
 class _Fold:
-    def __init__(self, sources: Sources, fold: int) -> None:
+    def __init__(self, sources: Sources, split: Sequence[int], fold: int) -> None:
         self.sources, self.trials = sources, sources.trials()
-        self.cells, self.tested = sources.cells(self.trials), sources.folds == fold
+        self.cells, self.tested = sources.cells(self.trials, split), sources.folds == fold
 
     @cached_property
     def training(self) -> TrainingSet:
@@ -115,9 +138,14 @@ Fitted = tuple[list[Forecast], Forecast | None, list[Array]]
 
 
 def _in_fold(
-    fit: Callable[[_Fold], Fitted], sources: Sources, race: bool, personal: bool, number: int
+    fit: Callable[[_Fold], Fitted],
+    sources: Sources,
+    split: Sequence[int],
+    race: bool,
+    personal: bool,
+    number: int,
 ) -> Summary:
-    fold = _Fold(sources, number)
+    fold = _Fold(sources, split, number)
     rows, knowing, losses = fit(fold)
     answered, cells = fold.trials.response >= 0, fold.cells
     tested = fold.tested[fold.trials.stimulus[answered]]
@@ -148,6 +176,14 @@ def _fit_baselines(statistics: Reader | None, fold: _Fold) -> Fitted:
     subject = None if fold.sources.counted else trials.subject
     table = np.exp(by_class.log_p)
     return rows, by_class, [other_people(fold.cells, table, subject, trials.response, fold.tested)]
+
+
+def _fit_saved(names: Sequence[str], kept: Entry, split: Sequence[int], fold: _Fold) -> Fitted:
+    model, shares = kept.summary(), np.zeros(fold.cells.counts.shape)
+    rows = np.searchsorted(model["keys"], sightings(fold.trials, split))
+    shares[fold.cells.of_trial] = model["shares"][rows]
+    native = fold.training.given(shares)
+    return [native if name == "native" else fold.blank() for name in names], None, []
 
 
 def _fit_readouts(

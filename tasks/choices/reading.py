@@ -1,4 +1,4 @@
-"""Trials, counts and other models' saved answers, as arrays of numbers."""
+"""Trials and counts, as arrays of numbers."""
 
 from dataclasses import replace
 
@@ -7,14 +7,12 @@ import pandas as pd
 
 from patchyard.methods.behaviour.agreement import majority_of_the_rest, sole
 from patchyard.methods.behaviour.means import tally
-from patchyard.storage.cache import Array
 from patchyard.storage.images import Collection
 from patchyard.storage.limits import TABLE_ROWS, check_count
-from patchyard.storage.problems import quoted, some
+from patchyard.storage.problems import some
 from patchyard.storage.trials import TrialTable, read_counts, read_trials
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
-from patchyard.studies.trials import Trials
 from patchyard.tasks.answers.reading import (
     Observations,
     code_table,
@@ -38,7 +36,7 @@ def read_choices(
     else:
         assert section.trials is not None
         table = read_trials(section.trials, images, section.columns, seed=seed, fixed_truth=False)
-        table = _with_missed(table)
+        table = with_missed(table)
     observed, frame = code_table(table, images), table.frame
     remedy = 'Check that "response" names the column of classes.'
     check_count(place, len(observed.classes), MAX_ANSWERS, "different answers", remedy)
@@ -75,40 +73,10 @@ def read_choices(
     return replace(observed, answers=trials), table
 
 
-def _with_missed(table: TrialTable) -> TrialTable:
+def with_missed(table: TrialTable) -> TrialTable:
     if not len(table.missed):
         return table
     frame = pd.concat([table.frame, table.missed], ignore_index=True)
     conditions = pd.concat([table.conditions, table.missed_conditions], ignore_index=True)
     dropped = {why: count for why, count in table.dropped.items() if why != "no response"}
     return replace(table, frame=frame, conditions=conditions, dropped=dropped)
-
-
-def read_saved(
-    place: str, section: Trials, people: Observations, images: Collection | None, seed: int
-) -> dict[str, Array]:
-    """For each model, the shares (stimulus, answer) of its answers. No answer gives zeros."""
-    saved = code_table(_with_missed(read_trials(section, images, (), seed=seed)), images)
-    assert saved.answers is not None
-    stimulus = pd.Index(people.stimuli).get_indexer(pd.Index(saved.stimuli))[saved.answers.stimulus]
-    codes = pd.Index(people.classes).get_indexer(pd.Index(saved.classes))
-    response = np.append(codes, -1)[saved.answers.response]
-    if (
-        len(odd := np.unique(saved.answers.response[(response < 0) & (stimulus >= 0)]))
-        and odd[-1] >= 0
-    ):
-        raise InputError(
-            f"{place}: {quoted(saved.classes[odd[-1]])} is none of the people's answers "
-            f'({some(people.classes)}). Map it under "responses".'
-        )
-    shares, shape = {}, (len(people.stimuli), len(people.classes))
-    for code, name in enumerate(saved.subjects):
-        own = saved.answers.subject == code
-        seen = tally((stimulus[own],), shape[:1])
-        if len(lacking := people.stimuli[seen == 0]):
-            raise InputError(
-                f"{place}: {quoted(name)} was not given {len(lacking):,} of the {len(seen):,} "
-                f'stimuli ({some(lacking)}). Add them, or leave them out of the trials with "keep".'
-            )
-        shares[name] = tally((stimulus[own], response[own]), shape) / seen[:, None]
-    return shares

@@ -41,7 +41,7 @@ def plan_scores(
 
 def _score(sources: Sources, fits: FoldFits, rows: int, baselines: bool, scope: Scope) -> Summary:
     everything, folds = sources.trials(), sources.folds
-    cells, inside = sources.cells(everything), everything.inside(scope)
+    cells, inside = sources.cells(everything, fits.split), everything.inside(scope)
     log_p = fits.held_out("log_p", folds[cells.stimulus])[:rows]
     more = fits.held_out(
         "losses", np.where(everything.response < 0, -1, folds[everything.stimulus])
@@ -157,7 +157,7 @@ def write_predictions(
     sources: Sources, fits: FoldFits, rows: int, truths: Array, index: int, group: Group
 ) -> None:
     trials, folds, stimuli = sources.trials(), sources.folds, slice(sources.stimuli)
-    cells = sources.cells(trials)
+    cells = sources.cells(trials, fits.split)
     by_cell = np.exp(fits.held_out("log_p", folds[cells.stimulus])[:rows])
     probability = np.array([cells.average(each)[stimuli] for each in by_cell])
     counts = cells.total(cells.counts)[stimuli]

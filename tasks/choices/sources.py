@@ -66,10 +66,15 @@ class Sources:
     def folds(self) -> Array:
         return self.of_images("folds")
 
-    def cells(self, trials: ChoiceTrials) -> TrialCells:
+    def cells(self, trials: ChoiceTrials, split: Sequence[int] = ()) -> TrialCells:
+        """`split` has the further columns of conditions that a model tells apart."""
         codes = trials.stimulus, trials.crossed(self.control), trials.given, trials.response
         return TrialCells.of(
-            *codes, self.answers, self.of_images("classes"), self.of_images("groups")
+            *codes,
+            self.answers,
+            self.of_images("classes"),
+            self.of_images("groups"),
+            trials.crossed(split),
         )
 
     def scoring(self, trials: ChoiceTrials) -> tuple[Scoring, Array]:

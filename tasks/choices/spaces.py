@@ -113,17 +113,6 @@ def _teach(
     return {"rows": truth_scores(coordinates(), known, labels >= 0, groups)[rows]}
 
 
-def plan_given(planner: Planner, scores: Array, images: int) -> Rows:
-    """The stimuli's scores, and zeros for the other images."""
-    stage = planner.stage("given-scores", 1, [], scores, images)
-    unit = Unit(partial(_padded, scores, images))
-    return _from_summaries(stage, "gather trials", [unit], scores.shape[1])
-
-
-def _padded(scores: Array, images: int) -> Summary:
-    return {"rows": np.pad(scores, ((0, images - len(scores)), (0, 0)))}
-
-
 def native_scores(
     place: str,
     parts: Sequence[KeptFeatures],

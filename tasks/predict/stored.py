@@ -57,7 +57,7 @@ class StoredClassifier:
         self._model = LinearModel(node.attrs["classifier"], weights, *rest)
         self._reject: float = node.attrs["reject"]
         examples = results[f"datasets/{node.attrs['dataset']}/example_pixels"]
-        self._scale = self._recipe.scale or Scale.of(examples.values)
+        self._scale = self._recipe.scale or Scale.of(np.asarray(examples))
         self.classes: list[str] = node["class"].values.tolist()
 
     def predict(self, images: NewImages, reject: float | None = None) -> Array:

@@ -169,6 +169,14 @@ def test_a_model_has_a_curve_only_if_it_sees_the_level(found):
     assert own["model_level_correct"][0].values.tolist() == right.reshape(6, 30).sum(1).tolist()
 
 
+def test_features_have_no_curve_if_one_image_was_shown_at_several_levels(folder, trials):
+    shuffled = trials.assign(contrast=trials.contrast.mask(trials.sat == "speed", "c50"))
+    text = IMAGES.replace("race = true", 'features = "seen"\npsychometric = "contrast"')
+    own = run_serially(study(folder, text, shuffled), folder / "levels.zarr")["choices/task"]
+    assert own["model_curve_status"].item() == "undefined"
+    assert own["pooled_curve_status"].item() == "done"
+
+
 def test_the_chapter_has_both_parts(found):
     names = [figure.name for figure in found.chapter.figures]
     assert names[-4:] == ["psychometric", "psychometric-models", "race", "race-confidence"]

@@ -68,11 +68,63 @@ def test_trials_in_any_order_with_text_levels_equal_their_counts():
     assert vars(found) == pytest.approx(vars(expected))
 
 
-def test_a_level_of_zero_makes_the_axis_linear():
+def test_levels_in_equal_steps_get_a_linear_axis():
     level = np.arange(0, 21.0, 2)
     fit = fit_psychometric(level, np.round(1e5 * curve(level, 9, 8, 0.03, 0.5)), trials=1e5)
     assert not fit.logarithmic
     assert (fit.threshold, fit.width, fit.lapse) == pytest.approx((9, 8, 0.03), rel=1e-3)
+
+
+def exact(x, threshold=1.5, width=3, guess=0.5):
+    """Of 10,000 trials at these places on the axis."""
+    return np.round(1e4 * curve(x, threshold, width, 0.03, guess))
+
+
+@pytest.mark.parametrize("level", [LEVELS, np.arange(2, 21.0, 2)])
+def test_blank_trials_move_no_threshold(level):
+    correct = exact(np.log(level), 2)
+    without = fit_psychometric(level, correct, trials=1e4, resamples=0)
+    fit = fit_psychometric([0, *level], [3, *correct], trials=[4] + [1e4] * len(level), resamples=0)
+    assert fit.logarithmic == without.logarithmic
+    assert fit.threshold == pytest.approx(without.threshold, rel=1e-3)
+
+
+def test_no_noise_lies_at_the_top_of_a_falling_curve():
+    fit = fit_psychometric([0, *LEVELS], [9700, *exact(-np.log(LEVELS), -2)], trials=1e4)
+    assert (fit.threshold, fit.predict(0)) == pytest.approx((np.exp(2), 0.97), rel=1e-3)
+
+
+def test_the_axis_and_the_guess_rate_can_be_given():
+    keys = {"level_axis": "linear", "guess_rate": 0.1, "resamples": 0}
+    fit = fit_psychometric(LEVELS, exact(LEVELS, 12, 25, 0.1), trials=1e4, **keys)
+    assert (fit.threshold, fit.width) == pytest.approx((12, 25), rel=1e-2)
+
+
+@pytest.mark.parametrize("negative", [3, 8])
+def test_signed_levels_are_fitted_by_their_size(negative):
+    level = np.r_[-LEVELS[:negative], LEVELS]
+    fit = fit_psychometric(level, exact(np.log(abs(level))), trials=1e4, resamples=0)
+    assert fit.threshold == pytest.approx(np.exp(1.5), rel=1e-2)
+    assert fit.predict(-5) == fit.predict(5)
+
+
+def test_decibels_on_both_sides_of_zero_are_one_scale():
+    level = np.arange(-12, 7.0, 3)
+    fit = fit_psychometric(level, exact(level, -4, 10), trials=1e4, resamples=0)
+    assert (fit.threshold, fit.centre) == (pytest.approx(-4, rel=1e-2), None)
+
+
+def test_levels_that_may_have_two_sides_are_refused_until_their_centre_is_given():
+    level = 50 + np.r_[-LEVELS[:6], LEVELS[:6]]
+    correct = exact(np.log(abs(level - 50)))
+    with pytest.raises(ValueError, match=r"and then rises\. Set level_centre"):
+        fit_psychometric(level, correct, trials=1e4)
+    fit = fit_psychometric(level, correct, trials=1e4, level_centre=50, resamples=0)
+    assert fit.threshold == pytest.approx(np.exp(1.5), rel=1e-2)
+    doubtful = [-1, 1, 2, 4, 8, 16], [20, 21, 24, 30, 37, 39]
+    with pytest.raises(ValueError, match=r"signed, from -1 to 16.*level_centre"):
+        fit_psychometric(*doubtful, trials=40)
+    assert not fit_psychometric(*doubtful, trials=40, level_centre="none").logarithmic
 
 
 def test_accuracy_may_fall_with_the_level():
