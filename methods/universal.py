@@ -1,7 +1,6 @@
 """The sparse features as a scikit-learn transformer."""
 
 import copy
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -89,17 +88,16 @@ class UniversalFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return features
 
     def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
-        """Learn from the scenes X, which may differ in size, unless it has learned already.
+        """Learn from the scenes X, which may differ in size. It can learn only once.
 
         Images that come with labels `y` are never learned from.
         """
         if y is not None:
             self._encoder()
         elif hasattr(self, "dictionary_"):
-            warnings.warn(
-                "UniversalFeatures keeps the dictionary that it has. To learn from these images, "
-                "fit a new one.",
-                stacklevel=2,
+            raise ValueError(
+                "UniversalFeatures has a dictionary already. To learn from these scenes, fit a new "
+                "one; to keep it, call transform."
             )
         else:
             settings = self._settings()

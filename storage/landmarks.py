@@ -31,9 +31,17 @@ log = logging.getLogger(__name__)
 
 
 def read_landmarks(
-    url: str, names: Sequence[str], shapes: NDArray[np.int64], files: Sequence[str] = ()
+    url: str,
+    names: Sequence[str],
+    shapes: NDArray[np.int64],
+    files: Sequence[str] = (),
+    *,
+    odd: bool = False,
 ) -> Points:
-    """(n, points, 2): x and y for each of the named images, whose heights and widths are given."""
+    """(n, points, 2): x and y for each of the named images, whose heights and widths are given.
+
+    With `odd`, points that lie far from their place are used as they are.
+    """
     listing = fetch_listing(url, ".tem") if url.startswith(BUILTIN) else list_files(url)
     index = NameIndex(names, files)
     with Problems() as problems:
@@ -51,11 +59,11 @@ def read_landmarks(
             if len(points):
                 with problems.gather():
                     _check(where, points, counts.most_common(1)[0][0], names[row], shapes[row])
-    return _mend(url, np.stack([found[row][1] for row in range(len(names))]), names)
+    return _mend(url, np.stack([found[row][1] for row in range(len(names))]), names, odd)
 
 
-def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
-    """Fill in the points that stand for "not seen", and name those that lie far from their place.
+def _mend(url: str, points: Points, names: Sequence[str], odd: bool) -> Points:
+    """Fill in the points that stand for "not seen", and refuse those far from their place.
 
     A point's place is where the other faces have it, once they are moved, turned and scaled to
     fit this face's other points.
@@ -63,7 +71,7 @@ def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
     faces = points @ np.array([1, 1j])
     hidden = (faces.real == faces.imag) & (faces.real <= 0)
     whole = faces[~hidden.any(axis=1)]
-    astray = np.zeros_like(hidden)
+    astray, unplaced = np.zeros_like(hidden), hidden.copy()
     if len(whole):
         shapes = whole - whole.mean(axis=1, keepdims=True)
         shapes /= (shapes @ shapes[0].conj())[:, None]
@@ -73,14 +81,20 @@ def _mend(url: str, points: Points, names: Sequence[str]) -> Points:
             places = np.polyval(np.polyfit(usual[seen], faces[row, seen], 1), usual)
             astray[row] = seen & (abs(places - faces[row]) > _ASTRAY * np.std(places))
             points[row, ~seen] = np.column_stack([places.real, places.imag])[~seen]
-    filled = "They are put where the other faces have them" if len(whole) else "Mark them"
-    for flags, fault in [
-        (hidden, f"lie at 0, 0 or the like, which stands for a point that is not seen. {filled}"),
-        (astray, "lie far from where the other faces have them. Check them"),
-    ]:
-        if flags.any():
-            listed = some(f"{names[row]}, point {point + 1}" for row, point in np.argwhere(flags))
-            log.warning(f"{url}: the landmarks {listed} (counted from 1) {fault}.")
+            unplaced[row] = False
+
+    def told(flags: NDArray[np.bool_], fault: str) -> str:
+        listed = some(f"{names[row]}, point {point + 1}" for row, point in np.argwhere(flags))
+        return f"{url}: the landmarks {listed} (counted from 1) {fault}."
+
+    unseen = "lie at 0, 0 or the like, which stands for a point that is not seen"
+    if unplaced.any():
+        raise InputError(told(unplaced, f"{unseen}. Mark them, or remove them from every face"))
+    if astray.any() and not odd:
+        remedy = "Mend them or, if they are right, set odd_landmarks = true"
+        raise InputError(told(astray, f"lie far from where the other faces have them. {remedy}"))
+    if hidden.any():
+        log.warning(told(hidden, f"{unseen}. They are put where the other faces have them"))
     return points
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -12,8 +12,6 @@ from patchyard.storage.s3 import StorageError
 from patchyard.studies.errors import InputError
 
 LISTED, IN_FULL = 20, 3
-
-Warn = Callable[[str], None]
 
 _PARTICULARS = re.compile(r'"[^"]*"|(?<!\S)[^\s/]*/[^\s,:]*|(?:row )?\d+')
 """What differs between the repeats of a problem: values, paths and numbers."""
@@ -39,6 +37,9 @@ class Problems:
             yield
         except InputError as error:
             self.add(*error.problems)
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
 
     def __enter__(self) -> "Problems":
         return self

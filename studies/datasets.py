@@ -45,6 +45,8 @@ class ImageSource(Section):
     """Height and width of images that an array holds flattened."""
     order: Literal["row-major", "column-major"] | None = None
     """The pixel order of flattened images. "column-major" also transposes stacked ones."""
+    blank_chunks: bool = False
+    """The chunks that a Zarr or HDF5 array lacks were not lost, and hold its fill value."""
 
 
 class Scenes(ImageSource):
@@ -77,6 +79,8 @@ class Dataset(ImageSource):
     """Mask, centre and equalise faces. `size` then defaults to 256."""
     landmarks: Source | None = None
     """A folder of .tem or .pts files named like the images, or a table."""
+    odd_landmarks: bool = False
+    """Use landmarks that lie far from where the other faces have them, in place of refusing."""
     reference: str | None = None
     """Another dataset, which gives the average face and all else that is learned without labels,
     so that no image of this one shapes another's features."""

@@ -90,10 +90,14 @@ class Precomputed(Representation):
 
     type: Literal["precomputed"] = "precomputed"
     path: Source | dict[str, Source]
-    """An array with one row per image, or a table of them by dataset. Files are in natural order,
-    with 2.png before 10.png, unlike Python's `sorted`; `datasets/<name>/image` lists them."""
+    """An array or table with one row per image, or a table of them by dataset."""
     variable: str | None = None
     """The array to read, in a file with several."""
+    order: Literal["natural", "alphabetical"] | None = None
+    """That of rows which name no image file: "natural" has 2.png before 10.png, and "alphabetical"
+    is Python's `sorted` of the paths. An array of images has only its own order."""
+    blank_chunks: bool = False
+    """The chunks that a Zarr or HDF5 array lacks were not lost, and hold its fill value."""
 
     def encode(self, images: Floats) -> Floats:
         return images.reshape(len(images), -1)

@@ -9,6 +9,7 @@ from patchyard.studies.fields import Label, Several, Source
 from patchyard.studies.tables import TableFormat
 
 Columns = Several[Label]
+Doubt = Literal["subjects", "repeats", "spellings", "stimuli", "paths", "events", "clicks"]
 
 
 class Answers(TableFormat):
@@ -22,13 +23,15 @@ class Answers(TableFormat):
     stimulus: Columns = Field(["stimulus"])
     """The column of stimuli: file names, or row numbers of an array."""
     stimulus_base: Literal[0, 1] | None = None
-    """Stimuli are numbers that count the images from this. Default for an array: 0."""
+    """Stimuli are numbers that count the images from this. Default for an array: 0, if one is 0."""
     stimulus_name: str = Field("{}", pattern=r"\{\}")
     """The image's name, with `{}` for the table's stimulus, as in "face_{}_front"."""
     stimulus_pattern: str | None = None
     """A regular expression whose first group is the stimulus, as '_([^_]+)$' drops a prefix."""
     keep: dict[str, Several[Label]] = Field(default_factory=dict)
     """Keep only the rows with one of these values in each of these columns."""
+    confirm: Several[Doubt] | None = None
+    """What looks like a mistake in these files, but is as you mean it. A refusal names each."""
 
     @field_validator("stimulus_pattern")
     @classmethod

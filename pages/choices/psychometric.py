@@ -114,7 +114,7 @@ def _panels(node: xr.Dataset, *titles: str) -> tuple[Any, Any]:
             ax.xaxis.set_major_formatter("{x:g}")
             ax.tick_params(axis="x", which="minor", labelbottom=False)
         if len(level) <= 10:
-            ax.set_xticks(_places(node), [f"{each:g}" for each in level])
+            ax.set_xticks(_places(node), [f"{each:g}" for each in level], fontsize="small")
             ax.minorticks_off()
         elif _places(node)[0] != level[0]:
             ax.set_xticks(_places(node)[:1], ["0"], minor=True)

@@ -56,6 +56,21 @@ class FileArray(ABC):
         remedy = "Save it in smaller chunks (in MATLAB, with -v7.3)."
         limits.check_bytes(self, self._bytes(math.prod(self.chunks)), limits.WHOLE_BYTES, remedy)
 
+    def missing_chunks(self) -> tuple[int, int]:
+        """How many chunks are not stored, and how many there would be in all."""
+        return 0, 1
+
+    def check_chunks(self, blank: bool) -> None:
+        """A lost chunk reads just as one that was left out for holding only the fill value."""
+        with decoding(self, "an array"):
+            missing, total = (0, 1) if blank else self.missing_chunks()
+        if missing > 0:
+            raise InputError(
+                f"{self} lacks {missing:,} of its {total:,} chunks. If they were lost or never "
+                "written, copy or save it again. If they hold only the fill value, such as 0, "
+                "which need not be stored, set blank_chunks = true."
+            )
+
     def seekable(self, axis: int) -> bool:
         """Whether some items can be read without a pass over all."""
         return self.chunks[axis] < self.shape[axis]

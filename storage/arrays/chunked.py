@@ -1,7 +1,7 @@
 """Formats that store an array in chunks: HDF5, which MATLAB 7.3 is, and Zarr."""
 
-import logging
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from patchyard.storage.listing import natural
 from patchyard.storage.locations import Location
 from patchyard.studies.errors import InputError
 
-log = logging.getLogger(__name__)
+_CHUNK = re.compile(r"(c[./])?\d+([./]\d+)*")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class Hdf5Array(FileArray):
     def check(self) -> None:
         limits.check_unpacked(self, self.nbytes, self.file.size())
         super().check()
+
+    def missing_chunks(self) -> tuple[int, int]:
+        with self._opened() as stored:
+            if stored.chunks is None:
+                return int(stored.size > 0 and not stored.id.get_storage_size()), 1
+            total = _count_chunks(stored.shape, stored.chunks)
+            return total - stored.id.get_num_chunks(), total
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -52,6 +59,10 @@ class Hdf5Array(FileArray):
             return ""
         text = stored.attrs.get("MATLAB_class") == b"char"
         return _characters(stored[()]) if text else stored[()].item()
+
+
+def _count_chunks(shape: tuple[int, ...], chunks: tuple[int, ...]) -> int:
+    return math.prod(math.ceil(side / step) for side, step in zip(shape, chunks, strict=True))
 
 
 def _characters(codes: NDArray[Any]) -> str:
@@ -89,13 +100,12 @@ class ZarrArray(FileArray):
     def files(self) -> tuple[str, ...]:
         folder = self.file / self.variable if self.variable else self.file
         names = sorted((name for name, _ in folder.walk()), key=natural)
-        stored = sum(name[-1].isdigit() for name in names)
-        if stored < self.objects:  # Zarr cannot tell a lost chunk from one that it left out
-            log.warning(
-                f"{self} has {stored:,} of its {self.objects:,} chunks; the others read as blank. "
-                "If that is not meant, copy it again."
-            )
         return tuple((folder / name).url for name in names)
+
+    def missing_chunks(self) -> tuple[int, int]:
+        folder = self.file / self.variable if self.variable else self.file
+        stored = sum(bool(_CHUNK.fullmatch(name)) for name, _ in folder.walk())
+        return self.objects - stored, self.objects
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -122,7 +132,6 @@ def open_zarr(folder: Location) -> list[FileArray]:
 def _describe(folder: Location, name: str, node: Any) -> ZarrArray:
     metadata = node.metadata.to_dict()
     codecs = [metadata.get(key) for key in ("codecs", "filters", "compressor")]
-    grid = zip(node.shape, node.shards or node.chunks, strict=True)
-    objects = math.prod(math.ceil(side / step) for side, step in grid)
+    objects = _count_chunks(node.shape, node.shards or node.chunks)
     pickled = "pickle" in repr(codecs).lower()
     return ZarrArray(folder, name, node.shape, node.dtype, node.chunks, objects, pickled=pickled)

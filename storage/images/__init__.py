@@ -1,7 +1,7 @@
 """Users' images: listed and checked on the driver, and decoded batch by batch in workers."""
 
 from patchyard.storage.images.collection import Batch, Collection, Skipped
-from patchyard.storage.images.matrix import Matrix, match_rows, open_matrix
+from patchyard.storage.images.matrix import Matrix, match_rows, open_matrix, shuffled_column
 from patchyard.storage.images.opening import open_collection
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "match_rows",
     "open_collection",
     "open_matrix",
+    "shuffled_column",
 ]

@@ -86,7 +86,10 @@ def find_label_array(dataset: Dataset, beside: Sequence[FileArray] = ()) -> File
         raise InputError(
             f'{arrays[0].file} {fault}. Set "label_variable" to one of: {describe(arrays)}.'
         )
-    return found[0] if found else None
+    if not found:
+        return None
+    found[0].check_chunks(dataset.blank_chunks)
+    return found[0]
 
 
 def read_label_array(array: FileArray) -> tuple[str, ...]:

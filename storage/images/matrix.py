@@ -1,7 +1,7 @@
 """Embeddings that were computed elsewhere, one row an image."""
 
-import logging
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,12 +16,12 @@ from patchyard.storage.arrays.columns import open_columns
 from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.grey import finite
 from patchyard.storage.images.labels import read_label_array
-from patchyard.storage.listing import find_file
+from patchyard.storage.listing import find_file, natural
 from patchyard.storage.names import NameIndex
 from patchyard.storage.problems import Problems, quoted, some
 from patchyard.studies.errors import InputError
 
-log = logging.getLogger(__name__)
+_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index|row", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Matrix:
             yield finite(values, f"{self.array}, row {row}").ravel()
 
 
-def open_matrix(url: str, variable: str | None = None) -> Matrix:
+def open_matrix(url: str, variable: str | None = None, *, blank_chunks: bool = False) -> Matrix:
     file = find_file(url)
     if not file.is_file() and not file.is_folder():
         raise InputError(f"{file} does not exist. Give a table or an array of embeddings.")
@@ -79,6 +79,7 @@ def open_matrix(url: str, variable: str | None = None) -> Matrix:
     width = math.prod(array.shape[1:])
     limits.check_count(array, width, limits.IMAGE_PIXELS, "features", "Keep fewer of them.")
     array.check_numeric(0)
+    array.check_chunks(blank_chunks)
     return Matrix(array, range(array.shape[0]), array.files(), names)
 
 
@@ -86,15 +87,27 @@ def _names_beside(embeddings: FileArray, arrays: Sequence[FileArray]) -> dict[st
     found: dict[str, Sequence[str]] = {}
     for array in arrays:
         if array.dtype.kind in "OSTU" and embeddings.shape[0] in array.shape:
-            if array.pickled:
-                log.warning(
-                    f"{array} is pickled, and is never loaded. If it names the images, save it "
-                    "with names.astype(str)."
-                )
-                continue
-            with suppress(InputError):  # it is not one text for each row
+            with suppress(InputError):  # it is pickled, or not one text for each row
                 found[array.variable] = read_label_array(array)
     return {key: names for key, names in found.items() if len(names) == embeddings.shape[0]}
+
+
+def _numbers_rows(key: str, names: Sequence[str]) -> bool:
+    """Whether this is the index that pandas or R wrote, which would fit 1.png, 2.png and so on."""
+    return bool(_INDEX.fullmatch(key)) and _is_count(names)
+
+
+def _is_count(names: Sequence[str]) -> bool:
+    counting = [str(number) for number in range(len(names) + 1)]
+    return list(names) in (counting[:-1], counting[1:])
+
+
+def shuffled_column(matrix: Matrix) -> str | None:
+    """A column that numbers the rows in another order than theirs."""
+    for key, names in matrix.names.items():
+        if not _is_count(names) and _is_count(sorted(names, key=natural)):
+            return key
+    return None
 
 
 def match_rows(matrix: Matrix, images: Collection) -> NDArray[np.int64] | None:
@@ -103,7 +116,8 @@ def match_rows(matrix: Matrix, images: Collection) -> NDArray[np.int64] | None:
     The file may hold other images too, but none of the collection may be missing.
     """
     index = NameIndex(images.names, images.files)
-    matches = {key: index.claims(names) for key, names in matrix.names.items()}
+    named = {key: names for key, names in matrix.names.items() if not _numbers_rows(key, names)}
+    matches = {key: index.claims(names) for key, names in named.items()}
     if images.numbered or not any(matches.values()):
         return None
     key = max(matches, key=lambda key: len(matches[key]))

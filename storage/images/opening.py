@@ -45,7 +45,13 @@ def open_collection(source: ImageSource) -> Collection:
         if dataset.labels is not None:
             images = _with_given_labels(images, dataset, whole=whole)
         if dataset.landmarks:
-            points = read_landmarks(dataset.landmarks, images.names, images.shapes, images.files)
+            points = read_landmarks(
+                dataset.landmarks,
+                images.names,
+                images.shapes,
+                images.files,
+                odd=dataset.odd_landmarks,
+            )
             images = replace(images, landmarks=points)
     return images
 

@@ -61,6 +61,7 @@ def open_stack(array: FileArray, source: ImageSource, count: int | None) -> Coll
     layout = _layout(array, _image_axis(array, source, count), source)
     limits.check_pixels(array, layout.height, layout.width)
     array.check_numeric(layout.axis)
+    array.check_chunks(source.blank_chunks)
     images = array.shape[layout.axis]
     reading = {"kind": "array", "variable": array.variable}
     return Collection(

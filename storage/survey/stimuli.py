@@ -40,6 +40,8 @@ def match_stimuli(frame: pd.DataFrame, images: Collection) -> Stimuli | None:
         columns = [name for name in frame if name in named or not numbers_in(frame[name])]
         bases, patterns = [0], ["", *(_FIELDS % fields for fields in range(1, 10))]
     best, found = (0.0, 0), None
+    facts = frame.columns.difference(likely_columns("response", list(frame)))
+    fits: dict[tuple[str, int], tuple[bool, int]] = {}
     for base in bases:
         keys: dict[str, str | int] = {"stimulus_base": base} if images.numbered else {}
         index = StimulusIndex(Answers.model_validate({"files": "-"} | keys), images, 0)
@@ -50,9 +52,13 @@ def match_stimuli(frame: pd.DataFrame, images: Collection) -> Stimuli | None:
             # Numbers count an array's images if another column has those images' classes.
             told = 0.0 if truth is None else max((frame[name] == truth).mean() for name in frame)
             score = told * images.numbered, rows.nunique()
+            given = truth is not None and any((frame[name] == truth).all() for name in facts)
+            fits[column, base] = given, rows.nunique()
             if score > best:
                 own = keys | ({"stimulus_pattern": pattern} if pattern else {})
                 best, found = score, Stimuli(column, own, truth, matched=True)
+    if found and images.numbered and fits.get((found.column, 0)) == fits.get((found.column, 1)):
+        del found.keys["stimulus_base"]  # nothing in the table tells one from the other
     return found
 
 

@@ -3,8 +3,9 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from patchyard.storage.archives import through_zip
 from patchyard.storage.listing import SHEET_SUFFIX, is_hidden, natural, suffix
@@ -16,8 +17,10 @@ from patchyard.storage.survey.draft import Proposal, comment, fresh_name
 from patchyard.storage.survey.images import FoundDataset, find_array, find_pictures
 from patchyard.storage.survey.stimuli import find_stimuli, match_stimuli
 from patchyard.storage.survey.tables import Sample, sample_tables
+from patchyard.storage.trials import read_counts, read_trials
 from patchyard.storage.trials.opaque import PAGE_MARKER
 from patchyard.studies.errors import InputError
+from patchyard.studies.trials import Counts, Trials
 
 MOST = 12  # arrays, zips and analyses of answers
 _ARRAYS = (".mat", ".npy", ".npz", ".h5", ".hdf5", ".zarr", "-ubyte", "-ubyte.gz")
@@ -26,8 +29,8 @@ _NO_TEXT = re.compile("[\\ud800-\\udfff]")
 _LANDMARKS = (".tem", ".pts")
 _PROSE = (".toml", ".md", ".html", ".pdf", ".svg", ".py", ".js", ".css", ".r", ".m", *_LANDMARKS)
 _OPENING = """\
-# A first study, from a sample of the files. Read each GUESS, then run `patchyard check` on it.
-# Its paths are absolute, so it can be saved anywhere."""
+# A first study, from a sample of the files. Read each GUESS and SETTLE, then run
+# `patchyard check` on it. Its paths are absolute, so it can be saved anywhere."""
 _MORE_FEATURES = """\
 # [features.few-shot]
 # type = "sparse" # learned from ten natural scenes, which are fetched once
@@ -142,10 +145,11 @@ def _encode(dataset: str) -> Proposal:
 
 
 def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:
-    analysis = Proposal(f"choices.{name}")
+    analysis, images = Proposal(f"choices.{name}"), None
     for dataset, found in datasets.items():
         if found.images and (stimuli := match_stimuli(table.frame, found.images)):
             analysis.set("dataset", dataset)
+            images = found.images
             break
     else:
         if (stimuli := find_stimuli(table.frame)) is None:
@@ -155,9 +159,24 @@ def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> lis
     for draft in (counts, trials):
         draft.set("files", table.sources[0] if len(table.sources) == 1 else table.sources)
     if answers.guess_counts(counts, table.frame, stimuli):
+        _note_refusals(counts, lambda keys: read_counts(Counts(**keys), images), table)
         return [analysis, counts]
     if (conditions := answers.guess_trials(trials, table, stimuli)) is None:
         return []
     if conditions:
         analysis.offer("by", conditions[:8], "keep those that are conditions, to report them apart")
+    _note_refusals(
+        trials, lambda keys: read_trials(Trials(**keys), images, fixed_truth=False), table
+    )
     return [analysis, trials]
+
+
+def _note_refusals(
+    draft: Proposal, read: Callable[[dict[str, Any]], object], table: Sample
+) -> None:
+    """Read the sampled files as `check` would, and say what only the user can settle."""
+    try:
+        read(draft.keys | {"files": table.files})
+    except InputError as error:
+        for problem in error.problems[:3]:
+            draft.note(f"SETTLE: {problem}")

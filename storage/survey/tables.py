@@ -46,6 +46,8 @@ class Sample:
     """Whether some file has more rows."""
     sources: Sequence[str] = ()
     """Paths or a glob for these files, and for those like them that were not read."""
+    files: Sequence[str] = ()
+    """The paths of those that were read."""
 
 
 def sample_tables(folder: Location, names: Sequence[str]) -> tuple[list[Sample], list[str]]:
@@ -71,7 +73,8 @@ def sample_tables(folder: Location, names: Sequence[str]) -> tuple[list[Sample],
             frame = pd.concat([each.frame for each in same], keys=own).fillna("")
             frame.index = frame.index.factorize()[0]
             cut = any(each.cut for each in same)
-            samples.append(Sample(own, frame, cut, [f"{folder}/{path}" for path in paths]))
+            sources, files = ([f"{folder}/{path}" for path in each] for each in (paths, own))
+            samples.append(Sample(own, frame, cut, sources, files))
     return samples, faults
 
 

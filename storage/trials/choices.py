@@ -1,5 +1,6 @@
 """Trials in which people choose a class."""
 
+import re
 from array import array
 from collections.abc import Sequence
 from itertools import chain
@@ -23,6 +24,7 @@ PLAUSIBLE_SECONDS = (0.05, 60)
 """Where the median reaction time of a file must lie. The span is about a thousand to one, so
 that hardly any times are plausible in both units."""
 
+_PREFIXES = 9  # fields of a name
 _REMEDY = 'Mend the name, or leave out instructions and practice with "keep".'
 
 
@@ -50,7 +52,7 @@ def read_trials(
     with Problems() as problems:
         with problems.gather():
             truth.settle_answers(found, reader.classes, set(section.responses.values()))
-        if section.correct:
+        if section.correct and not problems:
             truth.infer_truth(found)
         if fixed_truth and reader.labels is None:
             truth.check_one_truth(found)
@@ -59,9 +61,9 @@ def read_trials(
         *found.conditions.items(),
     ]:
         if alike := lookalikes(values.dropna().unique()):
-            found.tally.warn(
-                f"{name} has the values {some(alike)}, which are kept apart. If they are one, "
-                "spell them the same."
+            found.tally.doubt(
+                "spellings",
+                f"{name} has the values {some(alike)}. Spell them the same or, if they differ",
             )
     return found.table()
 
@@ -73,17 +75,38 @@ def _sift_without_images(found: Gathered) -> None:
     classed = found.origins["cell"].isin(pictures) & found.answers["truth"].notna()
     found.drop(~(stimulus.isin(stimulus[answered].unique()) | classed), None)
     if stimulus[answered].nunique() == 1 < len(pictures):
-        found.tally.warn(
+        found.tally.doubt(
+            "stimuli",
             f"every answer is to {some(stimulus[answered])}, and none to {some(pictures, 3)}. If "
-            'that is a mask, give the "dataset", which tells the stimuli from it.'
+            'that is a mask, give the "dataset", which tells the stimuli from it. If not',
         )
     seen = found.answers.drop_duplicates(["subject", "stimulus"])
     if seen["subject"].nunique() > 1 and seen["stimulus"].is_unique:
-        found.tally.warn(
-            "no stimulus is shared between subjects. If names such as "
-            f"{quoted(stimulus.iloc[0])} also hold the subject or the trial, pick the stimulus "
-            "out with a \"stimulus_pattern\", such as '_([^_]+)$'."
-        )
+        if _hold_a_shared_name(seen):
+            found.tally.doubt(
+                "stimuli",
+                f"no stimulus is shared between subjects, but names such as "
+                f"{quoted(stimulus.iloc[0])} seem to hold the subject or the trial too. Pick the "
+                "stimulus out with a \"stimulus_pattern\", such as '_([^_]+)$', or, if they differ",
+            )
+        else:
+            found.tally.warn("no stimulus is shared between subjects, so none can be compared.")
+
+
+def _hold_a_shared_name(seen: pd.DataFrame) -> bool:
+    """Whether most stimuli would be shared without a prefix, or without their subject's name."""
+    names, subjects = seen["stimulus"], seen["subject"]
+    tails = [names.str.split(r"[_/ -]", n=fields).str[-1] for fields in range(1, _PREFIXES + 1)]
+    # A subject such as 1 is part of many names by chance, so it must be a whole field.
+    bare = [
+        re.sub(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", "", name)
+        for name, subject in zip(names, subjects, strict=True)
+    ]
+    for short in [*tails, pd.Series(bare, seen.index)]:
+        apart = pd.concat([subjects, short], axis=1).duplicated().mean() < 0.1
+        if apart and short.duplicated(keep=False).mean() > 0.5:
+            return True
+    return False
 
 
 class _ChoiceReader:

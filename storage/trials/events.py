@@ -114,9 +114,10 @@ def choose_events(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) ->
         used = following[0] if goes_on else own[0]
         if len(own) > 1 and not doubled:
             doubled = True
-            sheet.notice(
-                f"the row fills two of the response columns, {some(own)}, and {quoted(used)} is "
-                'used. List no column of practice under "response".',
+            sheet.doubt(
+                "events",
+                f"the row fills two of the response columns, {some(own)}. List no column of "
+                f'practice under "response" or, if {quoted(used)} holds the answer',
                 row,
             )
         others = [name for name in own if name != used]
@@ -155,8 +156,12 @@ def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> KeptCel
     if found.column != backwards.column and (
         doubles := [r for r in found if found[r] != backwards[r]]
     ):
-        text = f"the row fills two of the columns {some(timed.columns)}, and the first is used."
-        sheet.notice(text, doubles[0])
+        sheet.doubt(
+            "events",
+            f'the row fills two of the columns {some(timed.columns)}. List one under "rt" or, if '
+            "the first holds the time",
+            doubles[0],
+        )
     unequal = []
     for row, cell in found.items():
         if cell.startswith("[") or (cell and pressed[row].startswith("[")):
@@ -166,9 +171,10 @@ def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> KeptCel
             found.column[row] = values[min(place, len(values) - 1)]
             unequal += [row] * (len(values) != len(presses))
     if unequal:
-        sheet.notice(
+        sheet.doubt(
+            "clicks",
             f"cells hold several clicks or keys, and {some(timed.columns)} has not one time for "
-            "each answer. Any extra times are taken for earlier clicks that hit nothing.",
+            "each answer. If any extra times are those of earlier clicks that hit nothing",
             unequal[0],
         )
     return found

@@ -8,7 +8,7 @@ from patchyard.storage.builtin import fetch_builtin, find_builtin
 from patchyard.storage.listing import find_file, is_hidden, list_files, suffix
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.names import PICTURE_SUFFIXES
-from patchyard.storage.problems import Problems, Warn, some
+from patchyard.storage.problems import Problems, some
 from patchyard.storage.tables.grids import SUFFIXES
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import BUILTIN
@@ -18,9 +18,7 @@ _TRIED = 20  # files of each extension
 Fits = Callable[[Location], bool]
 
 
-def list_tables(
-    sources: Sequence[str], fits: Fits, problems: Problems, warn: Warn
-) -> dict[Location, str]:
+def list_tables(sources: Sequence[str], fits: Fits, problems: Problems) -> dict[Location, str]:
     """Each table, with the name of its subject should it have no column for that.
 
     The name is the file's stem, or where two share one, the path below the common folder.
@@ -29,7 +27,7 @@ def list_tables(
     files: dict[Location, None] = {}
     for source in sources:
         with problems.gather():
-            files.update(dict.fromkeys(_tables(source, fits, warn)))
+            files.update(dict.fromkeys(_tables(source, fits)))
     paths = {file: file.url.removesuffix(file.name) + _stem(file.name) for file in files}
     for path, count in Counter(paths.values()).items():
         if count > 1:
@@ -53,7 +51,7 @@ def extension(name: str) -> str:
     return suffix(name[:-3]) + ".gz" if suffix(name) == ".gz" else suffix(name)
 
 
-def _tables(source: str, fits: Fits, warn: Warn) -> list[Location]:
+def _tables(source: str, fits: Fits) -> list[Location]:
     if source.startswith(BUILTIN):
         if find_builtin(source).kind not in ("trials", "silhouettes"):
             raise InputError(f"{source} holds images. Built-in trials are rtnet and silhouettes.")
@@ -65,7 +63,7 @@ def _tables(source: str, fits: Fits, warn: Warn) -> list[Location]:
     names = [name for name in listing.names if not is_hidden(name)]
     # A folder also holds logs, backups and notes. A glob that names an extension means it.
     if listing.whole or suffix(source) in ("", ".*"):
-        names = _sifted(listing.folder, names, fits, warn)
+        names = _sifted(listing.folder, names, fits)
     if not names:
         raise InputError(
             f"{source} has no table among {some(listing.names, 4)}. Export the trials as CSV, "
@@ -74,7 +72,7 @@ def _tables(source: str, fits: Fits, warn: Warn) -> list[Location]:
     return [listing.folder / name for name in names]
 
 
-def _sifted(folder: Location, names: list[str], fits: Fits, warn: Warn) -> list[str]:
+def _sifted(folder: Location, names: list[str], fits: Fits) -> list[str]:
     """The files with a table's extension or, if none has the columns, with one that does."""
     names = [name for name in names if not name.rpartition("/")[2].lower().startswith("readme")]
     unpacked = {_stem(name) for name in names if suffix(name) in SUFFIXES}
@@ -91,5 +89,8 @@ def _sifted(folder: Location, names: list[str], fits: Fits, warn: Warn) -> list[
     for kind in others.values():
         apart = [name for name in kind if _stem(name) not in stems]
         if apart and fits(folder / apart[0]):
-            warn(f'{some(apart, 3)} also hold trials, but are not read. List them under "files".')
+            raise InputError(
+                f"{folder}: {some(apart, 3)} also hold trials, beside {some(chosen, 2)}. Under "
+                '"files", give a glob for each kind to be read, such as *.csv.'
+            )
     return chosen

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from patchyard.storage.problems import Warn, quoted, some
+from patchyard.storage.problems import quoted, some
 from patchyard.storage.trials.sheet import PART
+from patchyard.storage.trials.tally import Tally
+from patchyard.studies.trials import Doubt
 
 HINT = "hint:"
 """Starts the name of a column that the study does not use, but that may tell people apart."""
@@ -65,7 +67,7 @@ def saved_twice(answers: pd.DataFrame, origins: pd.DataFrame) -> "pd.Series[bool
     return trials.loc[order.index].duplicated().reindex(answers.index, fill_value=False)
 
 
-def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> "pd.Series[bool]":
+def copies(answers: pd.DataFrame, origins: pd.DataFrame, tally: Tally) -> "pd.Series[bool]":
     """The rows of sittings that repeat another, or its start, to the last digit of every time.
 
     A sitting is one subject's rows in one source. Two people may well answer alike, so nothing
@@ -78,45 +80,58 @@ def copies(answers: pd.DataFrame, origins: pd.DataFrame, warn: Warn) -> "pd.Seri
     sources, subjects = origins["source"].array, origins["subject"].array
     sittings = origins.groupby(["source", "subject"], sort=False).indices.values()
     originals: dict[int, list[NDArray[np.intp]]] = defaultdict(list)
-    pairs: dict[bool, list[str]] = defaultdict(list)
+    pairs: dict[tuple[bool, bool], list[str]] = defaultdict(list)
     copied = pd.Series(False, answers.index)
     for rows in sorted(map(np.asarray, sittings), key=lambda r: (-len(r), len(sources[r[0]]))):
         for other in originals[content[rows[0]]][:_COMPARED]:
             if sources[rows[0]] == sources[other[0]] or len(rows) == 1 < len(other):
                 continue
             same = _bare(subjects[rows[0]]) == _bare(subjects[other[0]])
-            telling = same or len(rows) > (2 if timed[rows].any() else _ALIKE)
-            if telling and (content[rows] == content[other[: len(rows)]]).all():
+            equal = (content[rows] == content[other[: len(rows)]]).all()
+            if equal and (same or _no_coincidence(answers.iloc[rows])):
                 copied.iloc[rows] = certain = bool(same and timed[rows].any())
                 pair = f"{_short(sources[rows[0]])} repeats {_short(sources[other[0]])}"
-                pairs[certain] += [pair]
+                pairs[certain, same] += [pair]
                 if certain:
                     break
         else:
             originals[content[rows[0]]].append(rows)
-    for certain, found in pairs.items():
-        doubt = "Both count: if they are one person's, remove one."
+    for (certain, same), found in pairs.items():
         listed = "; ".join([*dict.fromkeys(found)][:5]) + " and so on" * (len({*found}) > 5)
-        warn(f"{listed}. {'The copy is left out.' if certain else doubt}")
+        if certain:
+            tally.warn(f"{listed}. The copy is left out.")
+        else:
+            kind: Doubt = "repeats" if same else "subjects"
+            tally.doubt(kind, f"{listed}. Remove the copy or, if both sittings took place")
     return copied
+
+
+def _no_coincidence(trials: pd.DataFrame) -> bool:
+    """Whether two people could hardly both have these trials. Both could be right in all."""
+    if "rt" in trials and trials["rt"].nunique() > 2:
+        return True
+    flawless = "truth" in trials and (trials["response"] == trials["truth"]).all()
+    return len(trials) > _ALIKE and not flawless
 
 
 def _bare(subject: str) -> str:
     return _COPY.sub("", subject).lstrip("0")
 
 
-def warn_if_doubled(answers: pd.DataFrame, warn: Warn) -> None:
+def doubt_if_doubled(answers: pd.DataFrame, tally: Tally) -> None:
     """Name subjects who may be one, as s1 and s1 (1), or who have every trial more than once."""
     subjects = answers["subject"].drop_duplicates()
     if (alike := subjects.map(_bare).duplicated(keep=False)).any():
-        warn(f"{some(subjects[alike], 4)} count as different subjects. If they are one, keep one.")
+        names = some(subjects[alike], 4)
+        tally.doubt("subjects", f"{names} may be one subject. Keep one name or, if they differ")
     if "rt" in answers:
         own = answers.assign(again=answers.duplicated(keep=False)).groupby("subject")
         doubled = own["again"].all() & (own["rt"].nunique() > 2)
         if doubled.any():
-            warn(
+            tally.doubt(
+                "repeats",
                 f"every trial of {some(doubled.index[doubled], 4)} is there more than once, with "
-                "the same time, and counts each time. Remove the repeated rows."
+                "the same time. Remove the repeated rows or, if each was a trial",
             )
 
 
@@ -124,7 +139,7 @@ def _short(source: str) -> str:
     return quoted("/".join(source.split("/")[-2:]))
 
 
-def warn_if_merged(origins: pd.DataFrame, warn: Warn) -> None:
+def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tally) -> None:
     """Give the most telling sign that a subject is several people, and what would settle it."""
     subject = origins["subject"]
     for hint, values in _hints(origins, _PERSON, _LABEL).items():
@@ -135,23 +150,33 @@ def warn_if_merged(origins: pd.DataFrame, warn: Warn) -> None:
         lasting = 3 * _changes(pairs).sum() <= len(pairs) and distinct["value"].is_unique
         if len(split) and (lasting or _PERSON.fullmatch(_words(hint))):
             column = quoted(hint.removeprefix(HINT))
-            warn(
+            tally.doubt(
+                "subjects",
                 f"the column {column} has several values for one subject ({some(split, 4)}). "
-                f"If they are different people, set subject = {column}."
+                f"If they are different people, set subject = {column}. If not",
             )
             return
 
-    # What a session's number explains is no sign of anything.
+    # What a session's number explains is no sign of anything, nor what a blocked condition does.
+    blocked = [
+        name for name in conditions if 3 * _changes(conditions[[name]]).sum() <= len(subject)
+    ]
+    designed = conditions[blocked].add_prefix("condition:")
     sessions = _hints(origins, _SESSION)
+    per_source = designed.groupby([subject, origins["source"]]).nunique() <= 1
+    sessions = sessions.join(designed.loc[:, per_source.all()])
+    origins = origins.join(designed)
     sources = origins[["subject", *sessions, "source"]].drop_duplicates()
     if len(split := sources["subject"][sources.duplicated(["subject", *sessions])]):
         own = sources["source"][sources["subject"] == split.iloc[0]]
         joined = own.str.contains(r", part \d+$").any()
-        warn(
+        tally.doubt(
+            "subjects",
             f"one subject ({some(split, 4)}) has the trials of several "
             f"{'joined files or JSON lists' if joined else 'files'}: "
             f"{', '.join(map(_short, own[:4]))}. If those are different people, set subject = "
-            f"{quoted(PART) if joined else 'false'}, or name a column that tells them apart."
+            f"{quoted(PART) if joined else 'false'}, or name a column that tells them apart. "
+            "If not",
         )
         return
 
@@ -159,17 +184,18 @@ def warn_if_merged(origins: pd.DataFrame, warn: Warn) -> None:
     runs = origins[resumed].groupby(["subject", "source", *sessions], dropna=False)["row"]
     again = runs.cumcount() > 0 if runs.size().median() == 1 else []
     starts = [*origins.index[resumed][again]]
-    steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK)))
+    steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK).join(designed)))
     # One count starts again in each block, while another goes on.
     steps = _hints(origins, _COUNTER).apply(pd.to_numeric, errors="coerce").diff()[steady]
     counts = steps.loc[:, (steps > 0).sum() > 0.7 * steps.count()]
     starts += [*steps.index[(counts < 0).any(axis=1) & ~(steps > 0).any(axis=1)]]
     if starts:
         first = origins.loc[min(starts)]
-        warn(
+        tally.doubt(
+            "subjects",
             f"the trials of one subject ({some(subject[starts], 4)}) start again, first in "
             f"{_short(first['source'])}, row {first['row']}. If that is another person, give "
-            'each a file or a number of their own under "subject".'
+            'each a file or a number of their own under "subject". If not',
         )
 
 

@@ -72,6 +72,8 @@ class Gathered:
 
     def table(self) -> TrialTable:
         answered, tally = self.answered(), self.tally
+        with Problems() as problems:
+            problems.add(*tally.refusals())
         missed = self.answers[~answered].filter(["subject", "stimulus", "image", "truth"])
         return TrialTable(
             self.answers[answered].reset_index(drop=True),
@@ -123,7 +125,7 @@ def read_sheets(
     unread: dict[Location, InputError] = {}
     lengths, unanswered, kept, widths = {}, {}, 0, {0}
     with Problems() as problems:
-        tally.files = list_tables(section.files, fits, problems, tally.warn)
+        tally.files = list_tables(section.files, fits, problems)
         for file in tally.files:
             limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
             with problems.gather():
@@ -161,14 +163,14 @@ def read_sheets(
         )
 
     found = Gathered(tally, *(pd.concat(e, ignore_index=True) for e in zip(*frames, strict=True)))
-    stimuli.warn_if_base_is_unsure(tally.warn)
-    strays = stimuli.strays(found.origins, tally.warn)
+    stimuli.check_base(found.origins["cell"][found.answered()].unique())
+    strays = stimuli.strays(found.origins, tally)
     found.drop(found.origins["cell"].isin(strays), "an image of another folder")
     found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
-    found.drop(people.copies(found.answers, found.origins, tally.warn), "in a copy of another file")
+    found.drop(people.copies(found.answers, found.origins, tally), "in a copy of another file")
     if not wide:
-        people.warn_if_doubled(found.answers, tally.warn)
-        people.warn_if_merged(found.origins, tally.warn)
+        people.doubt_if_doubled(found.answers, tally)
+        people.doubt_if_merged(found.origins, found.conditions, tally)
     return found
 
 
@@ -179,11 +181,15 @@ def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:
         if columns and all(is_missing(cell, sheet.table.form.missing) for cell in cells):
             elsewhere = not all(is_missing(cell) for column in columns for cell in column)
             remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere
-            if need.required or elsewhere:
-                sheet.notice(
-                    f'the column {some(need.columns)}, which "{need.key}" names, is empty in '
-                    f"every row that is kept.{remedy}"
-                )
+            text = (
+                f'the column {some(need.columns)}, which "{need.key}" names, is empty in every row '
+                f"that is kept.{remedy}"
+            )
+            if need.required and need.key in ("truth", "correct"):  # the majority would stand in
+                remedy = f'Fill it in, leave the file out of "files", or remove "{need.key}".'
+                sheet.tally.refuse(f"{text} {remedy}", sheet.table.file.url)
+            elif need.required or elsewhere:
+                sheet.notice(text)
 
 
 def _described(

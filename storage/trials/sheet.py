@@ -20,7 +20,7 @@ from patchyard.storage.tables.cells import (
 )
 from patchyard.storage.trials.tally import Tally
 from patchyard.studies.errors import InputError
-from patchyard.studies.trials import Answers, Ratings
+from patchyard.studies.trials import Answers, Doubt, Ratings
 
 PART = "(part)"
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")  # a long number, as a spreadsheet saves it
@@ -72,6 +72,9 @@ class Sheet:
         self.tally.notices[text].append(
             self.table.file.url if row is None else self.table.where(row)
         )
+
+    def doubt(self, kind: Doubt, text: str, row: int) -> None:
+        self.tally.doubt(kind, text, self.table.where(row))
 
     def drop(self, reason: str, rows: Iterable[int]) -> None:
         if dropped := set(rows):
@@ -151,16 +154,22 @@ class Sheet:
                     f'"{PART}" if each list or joined file is one.'
                 )
             if is_missing(name) or _ROUNDED.fullmatch(name):
-                self.notice(f"{quoted(name)} may be a lost name. All its rows are one subject.")
+                self.tally.doubt(
+                    "subjects",
+                    f"the subject {quoted(name)} may be a lost name. Restore it, or set subject = "
+                    "false if each file is a person. If all its rows are one person's",
+                    self.table.file.url,
+                )
             return name
 
         names, written = self.names(), self._written_names()
         if "" in written:
             named = Counter(written[row] for row in self.kept if written[row])
             if filled := [row for row in self.kept if not written[row] and named[names[row]] > 1]:
-                self.notice(
-                    "answers with no subject are taken for those of the file's one subject. If "
-                    "they are another person's, fill the subject in.",
+                self.doubt(
+                    "subjects",
+                    "some answers have no subject. Fill it in or, if they are those of the file's "
+                    "one subject",
                     filled[0],
                 )
         return self.convert(KeptCells(names, self.kept), subject, problems)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,9 +17,10 @@ from patchyard.storage.names import (
     row_number,
     unwrap,
 )
-from patchyard.storage.problems import Warn, quoted, some
+from patchyard.storage.problems import quoted, some
 from patchyard.storage.tables.cells import plain
 from patchyard.storage.trials.opaque import OPAQUE, opaque_names
+from patchyard.storage.trials.tally import Tally
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
 
@@ -109,17 +111,18 @@ class StimulusIndex:
         assert self._collection is not None
         return {name: row for row, name in enumerate(opaque_names(self._collection, self._seed))}
 
-    def warn_if_base_is_unsure(self, warn: Warn) -> None:
+    def check_base(self, cells: Iterable[str]) -> None:
         """Numbers from 1 that are read as from 0 would pair each answer with the wrong image."""
         if self._collection and self._collection.numbered and self.section.stimulus_base is None:
-            rows = [row for cell, (_, row) in self._found.items() if not OPAQUE.fullmatch(cell)]
+            rows = [self._found[cell][1] for cell in cells if not OPAQUE.fullmatch(unwrap(cell))]
             if rows and min(rows) > 0:
-                warn(
-                    "stimuli are taken to count the images from 0, though none is 0. Set "
-                    '"stimulus_base" to 0 or 1 to settle it.'
+                raise InputError(
+                    f"{self.section.files[0]}: the stimuli run from {min(rows):,} to {max(rows):,}"
+                    f", and could count the {len(self._collection):,} images from 0 or from 1. Set "
+                    "stimulus_base = 0 (as Python counts) or 1 (as MATLAB and R do)."
                 )
 
-    def strays(self, origins: pd.DataFrame, warn: Warn) -> list[str]:
+    def strays(self, origins: pd.DataFrame, tally: Tally) -> list[str]:
         """The cells that have an image's name, but in another folder: practice/01.png, say.
 
         Where one sitting shows an image under two paths, they are two stimuli, and the one whose
@@ -149,15 +152,15 @@ class StimulusIndex:
             foreign |= {place for place in places - {*best} if not self._is_own(place, row)}
         strays = [cell for cell in written if foreign and self._place(cell) in foreign]
         if strays:
-            warn(
+            tally.warn(
                 f"{some(strays, 3)} are left out: the dataset has images of those names, but "
                 "from another folder. Add theirs to the dataset or, if they are the same "
                 'pictures, drop the folder with "stimulus_pattern".'
             )
-        self._warn_if_merged({*written} - {*strays}, warn)
+        self._doubt_if_merged({*written} - {*strays}, tally)
         return strays
 
-    def _warn_if_merged(self, cells: set[str], warn: Warn) -> None:
+    def _doubt_if_merged(self, cells: set[str], tally: Tally) -> None:
         """Name cells that may be other pictures than the image that they are taken for."""
         kinds: dict[int, dict[object, str]] = defaultdict(dict)
         agree: dict[bool, list[str]] = {False: [], True: []}
@@ -167,13 +170,14 @@ class StimulusIndex:
             kinds[row].setdefault((self._is_own(place, row) or place, file, *query), cell)
             if place[0]:
                 agree[self._index.agreement(place[0], row)[0] > 0].append(cell)
-        remedy = "If they are different pictures, put each in the dataset."
+        remedy = "If they are different pictures, put each in the dataset. If not"
         if merged := next((own for own in kinds.values() if len(own) > 1), None):
-            warn(f"{some(merged.values(), 3)} are taken for one image. {remedy}")
+            tally.doubt("paths", f"{some(merged.values(), 3)} fit one image. {remedy}")
         elif agree[False] and agree[True]:
-            warn(
-                f"{some(agree[False], 3)} are taken for images of another folder, unlike "
-                f"{quoted(agree[True][0])}. {remedy}"
+            tally.doubt(
+                "paths",
+                f"{some(agree[False], 3)} fit images of another folder, unlike "
+                f"{quoted(agree[True][0])}. {remedy}",
             )
 
     def _place(self, cell: str) -> Surround:

@@ -39,9 +39,14 @@ def infer_truth(found: Gathered) -> None:
     if given.notna().any():
         judged = given.notna() & frame["correct"].notna()
         if (odd := judged & (right != (answer == given))).any():
-            found.tally.warn(
-                f'"correct" disagrees with the true class in {odd.sum():,} trials, first here.',
-                found.where(odd.idxmax()),
+            first = odd.idxmax()
+            said = quoted(answer[first]) if found.answered()[first] else "none"
+            raise InputError(
+                f'{found.where(first)}: "correct" says {frame["correct"][first]:g}, but the answer '
+                f"is {said} and the true class {quoted(given[first])}. They disagree in "
+                f'{odd.sum():,} of {judged.sum():,} trials. Check "responses" and the stimuli. '
+                'Then remove "correct" to go by the class, or set truth = "majority" to go by '
+                '"correct".'
             )
         return
     truth = answer.where(right).astype(object)

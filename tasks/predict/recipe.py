@@ -29,6 +29,7 @@ from patchyard.tasks.representations.states import Packed
 
 _PIXELS = 1 << 22  # encoded at once
 _PREPARING = {"fit", "blur", "grey", "recentre", "levels"}
+_READING = set(ImageSource.model_fields) - {"images", "blank_chunks"}
 _UNUSED_PATHS = {"sparse": "scenes", "network": "outputs", "precomputed": "path"}
 
 
@@ -48,7 +49,7 @@ def recipe_text(planner: Planner, packed: Packed, images: Images) -> str:
     recipe = {
         "features": described(packed),
         "preparing": keys(_PREPARING),
-        "reading": {suffix(dataset.images): keys(set(ImageSource.model_fields) - {"images"})},
+        "reading": {suffix(dataset.images): keys(_READING)},
         "shape": images.shape,
         "landmarks": images.alignment.landmarks if images.alignment else 0,
         "scale": asdict(planned_file_scale(planner, images.name)),

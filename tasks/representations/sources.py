@@ -1,6 +1,5 @@
 """What a representation reads for each row of a dataset: its image, its face, or a file's row."""
 
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +9,14 @@ import numpy as np
 
 from patchyard.methods.representations.base import Representation
 from patchyard.storage.cache import Array, CachedArray, fingerprint
-from patchyard.storage.images import Matrix, match_rows, open_matrix
+from patchyard.storage.images import Matrix, match_rows, open_matrix, shuffled_column
+from patchyard.storage.problems import quoted
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
 from patchyard.tasks.inputs.images import Images, copying_units, with_channels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,12 @@ def _file(planner: Planner, images: Images, name: str, settings: Precomputed) ->
     path = settings.path.get(images.name) if isinstance(settings.path, dict) else settings.path
     if path is None:
         raise InputError(f'features.{name}.path has no array for "{images.name}". Add one.')
-    matrix = planner.opened((path, settings.variable), lambda: open_matrix(path, settings.variable))
+    reading = path, settings.variable, settings.blank_chunks
+    opening = partial(open_matrix, path, settings.variable, blank_chunks=settings.blank_chunks)
+    matrix = planner.opened(reading, opening)
     count, width = matrix.shape
-    match = partial(_rows_of, images, matrix, f"features.{name}: {path}", path == settings.path)
-    order = planner.opened((path, settings.variable, images.name), match)
+    match = partial(_rows_of, images, matrix, f"features.{name}: {path}", settings)
+    order = planner.opened((*reading, settings.order, images.name), match)
     content = planner.content(matrix.files, matrix.reading)
     seconds = 1e-5 + 4e-9 * width * GIGABYTE
     rows = per_unit(seconds, 16 * width)
@@ -75,23 +75,33 @@ def _file(planner: Planner, images: Images, name: str, settings: Precomputed) ->
     return Source(partial(_take_named, array, order), ordered, (1, width), definition)
 
 
-def _rows_of(images: Images, matrix: Matrix, file: str, shared: bool) -> Array:
-    """Each image's row: by name if the file names any of them, and otherwise in order."""
+def _rows_of(images: Images, matrix: Matrix, file: str, settings: Precomputed) -> Array:
+    """Each image's row: by name if the file names any of them, and otherwise by `order`."""
     if (rows := match_rows(matrix, images.collection)) is not None:
         return rows
     if len(matrix) != len(images):
+        shared = isinstance(settings.path, str)
         remedy = ", or one array for each dataset as path = { NAME = ... }" if shared else ""
         raise InputError(
             f"{file} has {len(matrix):,} rows, but datasets.{images.name} has {len(images):,} "
             f"images. Give one row for each image{remedy}."
         )
-    remedy = f'To match them by name, save names such as "{images.collection.names[0]}" with them.'
-    if images.collection.numbered:
-        remedy = "It must be that of the array of images."
-    log.warning(
-        f"{file} names none of the images of datasets.{images.name}, so the order of its rows is "
-        f"trusted. {remedy}"
-    )
+    names = images.collection.names
+    if settings.order is None and not images.collection.numbered:
+        raise InputError(
+            f"{file} names none of the image files of datasets.{images.name}. Save names such as "
+            f"{quoted(names[0])} with its rows, as text and not pickled. Or say in which order "
+            'they are: order = "natural" has 2.png before 10.png, and "alphabetical" is that of '
+            "Python's sorted."
+        )
+    if settings.order is None and (column := shuffled_column(matrix)) is not None:
+        raise InputError(
+            f"{file}: the column {quoted(column)} numbers the rows in another order than theirs. "
+            f"Sort them by it or, if they are in the order of datasets.{images.name} already, set "
+            'order = "natural".'
+        )
+    if settings.order == "alphabetical" and not images.collection.numbered:
+        return np.argsort(np.argsort(np.array(names, object)))
     return np.arange(len(images))
 
 

@@ -135,6 +135,14 @@ def test_numbers_count_an_arrays_images_and_not_the_trials(draft):
     assert trials_of(study)["image"].tolist() == order.tolist()
 
 
+def test_numbers_that_may_count_from_0_or_1_are_left_to_the_user(cli):
+    table("lab/a.csv", stimulus=range(1, 11), response=ANSWERS[1:11])
+    np.savez("lab/pets.npz", images=np.ones((12, 4, 4)), labels=CLASSES)
+    printed = cli("init", "--from", "lab").out
+    assert "stimulus_base" not in tomllib.loads(printed)["choices"]["people"]["trials"]
+    assert re.search("# SETTLE: .*Set stimulus_base", printed)
+
+
 @pytest.mark.parametrize(
     "spell",
     ["{label}/{n}.png", "{part}/{label}/{n}.png", "{label}_{n}.png", "{n}-{label}.png", "{n}.png"],

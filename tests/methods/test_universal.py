@@ -80,8 +80,9 @@ def test_it_never_learns_from_the_images_that_it_encodes(fitted):
         make_pipeline(UniversalFeatures(), RidgeClassifier()).fit(IMAGES, LABELS)
     with pytest.raises(NotFittedError):
         UniversalFeatures().fit(IMAGES, LABELS)
-    with pytest.warns(UserWarning, match="keeps the dictionary"):
-        again = clone(fitted).fit(IMAGES)
+    with pytest.raises(ValueError, match="has a dictionary already"):
+        clone(fitted).fit(IMAGES)
+    again = clone(fitted).fit(IMAGES, LABELS)
     np.testing.assert_array_equal(again.dictionary_.basis, fitted.dictionary_.basis)
 
 

@@ -218,11 +218,30 @@ def test_nan_pixels_are_named_by_image(tmp_path):
         read(opened(save(tmp_path, "npy", array)), 2, 6)
 
 
-def test_a_lost_zarr_chunk_is_not_silent(tmp_path, caplog):
-    path = save(tmp_path, "zarr", IMAGES)
-    (path / "c/1/0/0").unlink()
-    opened(path)
-    assert "1 of its 2 chunks" in caplog.text
+def test_a_missing_chunk_is_refused_unless_it_is_said_to_be_blank(tmp_path):
+    images = IMAGES.copy()
+    images[:2] = 0
+    zarr.create_array(tmp_path / "a.zarr", data=images, chunks=(2, *IMAGES.shape[1:]))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        unfinished = file.create_dataset(
+            "images", IMAGES.shape, "u1", chunks=(2, *IMAGES.shape[1:])
+        )
+        unfinished[2:] = IMAGES[2:]
+    for path in (tmp_path / "a.zarr", tmp_path / "a.h5"):
+        for opening in (opened, open_matrix):
+            with pytest.raises(InputError, match=r"lacks 1 of its \d chunks.*blank_chunks = true"):
+                opening(str(path))
+        np.testing.assert_array_equal(read(opened(path, blank_chunks=True), 0, len(images)), images)
+        assert len(open_matrix(str(path), blank_chunks=True)) == len(images)
+
+
+def test_a_missing_chunk_of_labels_is_refused_too(tmp_path):
+    root = zarr.open_group(tmp_path / "a.zarr")
+    root["images"] = np.ones((4, 3, 3))
+    root.create_array("labels", data=np.array([0, 0, 1, 1]), chunks=(2,))
+    with pytest.raises(InputError, match='"labels" lacks 1 of its 2 chunks'):
+        opened(tmp_path / "a.zarr")
+    assert opened(tmp_path / "a.zarr", blank_chunks=True).labels == ("0", "0", "1", "1")
 
 
 @pytest.mark.parametrize("kind", ["npy", "packed.npz", "mat", "73.mat", "zarr"])

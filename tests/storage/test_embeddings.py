@@ -69,3 +69,11 @@ def test_a_partial_or_double_match_is_refused_and_none_is_no_match(tmp_path, ima
 def test_a_name_from_the_images_own_folder_beats_one_from_another(tmp_path, images):
     matrix = save(tmp_path, "csv", [*NAMES[:2], "inverted/cat/10.png", "pets/cat/10.png"])
     assert match_rows(matrix, images).tolist() == [1, 3, 0]
+
+
+def test_a_tables_index_names_no_image(tmp_path):
+    for number in range(4):
+        Image.new("L", (4, 4)).save(tmp_path / f"{number}.png")
+    pd.DataFrame(VALUES).add_prefix("e").to_csv(tmp_path / "e.csv")
+    numbered = open_collection(Dataset(images=str(tmp_path / "*.png")))
+    assert match_rows(open_matrix(str(tmp_path / "e.csv")), numbered) is None

@@ -1,7 +1,8 @@
-"""Files as labs have them: each gives the right trials, or says what is doubtful."""
+"""Files as labs have them: each gives the right trials, or is refused with what settles it."""
 
 import gzip
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -36,6 +37,20 @@ def read(tmp_path_factory):
         return read_trials(Trials(files=str(folder), **keys), images, conditions)
 
     return read_files
+
+
+@pytest.fixture
+def confirmed(read):
+    """confirmed(advice, ...) is what is read once the refusal with that advice is answered."""
+
+    def read_again(advice, *arguments, **keys):
+        with pytest.raises(InputError, match=re.escape(advice)) as raised:
+            read(*arguments, **keys)
+        lists = re.findall(r"set confirm = (\[.*?\])", str(raised.value))
+        kinds = {kind for each in lists for kind in json.loads(each)}
+        return read(*arguments, **keys, confirm=sorted(kinds))
+
+    return read_again
 
 
 def column(table, name):
@@ -93,14 +108,32 @@ def numbered(text):
         (with_column(FIRST, "expStart", 9) + body(with_column(SECOND, "", 11)), '= "expStart"'),
         (with_column(FIRST, "subject", "undefined"), "may be a lost name"),
         (with_column(FIRST, "subject", "1.23E+11"), "may be a lost name"),
-        (with_column(FIRST, "subject", "a") + body(SECOND), "row 5: answers with no subject"),
-        (with_column(FIRST, "subject", ""), '"subject" is empty'),
+        (with_column(FIRST, "subject", "a") + body(SECOND), "row 5: some answers have no"),
         (HEADER[:-1] + ",subject\n" + "".join(body(with_column(FIRST, "", n)) for n in "1231"),
          '("1") start again'),
     ],
 )  # fmt: skip
-def test_people_who_became_one_are_noticed(read, files, advice):
-    assert advice in told(read(files))
+def test_people_who_became_one_are_refused_until_confirmed(confirmed, files, advice):
+    assert confirmed(advice, files).warnings == ()
+
+
+def test_an_empty_subject_column_is_as_none(read):
+    assert column(read(with_column(FIRST, "subject", "")), "subject") == ["p"] * 3
+
+
+def test_a_blocked_condition_explains_files_and_counts_that_start_again(read):
+    fast, slow = (with_column(numbered(t), "pace", n) for t, n in [(FIRST, 1), (SECOND, 2)])
+    files = {"1.csv": with_column(fast, "subject", "a"), "2.csv": with_column(slow, "subject", "a")}
+    for text in (files, fast + body(slow)):
+        assert len(read(text, None, ["pace"]).frame) == 6
+        with pytest.raises(InputError, match="confirm"):
+            read(text)
+
+
+def test_values_that_are_spelt_almost_alike_are_refused_until_confirmed(confirmed):
+    text = with_column(FIRST, "level", "Easy") + body(with_column(SECOND, "", "easy"))
+    table = confirmed('level has the values "Easy", "easy"', text, None, ["level"])
+    assert table.conditions["level"].nunique() == 2
 
 
 def test_the_parts_of_a_joined_file_can_be_subjects(read):
@@ -108,23 +141,24 @@ def test_the_parts_of_a_joined_file_can_be_subjects(read):
     assert (column(table, "subject"), table.warnings) == (["p/1"] * 3 + ["p/2"] * 3, ())
 
 
-def test_a_copy_counts_once_but_people_who_answer_alike_count_each(read):
+def test_a_copy_counts_once_but_people_who_answer_alike_count_each(read, confirmed):
     start = "".join(FIRST.splitlines(True)[:3])
     table = read({"a.csv": start, "a (1).csv": FIRST, "a - Copy.csv": start, "b.csv": SECOND})
     assert column(table, "subject") == ["a (1)"] * 3 + ["b"] * 3
     assert table.dropped == {"in a copy of another file": 4}
-    renamed = read({"a.csv": FIRST, "b.csv": FIRST})
+    renamed = confirmed('b.csv" repeats', {"a.csv": FIRST, "b.csv": FIRST})
     assert len(renamed.frame) == 6
-    assert 'b.csv" repeats' in told(renamed)
     assert read({"a.csv": FIRST, "b.csv": FIRST}, rt=False).warnings == ()
 
 
-def test_one_person_who_counts_twice_is_noticed(read):
+def test_one_person_who_counts_twice_is_noticed(read, confirmed):
     a, b = with_column(FIRST, "subject", "a"), with_column(SECOND, "subject", "b")
     pooled = read({"a.csv": a, "b.csv": b, "all.csv": a + body(b)})
     assert column(pooled, "subject") == ["a"] * 3 + ["b"] * 3
-    assert 'every trial of "a" is there more than once' in told(read(a + body(a) + body(b)))
-    assert "count as different subjects" in told(read({"a.csv": FIRST, "a (1).csv": SECOND}))
+    doubled = confirmed('every trial of "a" is there more than once', a + body(a) + body(b))
+    assert len(doubled.frame) == 9
+    alike = confirmed("may be one subject", {"a.csv": FIRST, "a (1).csv": SECOND})
+    assert alike.frame["subject"].nunique() == 2
 
 
 def test_a_count_that_starts_again_in_each_loop_is_no_second_person(read):
@@ -140,21 +174,24 @@ def test_a_trial_that_was_saved_twice_counts_once_at_its_fullest(read):
     assert (column(table, "confidence"), table.warnings) == ([3, 3, 3, 1, 1, 1], ())
 
 
-def test_an_answer_takes_the_time_of_its_own_event(read):
+def test_an_answer_takes_the_time_of_its_own_event(read, confirmed):
     text = (
         "stimulus,try.keys,try.rt,main.keys,main.rt\n"
         "1,j,2.4,f,0.5\n2,,,j,0.6\n3,None,3.0,f,0.7\n4,f,,,0.8\n"
     )
     for rt in [["try.rt", "main.rt"], ["main.rt", "try.rt"]]:
-        table = read(text, response=["try.keys", "main.keys"], rt=rt)
+        table = confirmed(
+            "row 2: the row fills two", text, response=["try.keys", "main.keys"], rt=rt
+        )
         assert column(table, "response") == ["f", "j", "f", "f"]
         np.testing.assert_array_equal(column(table, "rt"), [0.5, 0.6, 0.7, np.nan])
-        assert "row 2: the row fills two" in told(table)
-    clicks = read(HEADER + "1,['a'],\"[0.2, 0.9]\"\n2,\"['a', 'b']\",\"[0.3, 0.8]\"\n")
+    clicks = confirmed(
+        "several clicks", HEADER + "1,['a'],\"[0.2, 0.9]\"\n2,\"['a', 'b']\",\"[0.3, 0.8]\"\n"
+    )
     assert column(clicks, "rt") == [0.9, 0.3]
-    assert "several clicks" in told(clicks)
     assert column(read(HEADER + '1,"[None, \'b\']","[0.3, 0.8]"\n'), "rt") == [0.8]
-    assert "fills two" in told(read(text, response="main.keys", rt=["try.rt", "main.rt"]))
+    first = confirmed("fills two", text, response="main.keys", rt=["try.rt", "main.rt"])
+    assert column(first, "rt")[0] == 2.4
 
 
 def test_an_answer_takes_the_stimulus_of_its_own_event(read):
@@ -188,7 +225,7 @@ def test_a_rating_does_not_stand_in_for_a_missed_answer(read, pets):
 
 
 @pytest.mark.parametrize("keys", [{}, {"trial": "n"}])
-def test_an_answer_to_a_mask_belongs_to_the_picture_before_it(read, pets, keys):
+def test_an_answer_to_a_mask_belongs_to_the_picture_before_it(read, confirmed, pets, keys):
     text = "n,stimulus,response,rt\n1,+,,\n1,1.png,cat,0.2\n1,mask.png,,\n"
     text += "".join(f"{n},+,,\n{n},{n}.png,,\n{n},mask.png,dog,0.{n}5\n" for n in (2, 3))
     found = read(text, pets, **keys).frame[["stimulus", "response", "rt"]].to_numpy().tolist()
@@ -199,11 +236,12 @@ def test_an_answer_to_a_mask_belongs_to_the_picture_before_it(read, pets, keys):
     ]
     with pytest.raises(InputError, match=r"4\.png|mask\.png"):
         read(text + "4,4.png,,\n4,mask.png,dog,1\n", pets, **keys)
-    assert "If that is a mask" in told(read(text.replace("cat,0.2", ",")))
+    masked = confirmed("If that is a mask", text.replace("cat,0.2", ","))
+    assert set(column(masked, "stimulus")) == {"mask.png"}
 
 
 def test_a_second_header_is_read_by_name_or_refused(read):
-    table = read(FIRST + "RT,extra,Stimulus,response\n0.7,x,9.png,cat\n")
+    table = read(FIRST + "RT,extra,Stimulus,response\n0.7,x,9.png,cat\n", subject="(part)")
     assert table.frame.iloc[3][["stimulus", "response", "rt"]].tolist() == ["9.png", "cat", 0.7]
     with pytest.raises(InputError, match='row 5 is a second header, which lacks "rt"'):
         read(FIRST + "response,stimulus,time\ncat,9.png,0.7\n")
@@ -212,11 +250,13 @@ def test_a_second_header_is_read_by_name_or_refused(read):
     for text in (FIRST + SECOND.replace(",", ";"), FIRST.replace(",", ";") + SECOND):
         with pytest.raises(InputError, match="row 5 is a second header, which has another sep"):
             read(text)
-    unlike = read("stimulus,response,a,b,c\n1,x,,,\nresponse,stimulus,d,e,f\ny,2,,,\n")
+    unlike = read(
+        "stimulus,response,a,b,c\n1,x,,,\nresponse,stimulus,d,e,f\ny,2,,,\n", subject="(part)"
+    )
     assert column(unlike, "response") == ["x", "y"]
 
 
-def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
+def test_two_paths_are_never_one_stimulus_in_silence(read, confirmed, pets):
     table = read(HEADER + "blurred/1.png,dog,1\nimg/cat/1.png,cat,1\nblurred/2.png,cat,1\n", pets)
     assert (column(table, "response"), table.dropped) == (
         ["cat"],
@@ -227,10 +267,10 @@ def test_two_paths_are_never_one_stimulus_in_silence(read, pets):
         read(twins, pets)
     assert len(read(twins, pets, stimulus_pattern=r"([^/\\]+)$").frame) == 2
     apart = {"a.csv": HEADER + "upright/1.png,cat,1\n", "b.csv": HEADER + "inverted/1.png,dog,2\n"}
-    assert "are taken for one image" in told(read(apart, pets))
+    assert column(confirmed("fit one image", apart, pets), "image") == [0, 0]
     for cells in [("1.png", "1.jpg"), ("1.png?blur=1", "1.png?blur=8"), ("try/1.png", "dog/2.png")]:
-        table = read(HEADER + "".join(f"{cell},cat,1\n" for cell in cells), pets)
-        assert all(cell in told(table) for cell in cells)
+        table = confirmed(cells[1], HEADER + "".join(f"{cell},cat,1\n" for cell in cells), pets)
+        assert len(table.frame) == 2
 
 
 @pytest.mark.parametrize(
@@ -244,9 +284,10 @@ def test_a_name_is_found_in_its_wrapper(read, pets, cell):
     assert column(table, "stimulus") == ["cat/a b.png"] * 2
 
 
-def test_a_prefix_is_pointed_out_and_a_pattern_takes_it_off(read, pets):
+def test_a_prefix_is_pointed_out_and_a_pattern_takes_it_off(read, confirmed, pets):
     files = {f"{who}.csv": f"{HEADER}{who}_0_1.png,cat,{n}\n" for n, who in enumerate("ab", 1)}
-    assert "no stimulus is shared" in told(read(files))
+    assert confirmed("stimulus_pattern", files).frame["stimulus"].nunique() == 2
+    assert "no stimulus is shared" in told(read({"a.csv": FIRST, "b.csv": HEADER + "4.png,cat,1"}))
     with pytest.raises(InputError, match="stimulus_pattern"):
         read(files, pets)
     assert column(read(files, pets, stimulus_pattern="_([^_]+)$"), "image") == [0, 0]
@@ -261,7 +302,8 @@ def test_abandoned_files_are_left_out_but_misnamed_columns_are_not(read):
     table = read({"a.csv": FIRST, "b.csv": SECOND, **others})
     assert len(table.frame) == 6
     assert all(name in told(table) for name in ["7 of 9 files", *others])
-    assert '"b.log" also hold trials' in told(read({"a.csv": FIRST, "b.log": SECOND}))
+    with pytest.raises(InputError, match=r'"b\.log" also hold trials'):
+        read({"a.csv": FIRST, "b.log": SECOND})
     with pytest.raises(InputError, match="truncated"):
         read({"a.csv": FIRST, "b.json": json.dumps(records(SECOND))[:-9]})
     with pytest.raises(
@@ -329,6 +371,23 @@ def test_a_column_of_right_and_wrong_gives_the_truth_where_it_can(read):
         ["a", "a", None, "c"],
         [1, 0, 0, 1],
     )
+
+
+def test_a_column_of_right_and_wrong_may_not_contradict_the_truth(read, pets):
+    text = "stimulus,response,ok\n1,cat,1\n2,cat,1\n3,dog,1\n"
+    with pytest.raises(InputError, match=r'row 3: "correct" says 1, .* true class "dog".* 1 of 3'):
+        read(text, pets, correct="ok")
+    assert column(read(text, pets), "truth") == ["cat", "dog", "dog"]
+    by_column = read(text, pets, correct="ok", truth="majority")
+    assert column(by_column, "truth") == ["cat", "cat", "dog"]
+
+
+def test_the_majority_does_not_stand_in_for_an_empty_column_of_truth(read):
+    files = {"a.csv": with_column(FIRST, "kind", "cat"), "b.csv": with_column(SECOND, "kind", "")}
+    with pytest.raises(
+        InputError, match=r'b\.csv: the column "kind", which "truth" names, is empty'
+    ):
+        read(files, truth="kind", responses={"dog": "dog"})
 
 
 def test_trials_with_no_answer_stay_countable(read, pets):

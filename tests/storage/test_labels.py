@@ -159,14 +159,19 @@ def test_points_in_the_picture_beat_points_in_space(opened):
     np.testing.assert_array_equal(opened({"p.txt": text}, landmarks="p.txt").landmarks, POINTS)
 
 
-def test_hidden_points_are_filled_in_and_far_ones_are_named(tmp_path, caplog):
+def test_hidden_points_are_filled_in_and_far_ones_are_refused(tmp_path, caplog):
     shape = np.random.default_rng(0).uniform(30, 60, (12, 2))
     truth = np.array([shape, shape + 5, shape @ [[1.1, 0.1], [-0.1, 1.1]], shape - 5])
     marked = truth.copy()
     marked[2, 2], marked[2, 4], marked[3, 7] = -1, 0, (95, 3)
     for name, points in zip("abcd", marked, strict=True):
         (tmp_path / f"{name}.tem").write_text(f"12\n{lines(points)}")
-    found = read_landmarks(str(tmp_path), [*"abcd"], np.full((4, 2), 100))
+    faces = str(tmp_path), [*"abcd"], np.full((4, 2), 100)
+    with pytest.raises(InputError, match=r'"d, point 8" \(counted from 1\) lie far.*odd_landmarks'):
+        read_landmarks(*faces)
+    with pytest.raises(InputError, match=r'"c, point 3".*Mark them'):
+        read_landmarks(str(tmp_path), ["c"], np.full((1, 2), 100))
+    found = read_landmarks(*faces, odd=True)
     np.testing.assert_allclose(found[:3], truth[:3], atol=0.5)
     assert '"c, point 5" (counted from 1) lie at 0, 0' in caplog.text
-    assert 'landmarks "d, point 8" (counted from 1) lie far' in caplog.text
+    assert found[3, 7].tolist() == [95, 3]

@@ -113,6 +113,7 @@ def test_a_class_called_none_is_no_missed_trial(trials):
         ("001_03,f,1", {"confidence": "sure"}, 'no column "sure"'),
         ("001_03,f,1", {"rt": ["rt", "rt2"]}, 'no file has the column "rt2"'),
         ("001_03,f,1", {"keep": {"rt": 2}}, 'no row has "2"'),
+        ("001_03,f,1", {"keep": {"rt": [1, 2]}}, 'no row has "2"'),
         ("001_03,f,1", {"responses": {"f": "femal"}}, '"femal", which is not one of the classes'),
         ("001_03,f,1\n001_03,f,2", {"truth": "rt"}, "has the true classes"),
         ("001_03,,1", {}, "no response: 1"),
@@ -123,15 +124,18 @@ def test_bad_trials_are_refused_with_their_cause(trials, faces, body, keys, mess
         trials(f"stimulus,response,rt\n{body}\n", faces, **{"responses": KEYS} | keys)
 
 
-def test_numbers_count_the_rows_of_an_array(trials, tmp_path, caplog):
+def test_numbers_count_the_rows_of_an_array(trials, tmp_path):
     np.savez(tmp_path / "a.npz", images=np.zeros((3, 5, 5)), labels=[2, 7, 7])
     digits = open_collection(Dataset(images=str(tmp_path / "a.npz")))
     table = trials("stimulus,response\n1,2.0\n3.0,7\n", digits, stimulus_base=1)
     assert rows(table, "image", "response", "truth") == [(0, "2", "2"), (2, "7", "7")]
     with pytest.raises(InputError, match=r"from 0 to 2.*stimulus_base"):
         trials("stimulus,response\n3,7\n", digits)
-    trials("stimulus,response\n1,7\n", digits)
-    assert "stimulus_base" in caplog.text
+    text = "stimulus,response\n0,\n1,7\n2,7\n"
+    with pytest.raises(InputError, match=r"from 1 to 2, .* from 0 or from 1. Set stimulus_base"):
+        trials(text, digits)
+    assert rows(trials(text, digits, stimulus_base=0), "image") == [(1,), (2,)]
+    assert rows(trials(text + "0,2\n", digits), "image") == [(1,), (2,), (0,)]
 
 
 def test_files_name_their_subjects_without_the_path_above_them(tmp_path):

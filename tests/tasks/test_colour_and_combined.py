@@ -129,8 +129,8 @@ def test_a_study_recentres_before_it_resizes(study, tmp_path):
         plan_of(study, tmp_path / "a.zarr")
 
 
-def test_embeddings_follow_their_names_and_otherwise_warn(tmp_path, caplog):
-    names = np.array([f"{kind}/{number}.png" for kind in "ab" for number in range(3)])
+def test_embeddings_follow_their_names_or_else_a_given_order(tmp_path):
+    names = np.array([f"{kind}/{number}.png" for kind in "ab" for number in (0, 2, 10)])
     for name in names:
         (tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (8, 8)).save(tmp_path / "images" / name)
@@ -140,18 +140,31 @@ def test_embeddings_follow_their_names_and_otherwise_warn(tmp_path, caplog):
         'features.e = { type = "precomputed", path = "e.npz" }'
     )
 
-    def encoded(**arrays):
+    def encoded(*changes, **arrays):
         np.savez(file, **arrays)
-        results = run_serially(study, tmp_path / "a.zarr", overwrite=True)
+        results = run_serially(study, tmp_path / "a.zarr", *changes, overwrite=True)
         return results["encoded/all/e/encoding"].values
 
     values, shuffled = np.arange(14.0).reshape(7, 2), [4, 6, 0, 5, 2, 1, 3]
     files = np.append(names, "c/other.png")
     assert (encoded(embeddings=values[shuffled], files=files[shuffled]) == values[:6]).all()
-    assert not caplog.text
     with pytest.raises(InputError, match=r"names 5 of the 6 images, but not .a/0\.png"):
         encoded(embeddings=values[1:], files=files[1:])
     for unnamed in {}, {"files": np.array(list("uvwxyz"))}:
-        caplog.clear()
-        assert (encoded(embeddings=values[1:], **unnamed) == values[1:]).all()
-        assert caplog.text.count("order of its rows is trusted") == 1
+        with pytest.raises(InputError, match=r'names none of the image files.*order = "natural"'):
+            encoded(embeddings=values[:6], **unnamed)
+    assert (encoded("features.e.order=natural", embeddings=values[:6]) == values[:6]).all()
+    by_sorted = values[[names.tolist().index(name) for name in sorted(names)]]
+    assert (encoded("features.e.order=alphabetical", embeddings=by_sorted) == values[:6]).all()
+
+
+def test_rows_that_are_numbered_in_another_order_are_not_paired_with_an_array(tmp_path):
+    np.save(tmp_path / "images.npy", np.ones((3, 5, 5)))
+    (tmp_path / "e.csv").write_text("id,e0\n2,0.5\n0,0.1\n1,0.3\n")
+    (study := tmp_path / "study.toml").write_text(
+        'datasets.d.images = "images.npy"\nencode.all.dataset = "d"\n'
+        'features.e = { type = "precomputed", path = "e.csv" }'
+    )
+    with pytest.raises(InputError, match='the column "id" numbers the rows in another order'):
+        plan_of(study, tmp_path / "a.zarr")
+    plan_of(study, tmp_path / "a.zarr", "features.e.order=natural")
