@@ -182,8 +182,10 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
 
     resumed = _changes(origins[["subject", "source"]])
     runs = origins[resumed].groupby(["subject", "source", *sessions], dropna=False)["row"]
-    again = runs.cumcount() > 0 if runs.size().median() == 1 else []
-    starts = [*origins.index[resumed][again]]
+    again = (runs.cumcount() > 0).to_numpy() & (runs.size().median() == 1)
+    # A few rows that were added at the end are no other person.
+    lengths = resumed.cumsum().value_counts().sort_index().to_numpy()
+    starts = [*origins.index[resumed][again & (2 * lengths >= np.median(lengths))]]
     steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK).join(designed)))
     # One count starts again in each block, while another goes on.
     steps = _hints(origins, _COUNTER).apply(pd.to_numeric, errors="coerce").diff()[steady]

@@ -258,7 +258,7 @@ def test_train_teaches_the_truth_readout_with_other_images_than_the_stimuli(fold
     [
         ("", "there are no answers"),
         ('trials.files = "trials.csv"\nreadouts = "native"', 'a network with "outputs"'),
-        ('trials.files = "trials.csv"\ntrials.keep.stimulus = [1, 2]', "at least 4 of them"),
+        ('trials.files = "trials.csv"\ntrials.keep.stimulus = [0, 1]', "at least 4 of them"),
         ('trials.files = "machine.csv"\nmodels = "trials.csv"', '"other" is none of the people'),
         ('simulate.features = "sen"', 'there are no features "sen"'),
         ('simulate = {}\nby = "block"', "which a simulation lacks"),

@@ -203,7 +203,7 @@ def test_fits_that_fail_are_marked_and_counted(folder, trials):
     ("keys", "message"),
     [
         ("race = true\ntrials.rt = false", "no reaction times"),
-        ("race = true\ntrials.keep.stimulus = [1, 2, 3, 4]", "a subject needs 20 trials"),
+        ("race = true\ntrials.keep.stimulus = [0, 1, 2, 3]", "a subject needs 20 trials"),
         ('race = true\ncontrol = "rt"', "fewer values"),
         ('psychometric = "sat"', '"care" does not hold exactly one number'),
         ('psychometric = "contrast"\ntrials.keep.contrast = ["c01", "c03"]', "a curve needs 3"),

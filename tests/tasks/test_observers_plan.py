@@ -81,7 +81,7 @@ def test_a_change_that_would_alter_results_does_not_extend_a_store(tmp_path, cha
     ("sections", "change", "message"),
     [
         (PEOPLE, "observers.people.pairs=[['across', 'up']]", 'no stimulus has the class "up"'),
-        (PEOPLE, "observers.people.trials.keep.stimulus=[1, 2]", 'the class "down"'),
+        (PEOPLE, "observers.people.trials.keep.stimulus=[0, 1]", 'the class "down"'),
         (PEOPLE, "observers.people.by=rt", "conditions exceed the limit of 100"),
         (SIMULATED, "observers.people.simulate.features=deep", 'no features "deep"'),
         (SIMULATED, "datasets.bars.labels=false", "has no labels"),
