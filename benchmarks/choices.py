@@ -10,11 +10,10 @@ from scipy import special
 from benchmarks.commands import patchyard
 from benchmarks.rows import Row
 from patchyard.methods.behaviour.bootstrap import Resampling
-from patchyard.methods.choices import space
-from patchyard.methods.choices.baselines import other_people
+from patchyard.methods.choices import refitting, space
 from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.readouts import TrainingSet
-from patchyard.methods.choices.scores import Scoring, explained
+from patchyard.methods.choices.scores import Scoring
 from patchyard.storage import open_results
 
 RUNS, FOLDS = 200, 5
@@ -40,8 +39,8 @@ def simulated(rng, subjects, stimuli, answers, each, signal=3.0):
     return pd.DataFrame(columns), classes, hidden
 
 
-def explained_by_noise(seed, **sizes):
-    """The lower end of `explained` for `informed`, from the calls that a study makes."""
+def gain_of_noise(seed, **sizes):
+    """The lower end of `floor_gain` for `informed`, from the calls that a study makes."""
     rng = np.random.default_rng(seed)
     trials, classes, _ = simulated(rng, **sizes)
     subject, stimulus, response = (trials[k].values for k in ("subject", "stimulus", "response"))
@@ -51,7 +50,7 @@ def explained_by_noise(seed, **sizes):
     distances = space.squared_distances(noise, noise)
     x, losses = (
         space.coordinates(distances, *space.learn_space(distances)),
-        np.empty((3, len(trials))),
+        np.empty((2, len(trials))),
     )
     for fold in range(FOLDS):
         tested = images // sizes["answers"] % FOLDS == fold
@@ -59,10 +58,9 @@ def explained_by_noise(seed, **sizes):
         table, own = training.by_class().log_p, tested[stimulus]
         for row, log_p in enumerate((training.informed(x, training.read(x)[0]).log_p, table)):
             losses[row, own] = -log_p[cells.of_trial, response][own]
-        losses[2, own] = other_people(cells, np.exp(table), subject, response, tested)
     resampling = Resampling(sizes["subjects"], classes, 200, (seed,))
     found = Scoring(subject, stimulus, resampling).means(losses)
-    return explained(found[0], found[1], found[2]).interval()[0]
+    return refitting.loss_comparison(found[1] - found[0], FOLDS).interval()[0]
 
 
 def false_alarms():
@@ -74,9 +72,9 @@ def false_alarms():
         sizes = dict(
             zip(("subjects", "stimuli", "answers", "each", "signal"), numbers, strict=True)
         )
-        lows = np.array([explained_by_noise(seed, **sizes) for seed in range(RUNS)])
+        lows = np.array([gain_of_noise(seed, **sizes) for seed in range(RUNS)])
         count, work = int(np.sum(lows > 0)), f"Runs in which noise seems to explain choices, {name}"
-        detail = f"{count} of {RUNS}; {np.isnan(lows).sum()} undefined"
+        detail = f"{count} of {RUNS}"
         yield Row(work, "all runs", count / RUNS, 0.09, detail, at_most=True)
 
 
@@ -93,7 +91,7 @@ def usage(subjects, stimuli, each):
         (folder / "study.toml").write_text(STUDY)
         used = patchyard("run", "study.toml", "--workers", 2, folder=folder)
         found = open_results(folder / "runs/study.zarr")["choices/things"]
-        if not found["explained_low"].sel(readout="informed").item() > 0.5:
+        if not found["floor_gain_low"].sel(readout="informed").item() > 0:
             raise AssertionError("the features that drove the answers do not explain them")
     return used
 

@@ -1,14 +1,17 @@
 """How far subjects agree with each other, and with a model.
 
-`answers` is (subjects, stimuli, 2): the number of negative and of positive answers.
+`answers` is (subjects, stimuli, 2): the number of negative and of positive answers. κ is the mean
+within conditions, as in model-vs-human: over easy and hard ones together, any two observers err on
+the same trials.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
-from patchyard.methods.behaviour.means import mean, ratio, tally
+from patchyard.methods.behaviour.means import cell_means, mean, ratio, tally
 
 
 def _mean_with_others(between: Callable[[slice], Floats], subjects: int) -> Floats:
@@ -74,22 +77,29 @@ def majority_of_the_rest(stimulus: Integers, response: Integers) -> Integers:
 
 
 def kappa(both_right: Array, first_right: Array, second_right: Array, n: Array) -> Floats:
-    """Error consistency, from counts among n trials of two observers on the same stimuli."""
+    """Error consistency, from counts among n trials of two observers on the same stimuli.
+
+    It is NaN when neither ever errs, and for a single trial, on which it could only be 0.
+    """
+    n = np.where(n > 1, n, 0)
     both, first, second = (ratio(count, n) for count in (both_right, first_right, second_right))
     observed = 1 - first - second + 2 * both
     expected = first * second + (1 - first) * (1 - second)
     return ratio(observed - expected, 1 - expected)
 
 
-def model_consistency(right: Array, shown: Array, model_right: Floats) -> Floats:
-    """κ between each subject and a model, on being right or wrong (Geirhos et al. 2020).
+def model_consistency(
+    right: Floats, model_right: Floats, subject: Integers, condition: Integers, subjects: int
+) -> Floats:
+    """(subjects,): κ with a model, on being right or wrong (Geirhos et al. 2020).
 
-    `right` and `shown` are (subjects, stimuli) counts of trials. `model_right` is (..., subjects,
-    stimuli) of 1, 0 or NaN. κ is NaN when neither of the two ever errs.
+    All but `subjects` have an entry for each trial. The first two hold 1, 0 or NaN.
     """
-    known, model = ~np.isnan(model_right), np.nan_to_num(model_right)
-    counts = right * model, right * known, shown * model, shown * known
-    return kappa(*(np.sum(each, axis=-1) for each in counts))
+    known = ~np.isnan(right + model_right)
+    cell = condition.astype(np.int64) * subjects + subject
+    parts = right * model_right, right, model_right, 1.0
+    within = kappa(*(np.bincount(cell, np.where(known, each, 0)) for each in parts))
+    return cell_means((np.arange(len(within)) % subjects,), (subjects,), within)
 
 
 def mispredicted(predicted: Array, answers: Array) -> tuple[Array, Array]:
@@ -99,14 +109,40 @@ def mispredicted(predicted: Array, answers: Array) -> tuple[Array, Array]:
     return known * wrong, known * answers.sum(axis=-1)
 
 
-def mutual_error_consistency(right: Array, shown: Array) -> Floats:
-    """Error consistency, from counts among n trials of two observers on the same stimuli."""
-    """Each subject's mean κ with the others, over all pairs of their trials of one stimulus."""
+def by_condition(right: Floats, condition: Integers) -> list[Integers]:
+    """The trials of each condition that are known to be right or wrong, if it has several."""
+    scored = np.flatnonzero(~np.isnan(right))
+    order = scored[np.argsort(condition[scored], kind="stable")]
+    runs = np.split(order, np.flatnonzero(np.diff(condition[order])) + 1)
+    return [run for run in runs if len(run) > 1]
 
-    def between(rows: slice) -> Floats:
-        own_right, own_shown = right[rows], shown[rows]
-        return kappa(
-            own_right @ right.T, own_right @ shown.T, own_shown @ right.T, own_shown @ shown.T
-        )
 
-    return _mean_with_others(between, len(right))
+def mutual_error_consistency(
+    right: Floats, subject: Integers, stimulus: Integers, condition: Integers, subjects: int
+) -> Floats:
+    """(subjects,): mean κ with the others, over all pairs of their trials of one stimulus."""
+
+    def between(hits: Floats, shown: Floats, rows: slice) -> Floats:
+        pairs = (hits, hits), (hits, shown), (shown, hits), (shown, shown)
+        return kappa(*(first[rows] @ second.T for first, second in pairs))
+
+    sums, counts = np.zeros((2, subjects))
+    for trials in by_condition(right, condition):
+        present, who = np.unique(subject[trials], return_inverse=True)
+        stimuli, what = np.unique(stimulus[trials], return_inverse=True)
+        shape = len(present), len(stimuli)
+        tables = tally((who, what), shape, right[trials]), tally((who, what), shape)
+        within = _mean_with_others(partial(between, *tables), len(present))
+        sums[present] += np.nan_to_num(within)
+        counts[present] += ~np.isnan(within)
+    return ratio(sums, counts)
+
+
+def pairs_factor(subjects: Array | int) -> Floats:
+    """How far a mean over pairs of subjects moves with a subject, for a move of their own mean.
+
+    Each is in two places of the table of pairs, and also in every other subject's mean. This is
+    the jackknife's factor. Two subjects are one pair, and their means are equal.
+    """
+    factor: Floats = 2 * (np.asarray(subjects) - 1) / np.maximum(np.asarray(subjects) - 2, 1)
+    return factor

@@ -9,8 +9,11 @@ from patchyard.methods.behaviour.means import ratio
 FEWEST = 3  # two points always correlate perfectly
 
 
-def _ranks(values: Floats) -> Floats:
-    """Tied ranks less their mean along the last axis, and 0 for NaN."""
+def _ranks(values: Floats, times: Floats | None = None) -> Floats:
+    """Tied ranks less their mean along the last axis, and 0 for NaN.
+
+    Each place counts `times` times, which is how a resample needs no sorting of its own.
+    """
     # Means of the same numbers in another order differ in their last bits, yet are ties.
     order = np.argsort(values, axis=-1)
     ordered, place = np.take_along_axis(values, order, axis=-1), np.arange(values.shape[-1])
@@ -19,8 +22,18 @@ def _ranks(values: Floats) -> Floats:
     apart = ~(np.diff(ordered, axis=-1, prepend=np.nan, append=np.nan) <= 1e-12 * scale)
     first = np.maximum.accumulate(np.where(apart[..., :-1], place, 0), axis=-1)
     last = np.minimum.accumulate(np.where(apart[..., 1:], place, len(place))[..., ::-1], axis=-1)
-    centred = (first + last[..., ::-1] + 1 - known.sum(axis=-1, keepdims=True)) / 2
-    ranks = np.empty(values.shape)
+    last = last[..., ::-1]
+    if times is None:
+        centred = (first + last + 1 - known.sum(axis=-1, keepdims=True)) / 2
+    else:
+        counts = known * np.take_along_axis(times[(None,) * (order.ndim - times.ndim)], order, -1)
+        up_to = np.cumsum(counts, axis=-1)
+        below, through = (
+            np.take_along_axis(up_to - counts, first, -1),
+            np.take_along_axis(up_to, last, -1),
+        )
+        centred = (below + through - up_to[..., -1:]) / 2
+    ranks = np.empty(centred.shape)
     np.put_along_axis(ranks, order, centred * known, axis=-1)
     return ranks
 
@@ -30,28 +43,46 @@ def tied_ranks(values: Floats) -> Floats:
     return _ranks(values.astype(float)) + (len(values) + 1) / 2
 
 
-def _cosine(x: Floats, y: Floats, n: Array) -> Floats:
+def _cosine(x: Floats, y: Floats, known: Array, times: Floats | None) -> Floats:
+    if times is not None:
+        x, y, known = x * np.sqrt(times), y * np.sqrt(times), known * times
     xy, xx, yy = (np.einsum("...i,...i->...", a, b) for a, b in ((x, y), (x, x), (y, y)))
-    return np.where(n >= FEWEST, ratio(xy, np.sqrt(xx * yy)), np.nan)
+    return np.where(known.sum(axis=-1) >= FEWEST, ratio(xy, np.sqrt(xx * yy)), np.nan)
 
 
-def spearman(x: Floats, y: Floats) -> Floats:
-    """r along the last axis, over the places where both are known. NaN if either is constant."""
-    missing = np.isnan(x) | np.isnan(y)
-    x, y = (_ranks(np.where(missing, np.nan, values)) for values in (x, y))
-    return _cosine(x, y, np.sum(~missing, axis=-1))
+def _unless_ones(times: Floats | None) -> Floats | None:
+    return None if times is None or (len(times) == 1 and np.all(times == 1)) else times
 
 
-def spearman_table(xs: Floats, ys: Floats) -> Floats:
+def spearman(x: Floats, y: Floats, times: Floats | None = None) -> Floats:
+    """r along the last axis, over the places where both are known. NaN if either is constant.
+
+    `times` (rows, n) is how often each place counts.
+    """
+    missing, times = np.isnan(x) | np.isnan(y), _unless_ones(times)
+    x, y = (_ranks(np.where(missing, np.nan, values), times) for values in (x, y))
+    return _cosine(x, y, ~missing, times)
+
+
+def spearman_table(xs: Floats, ys: Floats, times: Floats | None = None) -> Floats:
     """`spearman` of each of (a, rows, n) with each of (b, rows, n), as (a, b, rows).
 
-    A row is ranked once, and again only for a partner that lacks other places than it does.
+    Any of the three may have a single row. A row is ranked once, and again only for a partner that
+    lacks other places than it does.
     """
-    lacks_x, lacks_y = np.isnan(xs), np.isnan(ys)
-    table = _cosine(_ranks(xs)[:, None], _ranks(ys), np.sum(~lacks_y, axis=-1))
-    a, b, row = np.nonzero(np.any(lacks_x[:, None] != lacks_y, axis=-1))
-    table[a, b, row] = spearman(xs[a, row], ys[b, row])
+    lacks_x, lacks_y, times = np.isnan(xs), np.isnan(ys), _unless_ones(times)
+    table = _cosine(_ranks(xs, times)[:, None], _ranks(ys, times), ~lacks_y, times)
+    for a, b in np.argwhere(np.any(lacks_x[:, None] != lacks_y, axis=(-2, -1))):
+        table[a, b] = spearman(xs[a], ys[b], times)
     return table
+
+
+def independent(known: Array, groups: Array) -> Array:
+    """(...): the number of groups that have one of the stimuli `known` (..., stimuli)."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.unique(groups[order], return_index=True)[1]
+    count: Array = np.logical_or.reduceat(known[..., order], starts, axis=-1).sum(axis=-1)
+    return count
 
 
 def significance(r: Floats, n: Array) -> tuple[Floats, Floats]:

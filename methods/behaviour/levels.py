@@ -130,15 +130,12 @@ class Panel:
         """From (stimuli,): a model that is the same for all subjects."""
         return cls(csr_array(np.nan_to_num(values)[None]), csr_array(1.0 - np.isnan(values)[None]))
 
-    def among(self, subjects: Array, stimuli: Array) -> "Panel":
-        return Panel(self.sums[subjects][:, stimuli], self.scales[subjects][:, stimuli])
-
     def means(self) -> Floats:
         """(stimuli,), and NaN for one that nobody saw."""
         return ratio(self.sums.sum(axis=0), self.scales.sum(axis=0))
 
-    def resampled(self, copies: Array, drawn: Integers) -> Floats:
-        """(rows, stimuli): means over each row's copies of the subjects, at its drawn stimuli."""
+    def resampled(self, copies: Array) -> Floats:
+        """(rows, stimuli): means over each row's copies of the subjects. A shared one has 1 row."""
         if self.sums.shape[0] != copies.shape[1]:
-            return self.means()[drawn]
-        return np.take_along_axis(ratio(copies @ self.sums, copies @ self.scales), drawn, axis=-1)
+            return self.means()[None]
+        return ratio(copies @ self.sums, copies @ self.scales)

@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.behaviour.bootstrap import Estimate
+from patchyard.methods.behaviour.agreement import pairs_factor
+from patchyard.methods.behaviour.bootstrap import Estimate, combined, half_width
 from patchyard.methods.behaviour.levels import Panel
-from patchyard.methods.behaviour.means import mean, ratio
-from patchyard.methods.intervals import DIFFERENCE, FRACTION, UNBOUNDED, mean_interval
+from patchyard.methods.behaviour.means import mean, ratio, standard_error
+from patchyard.methods.intervals import DIFFERENCE, FRACTION, UNBOUNDED
 
 POSITIVE = (0.0, np.inf)
 _BOUNDS = {
@@ -25,6 +26,7 @@ _BOUNDS = {
 }
 # Subjects differ in which of these columns they fill, so their levels are removed.
 _LEVELLED = ("outcome", "level")
+_OF_PAIRS = ("disagreement", "subject_consistency")  # each subject's mean with the others
 
 
 def expected_sign(measure: str) -> int:
@@ -42,25 +44,47 @@ def _measure_bounds(found: xr.Dataset) -> list[xr.DataArray]:
     return [xr.DataArray(end, dims="measure") for end in np.transpose(ends)]
 
 
-def _interval(values: Floats, lowest: Any, highest: Any, levelled: bool) -> tuple[Floats, ...]:
-    centre, low, high = mean_interval(values, axis=-1)
-    shift: Any = 0
-    if levelled:
-        shift = np.array([Panel.of_table(each.T, scaled=False).means() for each in values]) - centre
-    return tuple(np.clip(each + shift, lowest, highest) for each in (centre, low, high))
+def subject_mean_interval(
+    values: Floats, stimulus_error: Array, freedom: Array, *, of_pairs: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """The mean of (..., subject), and its 95% interval for other subjects and other stimuli.
+
+    `stimulus_error` is the mean's standard error over stimuli, with its degrees of `freedom`.
+    """
+    centre, count = mean(values, -1), np.sum(~np.isnan(values), -1)
+    error = standard_error(values, -1) * (pairs_factor(count) if of_pairs else 1)
+    half = half_width(*combined([error**2, stimulus_error**2], [count - 1, freedom]))
+    return centre, centre - half, centre + half
 
 
 def over_subjects(found: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
-    """`group_<name>`: a variable's mean over subjects, with a 95% t interval within its range."""
+    """`group_<name>`: a variable's mean over subjects, with a 95% interval within its range."""
     values = found[name].load()
     bounds = _measure_bounds(found) if "measure" in values.dims else _BOUNDS.get(name, UNBOUNDED)
-    levelled = any(dim in values.dims for dim in _LEVELLED)
+
+    def interval(
+        own: Floats, error: Array, freedom: Array, lowest: Any, highest: Any
+    ) -> tuple[Floats, ...]:
+        ends = subject_mean_interval(own, error, freedom, of_pairs=name in _OF_PAIRS)
+        shift: Any = 0
+        if any(dim in values.dims for dim in _LEVELLED):
+            levelled = [Panel.of_table(each.T, scaled=False).means() for each in own]
+            shift = np.array(levelled) - ends[0]
+        return tuple(np.clip(each + shift, lowest, highest) for each in ends)
+
+    # Groups of earlier releases lack both, and their intervals are over subjects alone.
+    scope = "condition_" if "condition" in values.dims else ""
+    error, freedom = (
+        found[key].load() if key in found else np.array(0.0)
+        for key in (f"{name}_stimulus_error", f"{scope}stimulus_freedom")
+    )
     ends = xr.apply_ufunc(
-        _interval,
+        interval,
         values,
+        error,
+        freedom,
         *bounds,
-        kwargs={"levelled": levelled},
-        input_core_dims=[["subject"], [], []],
+        input_core_dims=[["subject"], [], [], [], []],
         output_core_dims=[[], [], []],
     )
     return {f"group_{name}{end}": x for end, x in zip(("", "_low", "_high"), ends, strict=True)}
@@ -81,7 +105,8 @@ def agreement(r: Estimate, measures: Sequence[str]) -> Estimate:
     """The mean of r (models, measure), turned so that more is better. An undefined r is 0."""
     signs = _turns(r.value, measures)
     turned = r.value * signs, r.resampled * signs[..., None]
-    return Estimate(*(np.nan_to_num(each).mean(axis=1) for each in turned))
+    value, resampled = (np.nan_to_num(each).mean(axis=1) for each in turned)
+    return Estimate(value, resampled, r.samples)
 
 
 def _agreement(found: xr.Dataset) -> xr.DataArray:

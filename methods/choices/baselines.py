@@ -1,10 +1,10 @@
-"""What a model must beat, and what it cannot: the class, and the other people."""
+"""What is known without features: the class, and the other people."""
 
 import numpy as np
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.behaviour.means import tally
-from patchyard.methods.choices.cells import TrialCells, one_hot, sum_by
+from patchyard.methods.behaviour.means import ratio, tally
+from patchyard.methods.choices.cells import TrialCells, sum_by
 
 PSEUDO_COUNT = 0.5
 SHRINKAGES = 2.0 ** np.arange(-2, 13)  # how many answers the class's table is worth
@@ -27,35 +27,60 @@ def class_table(cells: TrialCells) -> Floats:
 
 
 def other_people(
-    cells: TrialCells, table: Floats, subject: Integers | None, response: Integers, tested: Array
-) -> Floats:
+    cells: TrialCells,
+    table: Floats,
+    subject: Integers | None,
+    response: Integers,
+    tested: Array,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, Floats]:
     """-ln P of each answered trial of the stimuli `tested`, from the others' answers to it.
 
     P ∝ table·(O + a·table)/(E + a·table), where O counts the others' answers to the stimulus and E
     is what the class's `table` expects of those trials. For a stimulus with one condition, that is
     (O + a·table)/(n + a). The other stimuli choose a. Without subjects, one answer is left out.
+
+    Also gives the same from a random half of the others, and the share of them that this is: NaN
+    where there are none.
     """
     stimulus, answers = cells.stimulus[cells.of_trial], cells.answers
-    observed = cells.total(cells.counts)
-    expected = cells.total(table * cells.counts.sum(axis=1, keepdims=True))
+    who = np.arange(len(response)) if subject is None else subject
+    people = int(who.max()) + 1
 
-    def losses(trials: Integers, shrinkages: Floats) -> Floats:
-        own, prior, said = stimulus[trials], table[cells.of_trial[trials]], response[trials]
-        if subject is None:
-            gave, due = one_hot(said, answers), prior
-        else:
-            keys = subject[trials].astype(np.int64) * len(tested) + own
-            visits, visit = np.unique(keys, return_inverse=True)
-            gave = tally((visit, said), (len(visits), answers))[visit]
-            due = sum_by(visit, len(visits), prior)[visit]
-        seen, foreseen = observed[own] - gave, (expected[own] - due).clip(0)
-        odds = (prior * (seen + a * prior) / (foreseen + a * prior) for a in shrinkages)
-        return np.array([np.log(p.sum(axis=1) / p[np.arange(len(said)), said]) for p in odds])
+    def losses(trials: Integers, shrinkages: Floats) -> tuple[Floats, Floats]:
+        """(shrinkage, trial, all or half of the others), and that half's share."""
+        prior, said = table[cells.of_trial[trials]], response[trials]
+        keys = stimulus[trials].astype(np.int64) * people + who[trials]
+        visits, visit = np.unique(keys, return_inverse=True)
+        gave, due = tally((visit, said), (len(visits), answers)), sum_by(visit, len(visits), prior)
+        shuffled = np.lexsort((rng.random(len(visits)), visits // people))
+        place, others = np.argsort(shuffled)[visit], np.bincount(visits // people) - 1
+        found = np.empty((len(shrinkages), len(trials), 2))
+        for side, count in enumerate((others, others // 2)):
+            seen, foreseen = (
+                _following(each[shuffled], visits // people, count)[place].clip(0)
+                for each in (gave, due)
+            )
+            for row, a in zip(found, shrinkages[:, side], strict=True):
+                p = prior * (seen + a * prior) / (foreseen + a * prior)
+                row[:, side] = np.log(p.sum(axis=1) / p[np.arange(len(said)), said])
+        return found, ratio(others // 2, others)[stimulus[trials]]
 
     training = ~tested[stimulus] & (response >= 0)
-    others = np.unique(stimulus[training])
-    sample = np.isin(stimulus, others[:: 1 + training.sum() * answers // _SAMPLE]) & training
-    best = losses(np.flatnonzero(sample), SHRINKAGES).sum(axis=1).argmin()
-    scored = np.flatnonzero(tested[stimulus] & (response >= 0))
-    loss: Floats = losses(scored, SHRINKAGES[[best]])[0]
-    return loss
+    rest = np.unique(stimulus[training])
+    sample = np.isin(stimulus, rest[:: 1 + training.sum() * answers // _SAMPLE]) & training
+    tried = losses(np.flatnonzero(sample), np.column_stack([SHRINKAGES] * 2))[0]
+    best = SHRINKAGES[tried.sum(axis=1).argmin(axis=0)]
+    loss, share = losses(np.flatnonzero(tested[stimulus] & (response >= 0)), best[None])
+    return loss[0, :, 0], loss[0, :, 1], share
+
+
+def _following(values: Floats, run: Integers, counts: Integers) -> Floats:
+    """For each row, the sum of the next `counts[run]` rows of its sorted run, going round."""
+    start, stop = np.searchsorted(run, run), np.searchsorted(run, run, "right")
+    up_to = np.vstack([np.zeros((1, values.shape[1])), np.cumsum(values, axis=0)])
+    after = np.arange(len(run)) + 1
+    end = after + counts[run]
+    wrapped = up_to[start + np.maximum(end - stop, 0)] - up_to[start]
+    sums: Floats = up_to[np.minimum(end, stop)] - up_to[after] + wrapped
+    return sums

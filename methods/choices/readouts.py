@@ -5,17 +5,15 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-from scipy import special
 
 from patchyard.methods.arrays import Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import mean
 from patchyard.methods.choices.baselines import class_table
 from patchyard.methods.choices.calibration import calibrated
-from patchyard.methods.choices.cells import TrialCells, one_hot, sum_by
+from patchyard.methods.choices.cells import TrialCells, one_hot
 from patchyard.methods.ridge import cross_fitted
 
 HALF_WEIGHT = 5  # the number of answers at which a stimulus counts half in a regression
-CLEAR = 2.0  # standard errors of the features' gain, above which `informed` may recalibrate
 _KNOWN_CONDITIONS = 100  # past this many, the regressions leave `control` to the other terms
 _FLOOR = 0.1  # the root of a share below which its logarithm levels off
 
@@ -84,29 +82,25 @@ class TrainingSet:
         return Forecast(log_p, self._measures(log_p, roots, regressed, knows_class=False))
 
     def informed(self, x: Floats, roots: Floats) -> Forecast:
-        """From x, the roots that `read` gives for it, and the true class.
-
-        The same terms without x already beat the class's table, by smoothing it better. Features
-        get no credit for that unless they clearly add to it in the training set. Otherwise they
-        only move the table, by at most as much as they move those terms.
-        """
+        """From x, the roots that `read` gives for it, and the true class."""
         spread = np.sqrt(x[self.train].var(axis=0, dtype=np.float64).sum())
         scaled = x / np.float32(spread if spread > 1e-6 * np.abs(x).max() else np.inf)
         log_p, regressed = self._with_class(np.hstack([scaled, self._known], dtype=x.dtype), roots)
-        measures = self._measures(log_p, roots, regressed, knows_class=True)
-        gained = log_p - self._without_features[0]
-        by_stimulus = self.cells.total(np.sum(self.cells.counts * gained, axis=1))
-        groups = np.unique(self.cells.groups[self.train], return_inverse=True)[1]
-        gains = sum_by(groups, groups.max() + 1, by_stimulus[self.train])
-        if gains.sum() <= CLEAR * gains.std() * np.sqrt(len(gains)):
-            log_p = self._moved(gained)
-        return Forecast(log_p, measures)
+        return Forecast(log_p, self._measures(log_p, roots, regressed, knows_class=True))
 
     def by_class(self) -> Forecast:
-        """The baseline that knows the true class and the condition."""
-        shares, regressed = self.cells.average(np.exp(self._table)), self._without_features[1]
-        measures = self._measures(self._table, shares, regressed, knows_class=True)
-        return Forecast(self._table, measures)
+        """The baseline that knows the true class and the condition: `informed` without features.
+
+        It beats the class's raw table by smoothing it, for which features must get no credit.
+        """
+        log_p, regressed = self._with_class(self._known)
+        shares = self.cells.average(np.exp(log_p))
+        return Forecast(log_p, self._measures(log_p, shares, regressed, knows_class=True))
+
+    def featureless(self) -> tuple[Forecast, Forecast]:
+        """`truth` and `people` when all stimuli look alike: how common each class or answer is."""
+        x = np.ones((len(self.train), 1))
+        return self.truth(x), self.people(*self.read(x))
 
     @cached_property
     def _table(self) -> Floats:
@@ -146,10 +140,6 @@ class TrainingSet:
     def _deviations(self) -> Floats:
         return np.nan_to_num(self.means - mean(self.means))
 
-    @cached_property
-    def _without_features(self) -> tuple[Floats, Floats]:
-        return self._with_class(self._known)
-
     def _regress(self, x: Floats, *targets: Floats) -> list[Floats]:
         return cross_fitted(x, self._weights, self.cells.groups, targets)
 
@@ -163,20 +153,6 @@ class TrainingSet:
         scores = [self._table, _logarithm(roots)[own], ease[own] * self._true]
         log_p = calibrated([*scores, *(each[own] for each in further)], self.cells, [self._true])
         return log_p, np.hstack([roots[:, :0], *measures])
-
-    def _moved(self, change: Floats) -> Floats:
-        """The class's table, with the share of this change in log P that helps most."""
-
-        def moved(share: float) -> Floats:
-            log_p: Floats = special.log_softmax(self._table + share * change, axis=1)
-            return log_p
-
-        best = scipy.optimize.minimize_scalar(
-            lambda share: -np.vdot(self.cells.counts, moved(share)),
-            bounds=(0, 1),
-            options={"xatol": 1e-2},
-        )
-        return moved(best.x)
 
     def _measures(
         self, log_p: Floats, scores: Floats, regressed: Floats | None, *, knows_class: bool

@@ -8,18 +8,13 @@ from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.behaviour.agreement import kappa
+from patchyard.methods.behaviour.agreement import by_condition, kappa, pairs_factor
 from patchyard.methods.behaviour.bootstrap import Z95, Estimate, Resampling
-from patchyard.methods.behaviour.means import cell_means, ratio, tally
+from patchyard.methods.behaviour.means import cell_means, mean, ratio, tally
 from patchyard.methods.choices.cells import sum_by
 
 _FEW = 200  # resamples of a table with very many cells
 _PAIRS = 1 << 19  # of subjects, held at once
-
-
-def _times(drawn: Integers) -> Floats:
-    """(stimulus, row): how often each was drawn."""
-    return np.array([np.bincount(row, minlength=len(row)) for row in drawn], np.float64).T
 
 
 @dataclass(frozen=True)
@@ -39,8 +34,7 @@ class Scoring:
         known = ~np.isnan(values)
         columns = np.vstack([np.where(known, values, 0), known]).T
         sums = self._sums(sum_by(self._visits[1], len(self._visits[0]), columns).T, self.resampling)
-        value, resampled = (ratio(*np.split(each, 2)) for each in (sums.value, sums.resampled))
-        return Estimate(value, resampled)
+        return sums.map(lambda each: ratio(*np.split(each, 2)))
 
     def table(self, rows: Integers, columns: Integers, shape: tuple[int, int]) -> Floats:
         """(value, low or high; row; column): counts of trials. An index of -1 is not counted."""
@@ -54,63 +48,88 @@ class Scoring:
         table.reshape(3, -1)[:, filled] = counts.value, *counts.interval((0, np.inf))
         return table
 
-    def model_kappa(self, right: Floats, model_right: Floats) -> Estimate:
-        """(model,): mean κ with a subject. `right` (trial,) and (model, trial) are 1, 0 or NaN."""
-        known = ~np.isnan(right) & ~np.isnan(model_right)
-        parts = right * model_right, right, model_right, 1.0
-        tables = [[self._by_visit(row) for row in np.where(known, each, 0)] for each in parts]
+    def model_kappa(self, right: Floats, model_right: Floats, condition: Integers) -> Estimate:
+        """(model,): κ with a subject, as the mean over subjects and then over conditions.
 
-        def statistic(copies: Floats, drawn: Integers) -> Floats:
-            times = _times(drawn)
-            each = kappa(*(np.array([table @ times for table in part]) for part in tables))
-            return ratio(np.nansum(each * copies.T, 1), np.sum(~np.isnan(each) * copies.T, 1))
+        `right` (trial,) and `model_right` (model, trial) are 1, 0 or NaN.
+        """
+        subjects, stimuli = self.shape
+        flat = condition.astype(np.int64) * subjects + self.subject
+        cells, cell = np.unique(flat, return_inverse=True)
+        setting = np.unique(cells // subjects, return_inverse=True)[1]
+        known, shape = ~np.isnan(right) & ~np.isnan(model_right), (len(cells), stimuli)
+        tables = [
+            [csr_array((row, (cell, self.stimulus)), shape) for row in np.where(known, each, 0)]
+            for each in (right * model_right, right, model_right, 1.0)
+        ]
+        total = csr_array((np.ones(len(cells)), (setting, np.arange(len(cells)))))
+
+        def statistic(copies: Floats, times: Floats) -> Floats:
+            within = kappa(*(np.array([table @ times.T for table in part]) for part in tables))
+            drawn = copies.T[cells % subjects]
+            means = [
+                ratio(total @ (np.nan_to_num(each) * drawn), total @ (~np.isnan(each) * drawn))
+                for each in within
+            ]
+            return mean(np.array(means), axis=1)
 
         return self.resampling.estimate(statistic)
 
-    def mutual_kappa(self, right: Floats) -> Estimate:
-        """The mean κ of a pair of subjects, over all pairs of their trials of one stimulus.
+    def mutual_kappa(self, right: Floats, condition: Integers) -> Estimate:
+        """κ of a pair of subjects, as the mean over pairs and then over conditions.
 
         Comparing every pair in every resample is too slow. A resample's value is therefore taken
         to first order, from the mean's slope in the weight of each subject and each stimulus.
         """
-        hits, shown = self._by_visit(np.nan_to_num(right)), self._by_visit(1.0 - np.isnan(right))
-        subjects, stimuli = self.shape
-        sums, partners, slope = np.zeros(subjects), np.zeros(subjects), np.zeros(stimuli)
-        size = max(1, _PAIRS // max(subjects, stimuli // 8))
-        for start in range(0, subjects, size):
-            own = slice(start, start + size)
-            pairs = (hits, hits), (hits, shown), (shown, hits), (shown, shown)
-            counts = [(first[own] @ second.T).toarray() for first, second in pairs]
-            np.fill_diagonal(counts[3][:, start:], 0)
-            each = kappa(*counts)
-            sums[own], partners[own] = np.nansum(each, axis=1), np.sum(~np.isnan(each), axis=1)
-            for (first, second), by_count in zip(pairs, _kappa_slopes(each, *counts), strict=True):
-                slope += first[own].multiply(np.nan_to_num(by_count) @ second).sum(axis=0)
-        value = ratio(sums.sum(), partners.sum())
-        by_subject = 2 * (sums - value * partners)
+        value, count = 0.0, 0
+        by_subject, by_stimulus = map(np.zeros, self.shape)
+        for trials in by_condition(right, condition):
+            subjects, who = np.unique(self.subject[trials], return_inverse=True)
+            stimuli, what = np.unique(self.stimulus[trials], return_inverse=True)
+            hits, shown = (csr_array((x, (who, what))) for x in (right[trials], np.ones(len(who))))
+            within, *slopes = _mean_of_pairs(hits, shown)
+            if not np.isnan(within):
+                value, count = value + within, count + 1
+                by_subject[subjects] += slopes[0]
+                by_stimulus[stimuli] += slopes[1]
         return self.resampling.estimate(
-            lambda copies, drawn: (
-                value
-                + ratio((copies - 1) @ by_subject + slope @ (_times(drawn) - 1), partners.sum())
+            lambda copies, times: ratio(
+                value + (copies - 1) @ by_subject + (times - 1) @ by_stimulus, np.array(count)
             )
         )
 
     def subject_means(self, values: Floats) -> Floats:
-        """(value, low or high; subject): each subject's mean, with its t interval over trials."""
-        where, shape = (self.subject,), self.shape[:1]
-        centre, n = cell_means(where, shape, values), tally(where, shape, ~np.isnan(values))
-        squares = cell_means(where, shape, (values - centre[self.subject]) ** 2)
-        half = stdtrit(n - 1, 0.975) * np.sqrt(ratio(squares, n - 1))
+        """(value, low or high; subject): each subject's mean, with its t interval over groups."""
+        centre, variance, groups = self._subject_variances(values)
+        half = stdtrit(groups - 1, 0.975) * np.sqrt(variance)
         return np.array([centre, centre - half, centre + half])
 
     def subject_rates(self, events: Floats) -> Floats:
-        """The same for 1, 0 or NaN, with Wilson's interval, which has a width at 0 and at 1."""
-        where, shape = (self.subject,), self.shape[:1]
-        rate, n = cell_means(where, shape, events), tally(where, shape, ~np.isnan(events))
-        pull = ratio(np.array(Z95**2), n)
+        """The same for 1, 0 or NaN, with Wilson's interval, which has a width at 0 and at 1.
+
+        Trials of one group count for fewer, as in Korn & Graubard (1998).
+        """
+        rate, variance, groups = self._subject_variances(events)
+        n = tally((self.subject,), self.shape[:1], ~np.isnan(events))
+        alike = np.fmin(ratio(rate * (1 - rate), variance * (n - 1)), 1)
+        fewer = (stdtrit(n - 1, 0.975) / stdtrit(groups - 1, 0.975)) ** 2
+        pull = ratio(np.array(Z95**2), n * np.where(groups < n, alike * fewer, 1))
         half = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
         low, high = ((rate + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
         return np.array([rate, low.clip(0, rate), high.clip(rate, 1)])
+
+    def _subject_variances(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each subject's mean, its variance between groups of stimuli, and the number of those."""
+        known, shape = ~np.isnan(values), self.shape[:1]
+        centre, n = cell_means((self.subject,), shape, values), tally((self.subject,), shape, known)
+        group = self.resampling.group[self.stimulus]
+        if not self.resampling.samples[1].freedom:  # the stimuli are fixed, and only trials vary
+            group = np.arange(len(values))
+        flat = group[known].astype(np.int64) * shape[0] + self.subject[known]
+        cells, cell = np.unique(flat, return_inverse=True)
+        sums = np.bincount(cell, (values - centre[self.subject])[known])
+        groups, squares = (tally((cells % shape[0],), shape, each) for each in (None, sums**2))
+        return centre, ratio(squares * groups, n**2 * (groups - 1)), groups
 
     @cached_property
     def _visits(self) -> tuple[Integers, Integers]:
@@ -118,17 +137,35 @@ class Scoring:
         flat = np.ravel_multi_index((self.subject, self.stimulus), self.shape)
         return np.unique(flat, return_inverse=True)
 
-    def _by_visit(self, values: Array) -> csr_array:
-        return csr_array((values, (self.subject, self.stimulus)), self.shape)
-
     def _sums(self, table: Array | csr_array, resampling: Resampling) -> Estimate:
         """(k,) from (k, visit)."""
         who, what = np.divmod(self._visits[0], self.shape[1])
         return resampling.estimate(
-            lambda copies, drawn: (
-                table @ (copies.T[who] * np.ascontiguousarray(_times(drawn))[what])
-            )
+            lambda copies, times: table @ (copies.T[who] * np.ascontiguousarray(times.T)[what])
         )
+
+
+def _mean_of_pairs(hits: csr_array, shown: csr_array) -> tuple[float, Floats, Floats]:
+    """Mean κ of two subjects, over all pairs of their trials of one stimulus.
+
+    Takes (subject, stimulus) counts. Also gives its slope in the weight of each subject, and of
+    each stimulus.
+    """
+    subjects, stimuli = shown.shape
+    sums, partners, slope = np.zeros(subjects), np.zeros(subjects), np.zeros(stimuli)
+    size = max(1, _PAIRS // max(subjects, stimuli // 8))
+    for start in range(0, subjects, size):
+        own = slice(start, start + size)
+        pairs = (hits, hits), (hits, shown), (shown, hits), (shown, shown)
+        counts = [(first[own] @ second.T).toarray() for first, second in pairs]
+        np.fill_diagonal(counts[3][:, start:], 0)
+        each = kappa(*counts)
+        sums[own], partners[own] = np.nansum(each, axis=1), np.sum(~np.isnan(each), axis=1)
+        for (first, second), by_count in zip(pairs, _kappa_slopes(each, *counts), strict=True):
+            slope += first[own].multiply(np.where(np.isnan(each), 0, by_count) @ second).sum(axis=0)
+    value = ratio(sums.sum(), partners.sum())
+    by_subject = pairs_factor(int(np.count_nonzero(partners))) * (sums - value * partners)
+    return float(value), ratio(by_subject, partners.sum()), ratio(slope, partners.sum())
 
 
 def _kappa_slopes(
@@ -139,17 +176,6 @@ def _kappa_slopes(
     scale = ratio(np.array(1), n * (p + q - 2 * p * q))
     by_p, by_q = (-2 * other - value * (1 - 2 * other) for other in (q, p))
     return [2 * scale, by_p * scale, by_q * scale, -(2 * b + by_p * p + by_q * q) * scale]
-
-
-def explained(model: Estimate, floor: Estimate, ceiling: Estimate) -> Estimate:
-    """The share of the way from the floor's loss to the ceiling's; NaN if that way is not down.
-
-    Resamples are taken to first order, since the way itself can vanish in one of them.
-    """
-    gain, gap = floor - model, floor - ceiling
-    value = ratio(gain.value, gap.value)
-    moved = gain.resampled - value[..., None] * gap.resampled
-    return Estimate(value, value[..., None] + ratio(moved, gap.value))
 
 
 def likeliest(probability: Floats) -> Integers:

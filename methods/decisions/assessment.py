@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
-from patchyard.methods.behaviour.means import binned, cell_means, mean
+from patchyard.methods.behaviour.bootstrap import combined, half_width
+from patchyard.methods.behaviour.means import binned, cell_means, mean, standard_error
 from patchyard.methods.decisions.race_model import FEWEST, RaceModel, fit_race
-from patchyard.methods.intervals import mean_interval
+from patchyard.methods.intervals import UNBOUNDED
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 FEWEST_TIMES = 5  # behind a subject's quantiles of one outcome in one condition
@@ -91,17 +92,26 @@ def spread(evidence: Floats) -> float:
     return float(np.sqrt(mean(evidence.var(axis=1))))
 
 
-def level_ratio(values: Floats, reference: Floats) -> Floats:
+def mean_among(values: Floats, comparisons: int, bounds: tuple[float, float] = UNBOUNDED) -> Floats:
+    """(value, low or high; drifts, ...): the mean of (drifts, subject, ...), with a t interval.
+
+    It holds together with this many others, since the report picks out the largest.
+    """
+    centre, count = mean(values, 1), np.sum(~np.isnan(values), 1)
+    half = half_width(standard_error(values, 1), count - 1.0, comparisons)
+    return np.array([centre, centre - half, centre + half]).clip(*bounds)
+
+
+def level_ratio(values: Floats, reference: Floats, comparisons: int = 1) -> Floats:
     """(value, low or high): the ratio of two levels' geometric means, from each subject's values.
 
-    It is paired if any subject had both levels. Otherwise the groups' t intervals are combined.
+    It is paired if any subject had both levels. Otherwise the interval is Welch's.
     """
     own, other = np.log(values), np.log(reference)
-    if not np.isnan(own - other).all():
-        ends = np.array(mean_interval(own - other))
-    else:
-        (first, _, above), (second, _, beyond) = mean_interval(own), mean_interval(other)
-        ends = first - second + np.array([0, -1, 1]) * np.hypot(above - first, beyond - second)
-        ends[0] = first - second
-    ratio: Floats = np.exp(ends)
+    parts = [own, -other] if np.isnan(own - other).all() else [own - other]
+    freedoms = [np.sum(~np.isnan(each)) - 1 for each in parts]
+    spread = combined([standard_error(each) ** 2 for each in parts], freedoms)
+    centre = sum(mean(each) for each in parts)
+    ratio: Floats = np.exp(centre + np.array([0, -1, 1]) * half_width(*spread, comparisons))
+    ratio[0] = np.exp(centre)
     return ratio

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import chdtri, ndtr
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.behaviour.bootstrap import Estimate, Resampling
+from patchyard.methods.behaviour.bootstrap import Estimate, Resampling, Sample
 from patchyard.methods.behaviour.means import tally
 from patchyard.methods.decisions.curves import SPAN, deviance, fit_curves, proportion
 from patchyard.methods.decisions.sides import find_centre
@@ -62,11 +62,11 @@ class PsychometricFit:
 
 @dataclass(frozen=True)
 class Redrawn:
-    """(resample, level) counts, and the number of subjects who were resampled."""
+    """(resample, level) counts, and what was resampled."""
 
     correct: Floats
     shown: Floats
-    subjects: int
+    samples: tuple[Sample, Sample]
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class CurveFamily:
         found = Estimate(best, again.T)
         if redrawn:
             again = fit_curves(x, redrawn.correct[:, seen], redrawn.shown[:, seen], self.guess)[0]
-            drawn_too = Estimate(best, again.T).for_few(redrawn.subjects)
+            drawn_too = Estimate(best, again.T, redrawn.samples).as_normal()
             wider = (drawn_too.deviation > found.deviation)[:, None]
             found = Estimate(best, np.where(wider, drawn_too.resampled, found.resampled))
         return self._described(found, ends, misfit, (worse.sum() + 1) / (resamples + 1))
@@ -174,13 +174,12 @@ def resampled_counts(
     row = (correct.astype(np.int64) * levels + level) * subjects + subject
     table = sparse.csr_array((np.ones(len(row)), (row, stimulus)), (2 * levels * subjects, stimuli))
 
-    def counts(copies: Floats, drawn: Integers) -> Floats:
-        times = np.array([np.bincount(each, minlength=stimuli) for each in drawn]).T
-        sums: Floats = np.sum((table @ times).reshape(2, levels, subjects, -1) * copies.T, axis=2)
+    def counts(copies: Floats, times: Floats) -> Floats:
+        sums: Floats = np.sum((table @ times.T).reshape(2, levels, subjects, -1) * copies.T, axis=2)
         return sums
 
     wrong, right = resampling.estimate(counts).resampled
-    return Redrawn(right.T, (wrong + right).T, len(np.unique(subject)))
+    return Redrawn(right.T, (wrong + right).T, resampling.samples)
 
 
 def fit_psychometric(

@@ -6,6 +6,7 @@ from types import ModuleType
 import xarray as xr
 
 from patchyard.pages.choices import psychometric, race
+from patchyard.pages.choices.tables import observers_only
 from patchyard.pages.content import Chapter, Table, View, group
 from patchyard.pages.observers.wording import marked_figure, marked_table
 
@@ -17,7 +18,7 @@ def _present(node: xr.Dataset) -> list[ModuleType]:
 
 def with_additions(view: View) -> View:
     def chapter(results: xr.DataTree, path: str) -> Chapter | None:
-        whole, node = view.chapter(results, path), group(results, path)
+        whole, node = view.chapter(results, path), observers_only(group(results, path))
         assert whole is not None
         for more in (each.part(node) for each in _present(node)):
             whole = replace(
@@ -30,6 +31,7 @@ def with_additions(view: View) -> View:
         return whole
 
     def tables(node: xr.Dataset) -> list[Table]:
+        node = observers_only(node)
         more = [marked_table(node, each) for part in _present(node) for each in part.tables(node)]
         return [*view.tables(node), *more]
 

@@ -1,14 +1,21 @@
 """A choices analysis in the report."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import xarray as xr
 
+from patchyard.methods.choices.ceiling import DEFINED, UNFITTED
 from patchyard.pages.choices import figures
 from patchyard.pages.choices.findings import findings
 from patchyard.pages.choices.methods import methods
-from patchyard.pages.choices.tables import further_tables, pictured, ranked
+from patchyard.pages.choices.tables import (
+    further_tables,
+    observers_only,
+    pictured,
+    rankings,
+    rivals,
+)
 from patchyard.pages.content import Chapter, Figure, group, study_of
 from patchyard.pages.observers.wording import (
     SIMULATED_WARNING,
@@ -19,37 +26,34 @@ from patchyard.pages.observers.wording import (
 from patchyard.storage.plurals import counted
 from patchyard.storage.schema.answers import why_dropped
 
-_FEW = 20  # answers to a stimulus, below which other people are a weak ceiling
-
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
-    node, name = group(results, path), path.partition("/")[2]
+    node, name = observers_only(group(results, path)), path.partition("/")[2]
     text, citations = methods(name, node, study_of(results)["choices"][name])
-    models = ranked(node)
-    best = models[0] if models else None
     return Chapter(
         f"Choices: {heading(node, name)}",
-        findings=findings(node, models),
-        figures=[marked_figure(node, figure) for figure in _figures(node, best)],
-        tables=[marked_table(node, table) for table in further_tables(node, best)],
+        findings=findings(node),
+        figures=[marked_figure(node, figure) for figure in _figures(node)],
+        tables=[marked_table(node, table) for table in further_tables(node)],
         exclusions=list(_exclusions(node)),
         methods=text,
         citations=citations,
     )
 
 
-def _figures(node: xr.Dataset, best: Mapping[str, str] | None) -> Iterator[Figure]:
-    yield figures.ladder(node) if best else figures.behaviour(node)
+def _figures(node: xr.Dataset) -> Iterator[Figure]:
+    fitted, observer = rankings(node), next(iter(rivals(node)), None)
+    yield figures.ladder(node) if fitted else figures.behaviour(node)
     if node.sizes["truth"]:
-        yield figures.confusions(node, best)
-    if not best:
+        yield figures.confusions(node, observer)
+    if not fitted:
         return
     yield from figures.depth_curves(node)
-    yield figures.scatter(node, best)
+    yield figures.scatter(node, observer or fitted[0][0])
     if models := pictured(node):
         yield figures.mismatches(node, models[0])
-        if models[0] != models[1]:
-            yield figures.disputes(node, models)
+    if len(models) == 2:
+        yield figures.disputes(node, models)
     yield figures.behaviour(node)
 
 
@@ -70,16 +74,12 @@ def warnings(node: xr.Dataset) -> list[str]:
             "the stimuli are named only by their classes, so κ and the baselines are undefined. "
             'Set "stimulus" to a column that names each picture.'
         )
-    if "explained" not in node or not node.attrs["complete"]:
-        return found
-    if not node["explained"].count():
+    elif node.attrs["majority"] and node.attrs["complete"] and node["kappa_people"].isnull():
         found.append(
-            "other people's answers predict no better than the class, so `explained` is undefined. "
-            "It takes several people's answers to a stimulus."
+            "with no true class, κ between people is undefined: each is part of the majority that "
+            'judges the other. Give the dataset "labels", or the trials a "truth".'
         )
-    elif (each := float(node["counts"].sum("answer").median())) < _FEW:
-        found.append(
-            f"with about {each:.0f} answers to a stimulus, other people are a weak ceiling, and "
-            "`explained` can pass 100%."
-        )
+    if "explained_status" in node and node.attrs["complete"]:
+        for reason in sorted(set(node["explained_status"].values.flat) - {DEFINED, UNFITTED}):
+            found.append(f"`explained` is undefined where {reason}. Read the gain in nats.")
     return found

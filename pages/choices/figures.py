@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from patchyard.pages.choices.tables import controls, disputed, name_of, ranked
+from patchyard.pages.choices.tables import controls, disputed, name_of, over_floor, rankings
 from patchyard.pages.content import Figure
 from patchyard.pages.depth import against_depth
-from patchyard.pages.observers.wording import AXES, SCALE, ends, labels, word
+from patchyard.pages.observers.wording import AXES, SCALE, corrected, ends, labels, word
 from patchyard.pages.style import COLOURS, MARKERS, panels
 
 _MOST = 40  # rows of a figure, and labels along an axis
@@ -18,16 +18,16 @@ _FLOORS = {"class": "-", "image-statistics": ":"}
 
 
 def ladder(node: xr.Dataset) -> Figure:
-    models = ranked(node)[:_MOST]
+    ranked = rankings(node)
+    models = [model for each in ranked for model in each[: _MOST // len(ranked)]]
     measures = labels(node, "measure")
     figure, (axes,) = panels(1, 1 + len(measures), 1.3 + 0.2 * len(models), sharey=True)
-    others = "the other observers" if node.attrs["simulated"] else "other people"
     for ax, measure in zip(axes, [None, *measures], strict=True):
         own, name = (node.sel(measure=measure), "spearman") if measure else (node, "log_loss")
         for row, model in enumerate(models):
             value, low, high = ends(own.sel(model), name)
             if not measure:
-                low, high = _paired(own.sel(model | {"baseline": "class"}))
+                low, high = value + _margins(over_floor(own).sel(model))
             style = _READOUTS.index(model["readout"])
             ax.plot([low, high], [row, row], color=COLOURS[style], linewidth=1.2)
             ax.plot(value, row, MARKERS[style], color=COLOURS[style], markersize=4.5)
@@ -35,19 +35,22 @@ def ladder(node: xr.Dataset) -> Figure:
         for floor, dashes in _FLOORS.items():
             if floor in floors["baseline"]:
                 ax.axvline(floors.sel(baseline=floor), color="0.45", linestyle=dashes, label=floor)
-        top = floors.sel(baseline="people")
-        ax.axvline(top, color="black", linestyle="--", label=f"{others}: the ceiling")
-        ax.axvspan(floors.sel(baseline="class"), top, color="0.93", zorder=0)
+        top = float(own.get("ceiling" if measure else "ceiling_log_loss", np.nan))
+        if not np.isnan(top):
+            ax.axvline(top, color="black", linestyle="--", label="noise ceiling")
+            ax.axvspan(floors.sel(baseline="class"), top, color="0.93", zorder=0)
         ax.set_xlabel(f"r with {word(measure)}" if measure else "log loss (nats)")
         ax.locator_params(axis="x", nbins=4 if measure else 3)
         ax.xaxis.set_inverted(not measure)
     axes[0].set_yticks(range(len(models)), [name_of(node, model) for model in models])
     axes[0].set_ylim(len(models) - 0.5, -0.5)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
+    figure.legend(lines.values(), map(str, lines), loc="outside lower center", ncols=3)
     caption = (
-        "Each model on stimuli that it never saw; further right is better. The grey band runs from "
-        "knowing only the class to knowing the others' answers. Bars are 95% intervals: for log "
-        "loss, of the paired difference from the class. Only informed readouts know the class."
+        "Each model on stimuli that it never saw, ranked within its readout; further right is "
+        "better. The grey band runs from knowing only the class to the ceiling, if there is one. "
+        "Bars are 95% intervals: for log loss, of the gain over the same readout without features. "
+        "Only informed readouts know the class."
     )
     return Figure("models", caption, figure)
 
@@ -55,16 +58,19 @@ def ladder(node: xr.Dataset) -> Figure:
 def depth_curves(node: xr.Dataset) -> list[Figure]:
     """Of each readout that reads a layer."""
     readouts = [each for each in labels(node, "readout") if each != "native"]
-    titled = {each: node.sel(readout=each, baseline="class") for each in readouts}
+    titled = {each: over_floor(node).sel(readout=each) for each in readouts}
+    floor = "the same readout without features" if "floor_gain" in node else "the class alone"
     caption = (
-        "How far each layer's held-out log loss is below that of the class alone, with 95% "
-        "intervals. Higher is better."
+        f"How far each layer's held-out log loss is below that of {floor}, with 95% intervals. "
+        f"Higher is better.{corrected(node, 'models')}"
     )
-    return against_depth(titled, "log_loss_gain", "gain over the class (nats)", caption)
+    return against_depth(titled, "floor_gain", "gain (nats a trial)", caption)
 
 
-def _paired(own: xr.Dataset) -> Any:
-    return float(own["baseline_log_loss"]) - ends(own, "log_loss_gain")[:0:-1]
+def _margins(own: xr.Dataset) -> Any:
+    """How far the loss could be below and above its value, for a floor that stays."""
+    gain, low, high = ends(own, "floor_gain")
+    return np.array([gain - high, gain - low])
 
 
 def confusions(node: xr.Dataset, best: Mapping[str, str] | None) -> Figure:

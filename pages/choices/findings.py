@@ -5,17 +5,29 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from patchyard.pages.choices.tables import name_of, other
-from patchyard.pages.observers.wording import ends, labels, listed, number, within, word
+from patchyard.methods.choices.ranking import KNOWS_CLASS
+from patchyard.pages.choices.tables import name_of, other, over_floor, rankings, rivals
+from patchyard.pages.observers.wording import (
+    ends,
+    kappa_scope,
+    labels,
+    listed,
+    number,
+    within,
+    word,
+)
 from patchyard.storage.plurals import counted
 
 Model = Mapping[str, str]
 
 
-def findings(node: xr.Dataset, models: Sequence[Model]) -> list[str]:
-    """`models` are in order of log loss."""
-    predicted = [_answer(node, models), *_figures(node, models[0])] if models else []
-    return [*predicted, *_behaviour(node)]
+def findings(node: xr.Dataset) -> list[str]:
+    """Representations are ranked within each readout, since readouts know different things."""
+    ranked = rankings(node)
+    found = [_answer(node, models) for models in ranked]
+    if ranked:
+        found += _figures(node, (rivals(node) or ranked[0])[0])
+    return [*found, *_behaviour(node)]
 
 
 def _who(node: xr.Dataset) -> str:
@@ -26,35 +38,41 @@ def _who(node: xr.Dataset) -> str:
 
 
 def _answer(node: xr.Dataset, models: Sequence[Model]) -> str:
-    """Which model is best, by how much, how sure that is, and how far it is from the ceiling."""
-    best, *rivals = models
-    own, name, task = node.sel(best), name_of(node, best), f"the answers of {_who(node)}"
-    known = "the class" if node.attrs["has_truth"] else "how often each answer is given"
-    if not own["log_loss_gain_low"].sel(baseline="class") > 0:
-        floor = float(own["baseline_log_loss"].sel(baseline="class"))
-        return (
-            f"No model predicts {task} clearly better than knowing only {known}: the best, {name}, "
-            f"has a log loss of {float(own['log_loss']):.3f} nats a trial against {floor:.3f}."
+    """Which of one readout's models is best, by how much, and how far it is from the ceiling."""
+    best, *others = models
+    own, name, readout = over_floor(node).sel(best), best["features"], best["readout"]
+    floor = "the same readout without features" if "floor_gain" in node else "the class"
+    opening = f"With the {readout} readout, for the answers of {_who(node)}"
+    if readout == KNOWS_CLASS and node.attrs["has_truth"]:
+        opening, floor = (
+            f"Once the true class is known, for the answers of {_who(node)}",
+            "the class",
         )
-    reach = f"predicts better than knowing only {known}"
-    if own["explained"].notnull():
-        share = within(*ends(own, "explained"), form=".0%")
-        reach = f"gets {share} of the way from knowing only {known} to the ceiling"
-    leads = [ends(node.sel({**rival, **other(best)}), "log_loss_difference") for rival in rivals]
-    if close := [rival for rival, lead in zip(rivals, leads, strict=True) if not lead[1] > 1e-9]:
-        names = listed([name, *(name_of(node, each) for each in close)], "other models")
-        return f"For {task}, {names} do best, and cannot be told apart; the first {reach}."
-    if not rivals:
-        return f"For {task}, {name} {reach}."
-    return (
-        f"The best model of {task} is {name}: it {reach}, and leads {name_of(node, rivals[0])} by "
-        f"{within(*leads[0], form='.3f', unit=' nats a trial')}."
+    gain = (
+        f"gains {within(*ends(own, 'floor_gain'), form='.3f', unit=' nats a trial')} over {floor}"
     )
+    if not own["floor_gain_low"] > 0:
+        most = ", and none gains more" if others else ""
+        return f"{opening}, no representation clearly helps: {name} {gain}{most}."
+    if "explained_status" in own and own["explained"].notnull():
+        gain += (
+            f", which is {within(*ends(own, 'explained'), form='.0%')} of the way to the ceiling"
+        )
+    leads = [ends(node.sel({**each, **other(best)}), "log_loss_difference") for each in others]
+    if close := [each for each, lead in zip(others, leads, strict=True) if not lead[1] > 1e-9]:
+        names = listed([each["features"] for each in (best, *close)], "others")
+        return f"{opening}, {names} cannot be told apart; the first {gain}."
+    if not others:
+        return f"{opening}, {name} {gain}."
+    lead = within(*leads[0], form=".3f")
+    return f"{opening}, {name} is best: it {gain}, and leads {others[0]['features']} by {lead}."
 
 
 def _figures(node: xr.Dataset, best: Model) -> Iterator[str]:
     own, name = node.sel(best), name_of(node, best)
-    floors = node["baseline_log_loss"].to_series().rename({"people": "the ceiling"})
+    floors = node["baseline_log_loss"].to_series().rename({"people": "other people"}).dropna()
+    if "ceiling_log_loss" in node and node["ceiling_log_loss"].notnull():
+        floors["the ceiling"] = float(node["ceiling_log_loss"])
     yield (
         f"For {_who(node)}, the held-out log loss of {name} is {float(own['log_loss']):.3f} nats a "
         f"trial, against {', '.join(f'{x:.3f} for {key}' for key, x in floors.items())}."
@@ -77,7 +95,7 @@ def _behaviour(node: xr.Dataset) -> Iterator[str]:
     if np.isnan(kappa := ends(node, "kappa_people"))[0]:
         return
     two = "simulated observers" if node.attrs["simulated"] else "people"
-    text = f"Error consistency between two {two} is κ = {within(*kappa)}"
+    text = f"Error consistency between two {two} is κ = {within(*kappa)}{kappa_scope(node)}"
     if "condition" in node.coords:
         kappas = node["condition_kappa_people"].to_series()
         for columns, own in kappas.groupby(node["condition_by"].values, sort=False):

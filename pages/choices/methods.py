@@ -7,7 +7,7 @@ import xarray as xr
 
 from patchyard.pages.choices.tables import controls
 from patchyard.pages.observers.methods import cited
-from patchyard.pages.observers.wording import labels
+from patchyard.pages.observers.wording import corrected, kappa_scope, labels
 
 _READOUTS = {
     "truth": "The truth readout learned the true classes{}; answers set only its temperature and "
@@ -23,7 +23,8 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
     units = "stimuli" if section["counts"] else "subjects and stimuli"
     sentences.append(
         f"Intervals are 95%, centred on the estimate, with the width of {section['resamples']:,} "
-        f"bootstrap resamples of {units}; differences are paired and uncorrected."
+        f"bootstrap resamples of {units}; differences are paired."
+        + corrected(node, "models or pairs")
     )
     text = " ".join(sentences)
     return text, cited(text, section)
@@ -50,7 +51,10 @@ def _answers(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> Iterato
         )
     if missed := int(node["n_missed"].sum()):
         yield f"The {missed:,} trials with no answer counted as wrong in κ, and in nothing else."
-    yield "Error consistency is κ on being right or wrong (Geirhos, Meding & Wichmann, 2020)."
+    yield (
+        "Error consistency is κ on being right or wrong (Geirhos, Meding & Wichmann, 2020)"
+        f"{kappa_scope(node)}."
+    )
 
 
 def _predictions(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
@@ -74,8 +78,13 @@ def _predictions(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
         yield _READOUTS[readout].format(taught)
     statistics = ", and image-statistics added mean level and contrast" * bool(section["dataset"])
     yield (
-        "The class baseline was the table of answers to the other stimuli of that class, with ½ "
-        f"added to each cell{statistics}. The ceiling of log loss was the other people's answers "
-        "to the stimulus, shrunk towards that table, and the ceiling of Spearman's r was the root "
-        "of the split-half reliability."
+        "The class baseline came from the answers to the other stimuli of that class"
+        f"{statistics}. The people baseline was the other people's answers to the stimulus, shrunk "
+        "towards the class, and the ceiling of Spearman's r was the root of the split-half "
+        "reliability."
     )
+    if "ceiling_log_loss" in node:
+        yield (
+            "The ceiling of log loss was extrapolated from all the other people and from half of "
+            "them, by the Spearman-Brown law. A model's floor was its readout without features."
+        )

@@ -7,7 +7,7 @@ import xarray as xr
 
 from patchyard.pages.choices.tables import controls, figure_table
 from patchyard.pages.content import Chapter, Figure, Table
-from patchyard.pages.observers.wording import AXES, bracketed, ends, labels, within
+from patchyard.pages.observers.wording import AXES, bracketed, corrected, ends, labels, within
 from patchyard.pages.style import COLOURS, MARKERS, panels
 from patchyard.storage.plurals import counted
 from patchyard.storage.schema.race import CLASS_ALONE, PARAMETERS
@@ -218,5 +218,6 @@ def _methods(node: xr.Dataset) -> str:
         "evidence. Each subject's gain, urgency, bound and non-decision time were fitted by "
         f"maximum likelihood with 2% contaminants{control * bool(node.attrs['control'])}. Races "
         f"were scored on held-out {held if 'fold' in node else 'trials'}. Parameters and misses "
-        "have t intervals over subjects, uncorrected."
+        "have t intervals over subjects, for these stimuli."
+        + corrected(node, "models, ratios or misses")
     )

@@ -1,20 +1,26 @@
 """The tables of a choices analysis."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from patchyard.methods.choices.ranking import KNOWS_CLASS, best_and_rival
 from patchyard.pages.content import Table
 from patchyard.pages.observers.wording import (
     bracketed,
+    corrected,
+    ends,
     estimate,
+    kappa_scope,
     labels,
     marked_table,
     rows,
     word,
 )
+from patchyard.storage.schema.variables import UNDEFINED
 
 MODEL = "features", "readout"
 Columns = Mapping[str, tuple[str, str]]
@@ -29,19 +35,57 @@ _POOLED = {heading: (f"pooled_{name}", form) for heading, (name, form) in _BEHAV
 _LOSS, _R = {"log loss": ("log_loss", ".3f")}, {"r": ("spearman", "+.2f")}
 
 
-def ranked(node: xr.Dataset) -> list[dict[str, str]]:
-    """The models that were fitted, from the lowest log loss up."""
+READOUTS = "people", "truth", "native", KNOWS_CLASS
+_OF_OBSERVERS = "model_", "kappa"  # how their names begin
+_NONE = {"f": np.nan, "i": 0}  # by the kind of number
+
+
+def observers_only(node: xr.Dataset) -> xr.Dataset:
+    """Without what earlier releases stored of `informed` as if it were an observer."""
+    masked = {}
+    for name, values in node.data_vars.items():
+        own = str(name).removeprefix("condition_").startswith(_OF_OBSERVERS)
+        if own and "readout" in values.dims and name != "model_level_predicted":
+            none = _NONE.get(values.dtype.kind, UNDEFINED)
+            masked[name] = values.where(node["readout"] != KNOWS_CLASS, none)
+    return node.assign(masked)
+
+
+def rankings(node: xr.Dataset) -> list[list[dict[str, str]]]:
+    """For each readout, the models that were fitted with it, from the lowest log loss up."""
     if "log_loss" not in node:
         return []
     losses = node["log_loss"].to_series().dropna().sort_values(kind="stable")
-    return [dict(zip(MODEL, each, strict=True)) for each in losses.index]
+    models = [dict(zip(MODEL, each, strict=True)) for each in losses.index]
+    found = ([each for each in models if each["readout"] == name] for name in READOUTS)
+    return [each for each in found if each]
+
+
+def rivals(node: xr.Dataset) -> list[dict[str, str]]:
+    """The best model that stands for an observer, and the best with other features, if any."""
+    if "log_loss" not in node:
+        return []
+    features, readouts = labels(node, "features"), labels(node, "readout")
+    places = best_and_rival(node["log_loss"].values, readouts)
+    return [{"features": features[f], "readout": readouts[r]} for f, r in places]
 
 
 def pictured(node: xr.Dataset) -> list[dict[str, str]]:
-    """The best model and its rival, as far as the group holds them."""
+    """Those of the `rivals` for which the group holds pictures."""
     names = labels(node, "pictured_model") if "pictured_model" in node else []
-    models = [dict(zip(MODEL, name.rsplit("/", 1), strict=True)) for name in names if name]
-    return [each for each in models if all(each[key] in node[key].values for key in MODEL)]
+    named = zip(names, rivals(node), strict=False)
+    same = takewhile(lambda pair: pair[0] == "/".join(pair[1].values()), named)
+    return [model for _, model in same]
+
+
+def over_floor(node: xr.Dataset) -> xr.Dataset:
+    """With `floor_gain`. A group of an earlier release has its gain over the class in its place."""
+    if "floor_gain" in node:
+        return node
+    gains = node.sel(baseline="class", drop=True)
+    return node.assign(
+        {f"floor_gain{x}": gains[f"log_loss_gain{x}"] for x in ("", "_low", "_high")}
+    )
 
 
 def controls(node: xr.Dataset) -> str:
@@ -89,7 +133,8 @@ def _behaviour(node: xr.Dataset, *keys: str) -> Table:
     prefix = "condition_" * len(keys)
     caption = (
         f"What people did{' in each condition' * len(keys)}, over answered trials, with 95% "
-        "intervals. κ is error consistency between two people, with a missed trial as an error."
+        f"intervals. κ is error consistency between two people{kappa_scope(node)}, with a missed "
+        "trial as an error."
     )
     columns = _within(_POOLED | {"κ": ("kappa_people", ".3f")}, prefix)
     return figure_table(f"{prefix}behaviour", caption, node, columns, *keys)
@@ -98,17 +143,21 @@ def _behaviour(node: xr.Dataset, *keys: str) -> Table:
 def _predictions(node: xr.Dataset, *keys: str) -> Iterator[Table]:
     prefix, where = "condition_" * len(keys), " in each condition" * len(keys)
     if "log_loss" in node:
-        columns = _LOSS | {"explained": ("explained", ".0%")} | _R
+        columns = _LOSS | {"gain": ("floor_gain", "+.3f"), "explained": ("explained", ".0%")} | _R
         columns |= {"correct": ("model_accuracy", ".1%"), "κ": ("kappa", ".2f")}
         caption = (
             f"Held-out predictions{where}. Log loss is in nats a trial, and lower is better. "
-            "Explained is the share of the way from the class to other people."
+            "Gain is over the same readout without features, and explained is its share of the way "
+            "to the ceiling. Informed is told the true class, so it has no accuracy or κ."
         )
         yield figure_table(
             f"{prefix}models", caption, node, _within(columns, prefix), *keys, *MODEL
         )
     if "baseline_log_loss" in node:
-        caption = f"The baselines{where}. The row of other people is the ceiling."
+        caption = f"The baselines{where}. The r of people is the noise ceiling."
+        if "ceiling_log_loss" in node and not keys and node["ceiling_log_loss"].notnull():
+            least = bracketed(*ends(node, "ceiling_log_loss"), form=".3f")
+            caption += f" That of log loss is {least}, which people without number would reach."
         floors = _within(_LOSS | _R, f"{prefix}baseline_")
         yield figure_table(f"{prefix}baselines", caption, node, floors, *keys, "baseline")
 
@@ -125,8 +174,8 @@ def disputed(node: xr.Dataset, models: Sequence[dict[str, str]]) -> pd.DataFrame
 
 
 def _disagreements(node: xr.Dataset) -> Iterator[Table]:
-    models = pictured(node)
-    if len(models) < 2 or models[0] == models[1]:
+    models = rivals(node)
+    if len(models) < 2 or "disputed_image" not in node:
         return
     if not all(x in node[key].values for each in models for key, x in other(each).items()):
         return
@@ -154,19 +203,33 @@ def tables(node: xr.Dataset) -> list[Table]:
     return [marked_table(node, table) for table in (*found, *_disagreements(node))]
 
 
-def further_tables(node: xr.Dataset, best: Mapping[str, str] | None) -> Iterator[Table]:
-    if best:
+def _differences(node: xr.Dataset) -> Iterator[Table]:
+    caption = (
+        "Each model less the one with the least log loss of its readout, in paired resamples."
+        f"{corrected(node, 'pairs')}"
+    )
+    apart = {"log loss": ("log_loss_difference", "+.3f"), "r": ("spearman_difference", "+.2f")}
+    parts = [
+        figure_table("", "", node.sel(other(best)).sel(readout=[best["readout"]]), apart, *MODEL)
+        for best, *rest in rankings(node)
+        if rest
+    ]
+    if parts:
+        shown = pd.concat([each.shown for each in parts], ignore_index=True)
+        tidy = pd.concat([each.tidy for each in parts], ignore_index=True)
+        yield Table("differences", caption, shown, tidy)
+
+
+def further_tables(node: xr.Dataset) -> Iterator[Table]:
+    if rankings(node):
         caption = (
             "Each model against the baselines, in paired resamples; above 0 is better. The gain in "
-            "log loss is in nats a trial."
+            f"log loss is in nats a trial.{corrected(node, 'models')}"
         )
         gains = {"log loss": ("log_loss_gain", "+.3f"), "r": ("spearman_gain", "+.2f")}
         floors = node.drop_sel(baseline=["guess", "people"])
         yield figure_table("gains", caption, floors, gains, *MODEL, "baseline")
-    if best and node["log_loss"].count() > 1:
-        caption = f"Each model less {name_of(node, best)}, in paired resamples, uncorrected."
-        apart = {"log loss": ("log_loss_difference", "+.3f"), "r": ("spearman_difference", "+.2f")}
-        yield figure_table("differences", caption, node.sel(other(best)), apart, *MODEL)
+    yield from _differences(node)
     if "personal_log_loss" in node:
         floor = (float(each) for each in estimate(node, "personal_baseline_log_loss", "").values())
         caption = (
@@ -178,7 +241,7 @@ def further_tables(node: xr.Dataset, best: Mapping[str, str] | None) -> Iterator
         yield from _predictions(node, "condition")
     if node.sizes["subject"] > 1:
         counts = {"trials": node["n_trials"].values, "no answer": node["n_missed"].values}
-        caption = "Each subject, with 95% intervals over their trials."
+        caption = "Each subject, with 95% intervals over their stimuli."
         table = figure_table("subjects", caption, node, _BEHAVIOUR, "subject")
         for heading, values in counts.items():
             table.shown[heading] = table.shown["subject"].map(

@@ -9,7 +9,9 @@ from patchyard.pages.observers.tables import class_correlations, correlation_row
 from patchyard.pages.observers.wording import (
     MODEL,
     bracketed,
+    corrected,
     estimate,
+    kappa_scope,
     leaders,
     named,
     number,
@@ -43,12 +45,10 @@ def _difference_rows(node: xr.Dataset, best: dict[str, str]) -> pd.DataFrame:
 
 def _differences(node: xr.Dataset, best: list[dict[str, str]]) -> Table:
     tidy = _difference_rows(node, best[0])
-    standing = "ties for the best" if len(best) > 1 else "agrees best"
     cells = (bracketed(*each) for each in tidy[["difference", "low", "high"]].to_numpy())
     caption = (
-        f"Each model's r less that of {named(best[:1])}, which {standing}, "
-        "with 95% intervals from the same resamples. They are not corrected for their number, nor "
-        "for the choice of the best."
+        f"Each model's r less that of {named(best[:1])}, whose mean r is highest, with 95% "
+        f"intervals from the same resamples.{corrected(node, 'pairs')}"
     )
     return Table("difference", caption, pivoted(tidy, ["pair", *MODEL], "measure", cells), tidy)
 
@@ -59,7 +59,10 @@ def _significance(node: xr.Dataset) -> Table:
         "-" if np.isnan(z) else f"z {z:+.1f}, P {p:.1g}, N {n:.0f}"
         for z, p, n in tidy[["z", "p", "n"]].to_numpy()
     )
-    caption = "The paper's test of each r: z = r√(N - 1) over N stimuli, with a two-sided P."
+    caption = (
+        "The paper's test of each r on its own, for these subjects: z = r√(N - 1) over N stimuli "
+        "or groups of them, with a two-sided P."
+    )
     return Table("significance", caption, pivoted(tidy, ["pair", *MODEL], "measure", cells), tidy)
 
 
@@ -72,7 +75,7 @@ def _consistency(node: xr.Dataset) -> Table:
     shown["between subjects"] = [number(x, "+.2f") for x in tidy["between_subjects"].iloc[::2]]
     caption = (
         "Error consistency κ between each subject and the model taught true labels or the "
-        "subject's, with 95% intervals over subjects. At 0, they err together only by chance."
+        f"subject's{kappa_scope(node)}, with 95% intervals. At 0, they err together only by chance."
     )
     return Table("error_consistency", caption, shown, tidy)
 

@@ -112,6 +112,10 @@ def _of_pair(own: xr.Dataset, *, alone: bool) -> Iterator[tuple[int, str, str, s
         yield count, "correlations undefined", "a constant, or fewer than 3 stimuli", which
     if own.get("consistency_status") == UNDEFINED:
         reason = "the stimuli have no identity: there are no images, and one name for each class"
+        if own.attrs["majority"]:
+            reason = (
+                "with no true class, each subject is part of the majority that judges the other"
+            )
         yield own.sizes["subject"], "error consistencies κ undefined", reason, ""
     if "extreme" in own:
         ties = int(own["n_ties"].clip(min=0).sum())

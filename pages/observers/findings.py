@@ -33,13 +33,18 @@ def findings(node: xr.Dataset) -> list[str]:
             f"The confidence of the {noun} reflects {_estimate(node, 'group_m_ratio')} of the "
             "sensitivity of their choices (the M-ratio)."
         )
-    if "truth_error" in node and (best := leaders(-node["overall_truth_error"])):
-        error = float(node["overall_truth_error"].sel(best[0]))
-        verb = "share" if len(best) > 1 else "has"
-        found.append(f"{scope}, {named(best)} {verb} the lowest error on true labels, {error:.1%}.")
+    if "truth_error" in node and node["overall_truth_error"].count():
+        found.append(f"{scope}, {_truth(node)}.")
     if "task_accuracy" in node:
         found[0] = f"{_whole_task(node)} {found[0]}"
     return found
+
+
+def _truth(node: xr.Dataset) -> str:
+    """These errors have no intervals, so no model is named for having the least."""
+    errors = node["overall_truth_error"]
+    span = " to ".join(dict.fromkeys(f"{float(each):.1%}" for each in (errors.min(), errors.max())))
+    return f"held-out error on true labels is {span}, for {counted(int(errors.count()), 'models')}"
 
 
 def _estimate(node: xr.Dataset, name: str) -> str:
@@ -70,7 +75,7 @@ def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
     task, alike, lead = f"the responses of {subjects}", best, ""
     if "agreement_low" in node:  # a group of release 1.0.0 has no such intervals
         if not node["overall_agreement_low"].sel(best[0]) > 0:
-            return f"no model clearly predicts {task}: the best, {named(best)}, reaches {reach}"
+            return f"no model clearly predicts {task}: at most, {named(best[:1])} reaches {reach}"
         leads = [_lead(node, best[0], rival) for rival in rivals]
         close = [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]
         alike = [best[0], *close]
@@ -87,11 +92,13 @@ def _lead(node: xr.Dataset, model: dict[str, str], rival: dict[str, str]) -> lis
 
 
 def _measures(node: xr.Dataset, model: dict[str, str], subjects: str) -> str:
-    parts = []
+    """A model that was picked from several is given no interval that ignores the picking."""
+    parts, picked = [], node["overall_agreement"].count() > 1
     for measure in labels(node, "measure"):
         own = node.sel(model).sel(measure=measure)
         if own["overall_spearman"].notnull():
-            parts.append(f"{_estimate(own, 'spearman')} with {word(measure)}")
+            r = number(float(own["overall_spearman"])) if picked else _estimate(own, "spearman")
+            parts.append(f"{r} with {word(measure)}")
     distance = f"distance from the hyperplane of {named([model])}"
     return f"For {subjects}, {distance} correlates {listed(parts)}."
 

@@ -8,7 +8,7 @@ import xarray as xr
 from patchyard.methods.behaviour.metacognition import FEWEST_ERRORS, LEAST_D_PRIME, MOST_RATINGS
 from patchyard.pages.citations import works_in
 from patchyard.pages.observers.tables import correlated
-from patchyard.pages.observers.wording import labels
+from patchyard.pages.observers.wording import corrected, kappa_scope, labels
 from patchyard.storage.builtin import find_builtin
 from patchyard.storage.plurals import counted
 from patchyard.studies.fields import BUILTIN
@@ -63,7 +63,10 @@ def _answers(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
             f"a d′ of {LEAST_D_PRIME} or more. A scale of more than {MOST_RATINGS} values was cut "
             "at each subject's quartiles."
         )
-    yield "Error consistency is κ on being right or wrong (Geirhos, Meding & Wichmann, 2020)."
+    yield (
+        "Error consistency is κ on being right or wrong (Geirhos, Meding & Wichmann, 2020)"
+        f"{kappa_scope(node)}."
+    )
 
 
 def _models(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
@@ -84,6 +87,7 @@ def _models(node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:
         yield (
             f"Spearman's r was taken over stimuli between {correlated(node)}. Its 95% intervals "
             f"and paired differences came from {section['resamples']:,} bootstrap resamples of "
-            "subjects and stimuli, without refitting. The noise ceiling is the square root of the "
-            "split-half reliability of the mean responses."
+            f"subjects and stimuli, without refitting.{corrected(node, 'models or pairs')} "
+            "The noise ceiling is the square root of the split-half reliability of the mean "
+            "responses."
         )

@@ -12,6 +12,7 @@ from patchyard.pages.observers.wording import (
     MODEL,
     bracketed,
     estimate,
+    kappa_scope,
     labels,
     marked_table,
     number,
@@ -113,7 +114,7 @@ def _behaviour(node: xr.Dataset) -> Table:
     if "disagreement" in node:
         caption += (
             f" Above 0, the bias η favours {_side(node, 'positive')}. Disagreement and κ, the "
-            "consistency of errors, are with the other subjects."
+            f"consistency of errors{kappa_scope(node)}, are with the other subjects."
         )
     return Table("behaviour", caption, *_summary(node["n_trials"], statistics, ["pair"]))
 

@@ -42,6 +42,18 @@ def summarised(node: xr.Dataset) -> xr.Dataset:
     return node.assign(summarise(node, AVERAGED, OVERALL))
 
 
+def kappa_scope(node: xr.Dataset) -> str:
+    """The conditions that κ is the mean within, to follow it in a sentence."""
+    columns = " and ".join(node.attrs.get("kappa_within", "").rsplit(", ", 1))
+    return f", as the mean within the conditions of {columns}" if columns else ""
+
+
+def corrected(node: xr.Dataset, number_of: str) -> str:
+    """A sentence on comparisons. Releases that stored no `kappa_within` corrected none."""
+    done = "corrected" if "kappa_within" in node.attrs else "not corrected"
+    return f" Intervals of comparisons are {done} for the number of {number_of}."
+
+
 def ends(node: xr.Dataset, name: str) -> NDArray[Any]:
     """(value, low or high; ...): a stored estimate and its interval."""
     return np.array([node[name + end].values for end in ("", "_low", "_high")])

@@ -18,13 +18,21 @@ TRIALS = {
 }
 
 
-def estimated(name: str, dims: str, meaning: str, unit: str = "") -> dict[str, Variable]:
-    """A figure, and the ends of its interval."""
+ALL_MODELS, ALL_PAIRS = "models", "pairs of models"
+
+
+def estimated(
+    name: str, dims: str, meaning: str, unit: str = "", together: str = ""
+) -> dict[str, Variable]:
+    """A figure, and the ends of its interval, which may hold `together` for many comparisons."""
     value = Variable(dims, "float64", meaning, unit)
+    interval = f"the 95% interval of `{name}`"
+    if together:
+        interval += f", corrected for the number of {together}"
     return {
         name: value,
-        f"{name}_low": replace(value, meaning=f"lower end of the 95% interval of `{name}`"),
-        f"{name}_high": replace(value, meaning=f"upper end of the 95% interval of `{name}`"),
+        f"{name}_low": replace(value, meaning=f"lower end of {interval}"),
+        f"{name}_high": replace(value, meaning=f"upper end of {interval}"),
     }
 
 

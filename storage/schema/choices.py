@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from patchyard.storage.schema.answers import TRIALS, estimated
+from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, TRIALS, estimated
 from patchyard.storage.schema.psychometric import ALL_CURVES
 from patchyard.storage.schema.race import ALL_RACE
 from patchyard.storage.schema.variables import Schema, Variable
@@ -50,21 +50,37 @@ BEHAVIOUR = {
     **estimated("pooled_rt", "", "mean reaction time, over all subjects' answered trials", "s"),
     **estimated("pooled_confidence", "", "mean confidence, over all subjects' answered trials"),
     **estimated("confusion", "truth answer", "the number of trials"),
-    **estimated("kappa_people", "", "mean error consistency of two people; a miss is an error"),
+    **estimated(
+        "kappa_people",
+        "",
+        "error consistency of two people, as the mean within the conditions that the study names; "
+        "a miss is an error, and a majority is no truth",
+    ),
 }
 
 FLOORS = {
     **estimated("ceiling", "measure", "the highest r that the noise in `observed` allows"),
+    **estimated("ceiling_log_loss", "", "that of `people`, if they were without number", _NATS),
+    "ceiling_status": Variable("", "status", "pending, done, or why `ceiling_log_loss` is NaN"),
     **estimated("baseline_log_loss", "baseline", "held-out log loss", _NATS),
     **estimated("baseline_spearman", "baseline measure", "as `spearman`; people's is `ceiling`"),
 }
 
 MODELS = {
     **estimated("log_loss", _MODEL, "mean -ln P(answer), held out", _NATS),
-    **estimated("explained", _MODEL, "the share of the way from `class` to `people` in log loss"),
+    **estimated("floor_log_loss", "readout", "that of the same readout without features", _NATS),
+    **estimated("floor_gain", _MODEL, "the floor's loss less a model's", _NATS, ALL_MODELS),
+    **estimated("explained", _MODEL, "that gain's share of the way to the ceiling", "", ALL_MODELS),
+    "explained_status": Variable(_MODEL, "status", "pending, done, or why `explained` is NaN"),
     **estimated("spearman", f"{_MODEL} measure", "r of `predicted` with `observed`"),
-    **estimated("model_accuracy", _MODEL, "how often the likeliest answer is the true class"),
-    **estimated("kappa", _MODEL, "mean error consistency of the likeliest answer with a person"),
+    **estimated(
+        "model_accuracy", _MODEL, "how often the likeliest answer is right; NaN for `informed`"
+    ),
+    **estimated(
+        "kappa",
+        _MODEL,
+        "as `kappa_people`, of the likeliest answer with a person; NaN for `informed`",
+    ),
 }
 
 PREDICTIONS = {
@@ -74,17 +90,31 @@ PREDICTIONS = {
     "predicted": Variable(
         f"{_MODEL} stimulus measure", "float64", "`observed` less its mean, held out"
     ),
-    "model_confusion": Variable(f"{_MODEL} truth answer", "float64", "`confusion`, as predicted"),
+    "model_confusion": Variable(
+        f"{_MODEL} truth answer", "float64", "`confusion`, as predicted; NaN for `informed`"
+    ),
     "mismatch": Variable(
         f"{_MODEL} stimulus", "float64", "total variation between `probability` and the answers"
     ),
 }
 
 COMPARISONS = {
-    **estimated("log_loss_difference", _PAIR, "a model's log loss less the other's", _NATS),
-    **estimated("spearman_difference", f"{_PAIR} measure", "a model's r less the other's"),
-    **estimated("log_loss_gain", f"{_MODEL} baseline", "a baseline's loss less a model's", _NATS),
-    **estimated("spearman_gain", f"{_MODEL} baseline measure", "a model's r less a baseline's"),
+    **estimated(
+        "log_loss_difference", _PAIR, "a model's log loss less the other's", _NATS, ALL_PAIRS
+    ),
+    **estimated(
+        "spearman_difference", f"{_PAIR} measure", "a model's r less the other's", "", ALL_PAIRS
+    ),
+    **estimated(
+        "log_loss_gain", f"{_MODEL} baseline", "a baseline's loss less a model's", _NATS, ALL_MODELS
+    ),
+    **estimated(
+        "spearman_gain",
+        f"{_MODEL} baseline measure",
+        "a model's r less a baseline's",
+        "",
+        ALL_MODELS,
+    ),
 }
 
 PERSONAL = {
@@ -93,7 +123,9 @@ PERSONAL = {
 }
 
 DISPUTES = {
-    "disputed_image": Variable(f"{_PAIR} rank", "str", "where two models disagree most"),
+    "disputed_image": Variable(
+        f"{_PAIR} rank", "str", "where two representations disagree most; empty for `informed`"
+    ),
     "disputed_distance": Variable(f"{_PAIR} rank", "float64", "total variation between the two"),
     "disputed_answer": Variable(f"{_PAIR} rank", "str", "the first model's likeliest answer"),
     "disputed_probability": Variable(f"{_PAIR} rank", "float64", "how likely it finds that"),
@@ -101,7 +133,11 @@ DISPUTES = {
 }
 
 PICTURES = {
-    "pictured_model": Variable("side", "str", "the best model and its rival, as features/readout"),
+    "pictured_model": Variable(
+        "side",
+        "str",
+        "the best model but `informed`, and a rival with other features, as features/readout",
+    ),
     "mismatched_stimulus": Variable("example", "str", "where the best model fits people least"),
     "mismatched_pixels": Variable("example y x channel", "float32", "those stimuli"),
     "disputed_pixels": Variable("example y x channel", "float32", "where those two disagree most"),

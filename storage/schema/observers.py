@@ -1,6 +1,6 @@
 """The group that relates observers' answers to distance from each learner's hyperplane."""
 
-from patchyard.storage.schema.answers import TRIALS, estimated
+from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, TRIALS, estimated
 from patchyard.storage.schema.variables import Schema, Variable
 
 LABELS = ("truth", "subject")
@@ -10,7 +10,9 @@ OUTCOMES = ("correct", "wrong")
 _MODEL = "features learner pair"
 _FIT = "features learner labels pair subject"
 _RIVALS = "features learner other_features other_learner pair"
-
+_AGREEMENT = estimated(
+    "agreement", _MODEL, "mean `spearman`, signed so that more is better", "", ALL_MODELS
+)
 
 COORDINATES = {
     "features": Variable("features", "str", "representation"),
@@ -102,6 +104,7 @@ ANSWERS = {
     "n_trials": Variable("pair subject", "int64", "trials or ratings that were analysed"),
     "subject_mean": Variable("pair subject measure", "float64", "mean over the subject's trials"),
     "subject_status": Variable("pair subject", "status", "pending, done, or excluded: no trials"),
+    "stimulus_freedom": Variable("pair", "float64", "degrees of freedom of `*_stimulus_error`"),
     "stimulus_mean": Variable(
         "pair measure stimulus", "float64", "mean over subjects, less their levels and `control`"
     ),
@@ -118,9 +121,15 @@ CHOICES = {
     "disagreement": Variable(
         "pair subject", "float64", "the other subjects' answers that differ", "fraction"
     ),
-    "subject_consistency": Variable("pair subject", "float64", "mean κ with the other subjects"),
+    "subject_consistency": Variable(
+        "pair subject",
+        "float64",
+        "mean κ with the other subjects, within the conditions that the study names",
+    ),
     "consistency_status": Variable(
-        "pair", "status", "pending, done, or undefined: no images, and one stimulus for each class"
+        "pair",
+        "status",
+        "pending, done, or undefined: no images and one stimulus for each class, or no true class",
     ),
     "rt_by_outcome": Variable("pair subject outcome", "float64", "mean reaction time", "s"),
     "level_confidence": Variable("pair level", "float64", "a level of confidence, or its mean"),
@@ -151,25 +160,36 @@ CORRELATIONS = {
         "`truth_distance`",
     ),
     **estimated("spearman", f"{_MODEL} measure", "r between `mean_distance` and `stimulus_mean`"),
-    "spearman_n": Variable(f"{_MODEL} measure", "int64", "N, the stimuli that have both"),
+    "spearman_n": Variable(
+        f"{_MODEL} measure", "int64", "N, the stimuli that have both; a group counts once"
+    ),
     "spearman_z": Variable(f"{_MODEL} measure", "float64", "r√(N - 1)"),
     "spearman_p": Variable(f"{_MODEL} measure", "float64", "two-sided P of z"),
     "spearman_status": Variable(
         f"{_MODEL} measure", "status", "pending, done, or undefined: a constant, or N below 3"
     ),
     **estimated("class_spearman", f"{_MODEL} measure side", "r within one class"),
-    **estimated("spearman_difference", f"{_RIVALS} measure", "r less that of the other model"),
-    "spearman_difference_p": Variable(f"{_RIVALS} measure", "float64", "its two-sided P"),
-    **estimated("agreement_difference", _RIVALS, "`agreement` less that of the other model"),
-    "agreement_low": Variable(_MODEL, "float64", "lower end of the 95% interval of `agreement`"),
-    "agreement_high": Variable(_MODEL, "float64", "upper end of the 95% interval of `agreement`"),
+    **estimated(
+        "spearman_difference", f"{_RIVALS} measure", "r less that of the other model", "", ALL_PAIRS
+    ),
+    "spearman_difference_p": Variable(
+        f"{_RIVALS} measure", "float64", "its two-sided P, corrected alike"
+    ),
+    **estimated("agreement_difference", _RIVALS, "`agreement` less the other's", "", ALL_PAIRS),
+    **{name: each for name, each in _AGREEMENT.items() if name != "agreement"},
 }
 
 COMPARISONS = {
     **estimated("mean_error", "features learner labels pair", "`error` over subjects", "fraction"),
-    **estimated("error_difference", _RIVALS, "less the other's, with subjects' labels", "fraction"),
+    **estimated(
+        "error_difference",
+        _RIVALS,
+        "less the other's, with subjects' labels",
+        "fraction",
+        ALL_PAIRS,
+    ),
     "error_consistency": Variable(
-        _FIT, "float64", "κ between the model's errors and the subject's"
+        _FIT, "float64", "κ between the model's errors and the subject's, within conditions"
     ),
     "bin_distance": Variable(f"{_MODEL} bin", "float64", "mean of a quantile of |distance|"),
     "bin_mean": Variable(
@@ -186,6 +206,7 @@ RECOVERY = {
 
 CONDITIONS = {
     "condition_n_trials": Variable("pair condition subject", "int64", "trials in the condition"),
+    "condition_stimulus_freedom": Variable("pair condition", "float64", "`stimulus_freedom` there"),
     "condition_d_prime": Variable("pair condition subject", "float64", "d′ in the condition"),
     "condition_bias": Variable("pair condition subject", "float64", "η in the condition"),
     "condition_criterion": Variable("pair condition subject", "float64", "c in the condition"),
@@ -237,12 +258,22 @@ OVERALL = ["group_d_prime", "group_subject_mean", "truth_error", "spearman", "ce
 OVERALL += ["group_m_ratio", "agreement_low", "agreement_difference"]
 OVERALL += ["agreement_difference_low", "agreement_difference_high"]
 
+STIMULUS_ERRORS = {
+    f"{name}_stimulus_error": Variable(
+        _SOURCES[name].dims.replace(" subject", ""),
+        "float64",
+        f"how `group_{name}` would vary with other stimuli, as a standard error",
+        _SOURCES[name].unit,
+    )
+    for name in AVERAGED
+}
+
 
 def _summaries() -> tuple[dict[str, Variable], dict[str, str]]:
     """The means over subjects and over pairs, and for each the variable that it is made from."""
     made = {
         "group_n_vectors": Variable("features learner labels pair", "float64", "mean `n_vectors`"),
-        "agreement": Variable(_MODEL, "float64", "mean `spearman`, signed so that more is better"),
+        "agreement": _AGREEMENT["agreement"],
         "overall_agreement": Variable("features learner", "float64", "its mean over pairs"),
         "agreement_ceiling": Variable("", "float64", "mean `ceiling` over pairs and measures"),
     }
@@ -266,8 +297,8 @@ OBSERVERS = Schema(
     "observers/<name>",
     "Observers and the learners fitted to them. A group holds the variables that its inputs allow. "
     "Each column of `by` and `control` is `trial_<column>`. Attributes: `simulated`, `answers` "
-    "(choices, ratings or none), `dataset`, `subjects`, `rows_read`, `majority`, `control` and "
-    "`generator`.",
+    "(choices, ratings or none), `dataset`, `subjects`, `rows_read`, `majority`, `control`, "
+    "`kappa_within` and `generator`.",
     COORDINATES
     | DESIGN
     | WHOLE_TASK
@@ -287,5 +318,6 @@ OBSERVERS = Schema(
     | EXAMPLES
     | DECISION_IMAGES
     | PLANE
+    | STIMULUS_ERRORS
     | SUMMARIES,
 )

@@ -1,6 +1,6 @@
 """What `race = true` adds to a choices group."""
 
-from patchyard.storage.schema.answers import estimated
+from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, estimated
 from patchyard.storage.schema.variables import Variable
 
 CLASS_ALONE = "class alone"  # no representation's name has a space
@@ -32,17 +32,27 @@ RACE = {
     **estimated("race_mean", "drifts race_parameter", "mean over the subjects who converged"),
     "race_observed_rt": Variable(_TIMES, "float64", "mean of subjects' quantiles", "s"),
     "race_predicted_rt": Variable(_TIMES, "float64", "the same, held out", "s"),
-    **estimated("race_rt_miss", _TIMES, "predicted less observed, over subjects", "s"),
+    **estimated("race_rt_miss", _TIMES, "predicted less observed, over subjects", "s", "misses"),
     **estimated(
-        "race_accuracy_miss", "drifts race_condition", "the same for the proportion correct"
+        "race_accuracy_miss",
+        "drifts race_condition",
+        "the same for the proportion correct",
+        "",
+        "misses",
     ),
 }
 
 RACE_FEATURES = {
     **estimated("race_log_loss", "features", "-ln density of answer and time, held out", _NATS),
-    **estimated("race_log_loss_gain", "features", "the baseline's loss less this one", _NATS),
     **estimated(
-        "race_log_loss_difference", "features other_features", "a loss less the other's", _NATS
+        "race_log_loss_gain", "features", "the baseline's loss less this one", _NATS, ALL_MODELS
+    ),
+    **estimated(
+        "race_log_loss_difference",
+        "features other_features",
+        "a loss less the other's",
+        _NATS,
+        ALL_PAIRS,
     ),
 }
 
@@ -54,13 +64,15 @@ RACE_CONTROL = {
     "race_level_drive": Variable(
         f"{_LEVEL} subject", "float64", "that gain times the spread of the level's evidence"
     ),
-    **estimated("race_drive_ratio", _LEVEL, "drive over that at `control_reference`"),
-    **estimated("race_bound_ratio", _LEVEL, "bound over that at `control_reference`"),
+    **estimated("race_drive_ratio", _LEVEL, "drive over that at `control_reference`", "", "ratios"),
+    **estimated("race_bound_ratio", _LEVEL, "bound over that at `control_reference`", "", "ratios"),
 }
 
 RACE_CONFIDENCE = {
     **estimated("race_confidence_r", "drifts", "subjects' mean r of confidence with the balance"),
-    **estimated("race_confidence_r_gain", "drifts", "the same, less that of the class alone"),
+    **estimated(
+        "race_confidence_r_gain", "drifts", "the same, less that of the class alone", "", ALL_MODELS
+    ),
     **estimated(
         "race_confidence",
         "drifts outcome balance_bin",

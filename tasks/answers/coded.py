@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from patchyard.methods.behaviour.agreement import majorities
 from patchyard.methods.behaviour.levels import Panel, remove_conditions
 from patchyard.storage.cache import Array
 
@@ -44,9 +45,22 @@ class CodedAnswers:
 
     def crossed(self, columns: Sequence[int]) -> Array:
         """Each trial's combination of these columns of conditions, numbered from 0."""
-        if not columns:
-            return np.zeros(len(self), np.intp)
-        return np.unique(self.conditions[:, columns], axis=0, return_inverse=True)[1].ravel()
+        combined = np.zeros(len(self), np.int64)
+        for column in self.conditions[:, list(columns)].T:
+            flat = combined * (column.max(initial=0) + 2) + column + 1
+            combined = np.unique(flat, return_inverse=True)[1]
+        return combined
+
+    @property
+    def setting(self) -> Array:
+        """Each trial's combination of all the conditions that the study names."""
+        return self.crossed(range(self.conditions.shape[1]))
+
+    def others_majority(self) -> Array:
+        """For each trial, the other subjects' most common answer among these trials, or -1."""
+        if not len(self):
+            return self.response
+        return majorities(self.subject, self.stimulus, self.response)[1]
 
     def controlled(self, measures: Sequence[str], columns: Sequence[int]) -> Array:
         """(measure, trial), less the effects of these columns of conditions."""

@@ -40,8 +40,7 @@ def write_behaviour(
         "n_missed": [tally(who, (sources.subjects,), trials.response < 0)],
     }
     values = {"accuracy": 1 - trials.error} | {m: getattr(trials, m) for m in sources.measures[1:]}
-    present = len(np.unique(trials.subject))
-    pooled = scoring.means(np.array(list(values.values()))).for_few(present)
+    pooled = scoring.means(np.array(list(values.values())))
     for index, (name, each) in enumerate(values.items()):
         if name == "accuracy":
             figures[name], bounds = scoring.subject_rates(each), FRACTION
@@ -52,7 +51,8 @@ def write_behaviour(
     shape = sources.answers, sources.answers
     figures["confusion"] = scoring.table(trials.truth, trials.response, shape)[:, truths]
     if identified:
-        kappa = scoring.mutual_kappa(trials.right).for_few(present)
+        # Two people are each part of the other's majority, and would err together by that alone.
+        kappa = scoring.mutual_kappa(np.where(trials.voted, np.nan, trials.right), trials.setting)
         figures["kappa_people"] = kappa.value, *kappa.interval(DIFFERENCE)
     write_figures(group, condition, figures)
 

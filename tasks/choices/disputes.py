@@ -1,9 +1,10 @@
-"""The images to look at: where a model and people differ most, and where two models do."""
+"""The images to look at: where a model and people differ most, and where two representations do."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from patchyard.methods.choices.ranking import KNOWS_CLASS, best_and_rival
 from patchyard.methods.choices.scores import total_variation
 from patchyard.storage.cache import Array, CachedArray
 from patchyard.storage.results.groups import Group
@@ -43,16 +44,13 @@ def write_disputes(
         own[:] = [cells.average(np.exp(each)) for each in log_p]
     unseen = np.arange(len(names)) >= sources.stimuli
     probability[np.ix_(group.read("saved"), np.arange(len(readouts)), unseen)] = np.nan
-    if np.any(trials.given >= 0):
-        classless = unseen & (sources.of_images("classes") < 0)
-        probability[np.ix_(np.arange(len(fits)), readouts == "informed", classless)] = np.nan
 
-    models = list(np.ndindex(loss.shape))
+    models = [model for model in np.ndindex(loss.shape) if readouts[model[1]] != KNOWS_CLASS]
     shape = *loss.shape, *loss.shape, RANKS
     image, answer = np.full((2, *shape), -1)
     distance, chance = np.full((2, *shape), np.nan)
     for place, first in enumerate(models):
-        for second in models[:place]:
+        for second in (each for each in models[:place] if each[0] != first[0]):
             apart = total_variation(probability[first], probability[second])
             top = _largest(apart, RANKS)
             for one, other in ((first, second), (second, first)):
@@ -66,22 +64,20 @@ def write_disputes(
     group.write("disputed_probability", chance)
     group.write("disputed_shown", (image >= 0) & (image < sources.stimuli))
 
-    best, rival = _best_and_rival(loss)
-    features = group.read("features")
-    group.write("pictured_model", [f"{features[f]}/{readouts[r]}" for f, r in (best, rival)])
-    worst = _largest(group.read("mismatch", features=best[0], readout=best[1]), EXAMPLES)
+    pictured, features = best_and_rival(loss, list(readouts)), group.read("features")
+    named = [f"{features[f]}/{readouts[r]}" for f, r in pictured]
+    group.write("pictured_model", [*named, "", ""][:2])
+    worst = disputed = np.zeros(0, int)
+    if pictured:
+        best = {"features": pictured[0][0], "readout": pictured[0][1]}
+        worst = _largest(group.read("mismatch", **best), EXAMPLES)
+    if len(pictured) == 2:
+        disputed = image[(*pictured[0], *pictured[1])][:EXAMPLES]
     group.write("mismatched_stimulus", [*names[worst], *[""] * (EXAMPLES - len(worst))])
-    disputed, rows = image[(*best, *rival)][:EXAMPLES], sources.of_images("rows")
+    rows = sources.of_images("rows")
     for name, chosen in (("mismatched", worst), ("disputed", disputed[disputed >= 0])):
         step = picture_step(pictures.shape[1:])
         pixels = pictures.take(rows[chosen])[:, ::step, ::step]
         pixels = pixels if pixels.ndim == 4 else pixels[..., None]
         missing = [(0, EXAMPLES - len(chosen)), *[(0, 0)] * 3]
         group.write(f"{name}_pixels", np.pad(pixels, missing, constant_values=np.nan))
-
-
-def _best_and_rival(loss: Array) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The rival is the next best with the same readout, or else of all; at worst the best again."""
-    ranked = [divmod(int(flat), loss.shape[1]) for flat in _largest(-loss.ravel(), loss.size)]
-    best, *others = ranked
-    return best, next(iter([*(each for each in others if each[1] == best[1]), *others]), best)

@@ -10,6 +10,7 @@ from patchyard.methods.behaviour.means import ratio
 from patchyard.methods.choices.baselines import other_people
 from patchyard.methods.choices.personal import personal_loss
 from patchyard.methods.choices.readouts import Forecast, TrainingSet
+from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, Entry, Summary
 from patchyard.tasks.choices.design import ChoiceDesign
 from patchyard.tasks.choices.saved import SavedModel, sightings
@@ -19,11 +20,15 @@ from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGAFLOP, Stage, Unit
 
 Reader = Callable[[], Array]
+FEATURELESS = "truth", "people"  # the readouts whose floor is no baseline
 
 
 @dataclass(frozen=True)
 class FoldFits:
-    """How a worker reads the fits. Their rows are the readouts, or the baselines but `people`."""
+    """How a worker reads the fits.
+
+    Their rows are the readouts; or else the baselines but `people`, and then the `FEATURELESS`.
+    """
 
     entry: Entry
     folds: int
@@ -100,7 +105,7 @@ class Fitting:
         design, sources = self.design, self.sources
         needs = [*self.needs, *(stage for rows in inputs for stage in rows.stages)]
         identity = step, sources.control, sources.counted, sources.measures, self.race, *more
-        stage = self.planner.stage("choice-fits", 2, needs, *identity)
+        stage = self.planner.stage("choice-fits", 3, needs, sources.seed, *identity)
         images, choices = len(design.images["rows"]), design.count * sources.answers
         cells = design.count if split else design.cells
         table = (cells + images - design.stimuli) * sources.answers
@@ -109,7 +114,7 @@ class Fitting:
         memory = 48 * images * width + 600 * table + 48 * choices + 200 * design.count
         each = partial(_in_fold, run, sources, split, self.race, self.personal)
         units = [Unit(partial(each, fold), seconds, memory) for fold in range(design.folds)]
-        size = (32 + 4 * design.folds * self.race) * table + 16 * design.count
+        size = (40 + 4 * design.folds * self.race) * table + 32 * design.count
         return FoldFits(stage.entry, design.folds, split), stage.doing(
             step, units, summary_bytes=size
         )
@@ -117,7 +122,7 @@ class Fitting:
 
 class _Fold:
     def __init__(self, sources: Sources, split: Sequence[int], fold: int) -> None:
-        self.sources, self.trials = sources, sources.trials()
+        self.sources, self.number, self.trials = sources, fold, sources.trials()
         self.cells, self.tested = sources.cells(self.trials, split), sources.folds == fold
 
     @cached_property
@@ -174,8 +179,9 @@ def _fit_baselines(statistics: Reader | None, fold: _Fold) -> Fitted:
         x = np.nan_to_num(ratio(x - own.mean(axis=0), spread))
         rows.append(training.informed(x, training.read(x)[0]))
     subject = None if fold.sources.counted else trials.subject
-    table = np.exp(by_class.log_p)
-    return rows, by_class, [other_people(fold.cells, table, subject, trials.response, fold.tested)]
+    table, rng = np.exp(by_class.log_p), generator(fold.sources.seed, "other people", fold.number)
+    others = other_people(fold.cells, table, subject, trials.response, fold.tested, rng)
+    return [*rows, *training.featureless()], by_class, list(others)
 
 
 def _fit_saved(names: Sequence[str], kept: Entry, split: Sequence[int], fold: _Fold) -> Fitted:

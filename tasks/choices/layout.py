@@ -45,6 +45,7 @@ def make_layout(planner: Planner, path: str, analysis: ChoiceAnalysis) -> Layout
         "has_truth": design.has_truth,
         "identified": design.identified,
         "control": ", ".join(section.control or ()),
+        "kappa_within": ", ".join(observed.conditions),
         "candidates": len(design.images["rows"]) - design.stimuli,
     }
     order = [known.get(key) for key in ("features", "readout", "condition")]

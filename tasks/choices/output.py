@@ -14,7 +14,12 @@ from patchyard.tasks.choices.disputes import write_disputes
 from patchyard.tasks.choices.layout import make_layout
 from patchyard.tasks.choices.psychometric import plan_psychometric
 from patchyard.tasks.choices.race import plan_race
-from patchyard.tasks.choices.scoring import plan_scores, write_predictions, write_scores
+from patchyard.tasks.choices.scoring import (
+    plan_baseline_scores,
+    plan_scores,
+    write_predictions,
+    write_scores,
+)
 from patchyard.tasks.choices.sources import Scope
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
@@ -35,14 +40,17 @@ def plan_choices(planner: Planner, name: str, section: Choices) -> list[Output]:
     writers, needs, rows = {"describe choices": units}, list(fitting.needs), len(analysis.readouts)
 
     if analysis.baselines:
-        floors = plan_scores(fitting, analysis.baselines, 2 + bool(analysis.images), baselines=True)
-        scores = [plan_scores(fitting, fitted, rows) for fitted in analysis.models.values()]
+        floors = plan_baseline_scores(fitting, analysis.baselines)
+        scores = [
+            plan_scores(fitting, each, analysis.readouts) for each in analysis.models.values()
+        ]
         needs += [floors, *scores, *(stage for _, stage in analysis.models.values())]
-        write = partial(write_scores, floors.entry, [s.entry for s in scores], analysis.personal)
+        entries = floors.entry, [each.entry for each in scores]
+        write = partial(write_scores, *entries, analysis.readouts, design.folds, analysis.personal)
         units += [Unit(partial(write, condition), 0.3) for condition in scopes]
     fits, table = [each for each, _ in analysis.models.values()], design.cells * sources.answers
     for index, fitted in enumerate(fits):
-        run = partial(write_predictions, sources, fitted, rows, design.truths, index)
+        run = partial(write_predictions, sources, fitted, analysis.readouts, design.truths, index)
         units.append(Unit(run, seconds, memory + 32 * rows * table))
     if analysis.images:
         shown, count = analysis.images.shown, len(fits) * rows

@@ -59,7 +59,8 @@ def plan_race(analysis: ChoiceAnalysis) -> Addition:
     names += [*schema.RACE_CONFIDENCE] * ("confidence" in sources.measures)
     pending = [name for name in names if name not in known]
     entries = [(stage.entry, len(stage.units)) for stage in stages]
-    run = partial(write_race, sources, entries, len(analysis.models), firsts, pending)
+    folds = design.folds or analysis.section.folds
+    run = partial(write_race, sources, entries, len(analysis.models), folds, firsts, pending)
     seconds = 0.5 + 2e-8 * sources.resamples * design.count * len(stages)
     writer = Unit(run, seconds, (1 << 27) + (400 + 64 * len(stages)) * design.count)
     sizes = {"balance_bin": assessment.BINS}

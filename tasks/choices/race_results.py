@@ -6,9 +6,10 @@ import numpy as np
 
 from patchyard.methods.behaviour.bootstrap import pairwise
 from patchyard.methods.behaviour.means import mean
-from patchyard.methods.decisions.assessment import level_ratio
+from patchyard.methods.choices.refitting import loss_comparison
+from patchyard.methods.decisions.assessment import level_ratio, mean_among
 from patchyard.methods.decisions.race_model import timed
-from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, mean_interval
+from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, mean_interval, pairs_among
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.race import PARAMETERS
@@ -23,6 +24,7 @@ def write_race(
     sources: Sources,
     entries: Sequence[tuple[Entry, int]],
     features: int,
+    folds: int,
     references: Sequence[int],
     variables: Sequence[str],
     group: Group,
@@ -33,22 +35,26 @@ def write_race(
         name: np.array([np.concatenate([each[name] for each in part]) for part in parts])
         for name in parts[0][0]
     }
-    figures = _losses(sources, found["loss"], features) | _fits(found, references) | _checks(found)
+    figures = (
+        _losses(sources, found["loss"], features, folds) | _fits(found, references) | _checks(found)
+    )
     figures = {f"race_{name}": each for name, each in figures.items()}
     write_figures(group, None, {name: figures[name] for name in figures if name in variables})
 
 
-def _losses(sources: Sources, losses: Array, features: int) -> Figures:
+def _losses(sources: Sources, losses: Array, features: int, folds: int) -> Figures:
     trials = sources.trials()
     scoring = sources.scoring(trials)[0]
     by_trial = np.full((1 + features, len(trials)), np.nan)  # saved answers drive no race
     by_trial[: len(losses), timed(trials.response, trials.rt)] = losses
     loss = scoring.means(by_trial)
     estimates = {"baseline_log_loss": loss[0], "log_loss": loss[1:]}
-    estimates["log_loss_gain"] = loss[0] - loss[1:]
     figures: Figures = {name: (each.value, *each.interval()) for name, each in estimates.items()}
+    compared, models = loss_comparison(loss, folds), len(losses) - 1
+    gain = compared[0] - compared[1:]
+    figures["log_loss_gain"] = gain.value, *gain.interval(comparisons=models)
     if features:
-        figures["log_loss_difference"] = pairwise(loss[1:], UNBOUNDED)[:3]
+        figures["log_loss_difference"] = pairwise(compared[1:], UNBOUNDED, pairs_among(models))[:3]
     return figures
 
 
@@ -66,10 +72,14 @@ def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
         "mean": np.where(np.array(PARAMETERS) == "urgency", means, means.clip(0)),
     }
     figures |= {name: [parameters[..., index]] for index, name in enumerate(PARAMETERS)}
+    compared = 2 * (len(references) - len(set(references)))  # each level's bound and drive
     for name in ("gain", "drive", "bound") if references else ():
         values = found[f"level_{name}"]
         ratios = [
-            [level_ratio(own[:, level], own[:, first]) for level, first in enumerate(references)]
+            [
+                level_ratio(own[:, level], own[:, first], compared)
+                for level, first in enumerate(references)
+            ]
             for own in values * sound
         ]
         figures[f"level_{name}"] = [values.swapaxes(1, 2)]
@@ -80,12 +90,14 @@ def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
 def _checks(found: dict[str, Array]) -> Figures:
     """Observed against predicted, over the subjects who have both."""
     miss, r = found["predicted"] - found["observed"], found["confidence_r"]
+    accuracy = found["accuracy_miss"]
+    misses = sum(int(np.sum(~np.isnan(mean(each[0])))) for each in (miss, accuracy))
     return {
         "observed_rt": [mean(found["observed"] + 0 * miss, axis=1)],
         "predicted_rt": [mean(found["predicted"] + 0 * miss, axis=1)],
-        "rt_miss": mean_interval(miss, axis=1),
-        "accuracy_miss": mean_interval(found["accuracy_miss"], DIFFERENCE, axis=1),
+        "rt_miss": mean_among(miss, misses),
+        "accuracy_miss": mean_among(accuracy, misses, DIFFERENCE),
         "confidence_r": mean_interval(r, DIFFERENCE, axis=1),
-        "confidence_r_gain": mean_interval(r - r[0], axis=1),
+        "confidence_r_gain": mean_among(r - r[0], len(r) - 1),
         "confidence": mean_interval(found["confidence"], axis=1),
     }

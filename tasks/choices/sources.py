@@ -1,10 +1,11 @@
 """What every unit of the analysis reads: the trials, and the folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from patchyard.methods.behaviour.agreement import majority_of_the_rest
 from patchyard.methods.behaviour.bootstrap import Resampling
 from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.scores import Scoring
@@ -27,6 +28,22 @@ class ChoiceTrials(CodedAnswers):
     @property
     def error(self) -> Array:
         return np.where(self.response < 0, np.nan, 1 - self.right)
+
+    @property
+    def voted(self) -> Array:
+        """The trials that have no truth but the others' majority, or its tie."""
+        return (self.given < 0) & ((self.truth >= 0) | np.isnan(self.right))
+
+    def judged_alone(self, *, counted: bool) -> "ChoiceTrials":
+        """With any majority taken among these trials, and no others."""
+        if not (voted := self.voted).any():
+            return self
+        if counted:
+            majority = majority_of_the_rest(self.stimulus, self.response)
+        else:
+            majority = self.others_majority()
+        right = np.where(majority < 0, np.nan, self.response == majority)
+        return replace(self, right=np.where(voted, right, self.right))
 
     def inside(self, scope: Scope) -> Array:
         inside = np.ones(len(self), bool)
@@ -83,7 +100,7 @@ class Sources:
         classes, groups = (self.of_images(name)[stimuli] for name in ("classes", "groups"))
         identity = self.seed, "bootstrap"
         resampling = Resampling(self.subjects, classes, self.resamples, identity, groups)
-        return Scoring(trials.subject, own, resampling), stimuli
+        return Scoring(trials.subject, own, resampling.among(trials.subject, own)), stimuli
 
     def means(self, trials: ChoiceTrials, images: int) -> Array:
         """(image, measure) after `control`, from these trials alone."""

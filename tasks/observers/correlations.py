@@ -3,19 +3,19 @@
 import numpy as np
 
 from patchyard.methods.behaviour.agreement import mispredicted, model_consistency
-from patchyard.methods.behaviour.bootstrap import Estimate, mean_rate, pairwise
-from patchyard.methods.behaviour.correlation import significance
+from patchyard.methods.behaviour.bootstrap import Estimate, mean_rate, pairwise, stacked
+from patchyard.methods.behaviour.correlation import independent, significance
 from patchyard.methods.behaviour.means import cell_means, mean
 from patchyard.methods.behaviour.stimuli import binned_responses, correlate
 from patchyard.methods.behaviour.summary import agreement
-from patchyard.methods.intervals import DIFFERENCE, FRACTION
+from patchyard.methods.intervals import DIFFERENCE, FRACTION, pairs_among
 from patchyard.methods.learners.normals import recovery
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.variables import DONE, UNDEFINED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.answers.stored import with_interval
-from patchyard.tasks.observers.pairing import label_counts, scores
+from patchyard.tasks.observers.pairing import label_counts
 from patchyard.tasks.observers.sources import PairSources
 
 BINS = 8  # quantiles of |distance|
@@ -24,15 +24,17 @@ BINS = 8  # quantiles of |distance|
 def write_correlations(sources: PairSources, group: Group) -> None:
     answers = sources.answers()
     models, responses = sources.predictors(), sources.responses(answers)
-    r = correlate(models, responses, sources.resampling)
+    r = correlate(models, responses, sources.resampling(answers))
     distances, means = (np.array([x.means() for x in each]) for each in (models, responses))
-    n = np.sum(~np.isnan(distances[:, None] + means), axis=-1)
+    n = independent(~np.isnan(distances[:, None] + means), sources.pair.groups)
     z, p = significance(r.value, n)
     difference, low, high, different = _differences(sources, r, (-2, 2))
     overall = agreement(r, sources.measures)
     lead, *lead_ends, _ = _differences(sources, overall, (-2, 2))
+    lowest, highest = overall.interval(DIFFERENCE, len(models))
     found = {
-        **dict(zip(("agreement_low", "agreement_high"), overall.interval(DIFFERENCE), strict=True)),
+        "agreement_low": lowest,
+        "agreement_high": highest,
         **with_interval("agreement_difference", lead, lead_ends),
         "mean_distance": sources.pair.widen(distances),
         **with_interval("spearman", r.value, r.fisher_interval()),
@@ -64,8 +66,9 @@ def _within_classes(sources: PairSources, answers: CodedAnswers) -> dict[str, Ar
     """A subject who favours one class has another level in each, so levels are fitted again."""
     sides = []
     for own in (sources.pair.classes == 0, sources.pair.classes == 1):
-        responses = sources.responses(answers, own[answers.stimulus])
-        r = correlate(sources.predictors(own), responses, sources.resampling)
+        inside = own[answers.stimulus]
+        responses = sources.responses(answers, inside)
+        r = correlate(sources.predictors(own), responses, sources.resampling(answers[inside]))
         sides.append([r.value, *r.fisher_interval()])
     value, *ends = np.stack(sides, axis=-1)
     return with_interval("class_spearman", value, ends)
@@ -73,7 +76,7 @@ def _within_classes(sources: PairSources, answers: CodedAnswers) -> dict[str, Ar
 
 def _differences(sources: PairSources, estimate: Estimate, bounds: tuple[float, float]) -> Array:
     """Each model less each other: (value, low, high or P; model, features, learner, ...)."""
-    table = pairwise(estimate, bounds)
+    table = pairwise(estimate, bounds, pairs_among(len(estimate.value)))
     return table.reshape(*table.shape[:2], *sources.models, *table.shape[3:])
 
 
@@ -90,18 +93,27 @@ def _binned(sources: PairSources, answers: CodedAnswers) -> dict[str, Array]:
 def _errors(sources: PairSources, answers: CodedAnswers) -> dict[str, Array]:
     labels = answers.truth, answers.response
     taught = np.array([label_counts(answers, each, sources.shape) for each in labels])
-    right, shown = scores(answers, sources.shape)
-    true_class = np.where(shown > 0, taught[0].argmax(axis=-1), -1)
-    rates, kappa = [], []
+    resampling, setting = sources.resampling(answers), answers.setting
+    rates, model_right = [], []
     for fitted in sources.fits:
         predicted = fitted.read("prediction")["prediction"].swapaxes(0, 1)
-        rates.append(mean_rate(*mispredicted(predicted, taught), sources.resampling))
-        model_right = np.where(predicted >= 0, predicted == true_class, np.nan)
-        kappa.append(model_consistency(right, shown, model_right))
-    rate = Estimate(np.array([r.value for r in rates]), np.array([r.resampled for r in rates]))
+        rates.append(mean_rate(*mispredicted(predicted, taught), resampling))
+        said = predicted[:, answers.subject, answers.stimulus]
+        model_right += list(np.where(said >= 0, said == answers.truth, np.nan).astype(np.float16))
+    rate, right = stacked(rates), 1 - answers.error
+
+    def by_subject(kept: Array) -> dict[str, Array]:
+        trials = answers.subject[kept], setting[kept], sources.subjects
+        each = (model_consistency(right[kept], own[kept], *trials) for own in model_right)
+        return {"error_consistency": np.column_stack(list(each))}
+
+    kappa = sources.over_stimuli(answers, lambda choices: [*map(by_subject, choices)])
     difference, low, high, _ = _differences(sources, rate[:, 1], DIFFERENCE)
     return {
         **with_interval("mean_error", rate.value, rate.interval(FRACTION)),
         **with_interval("error_difference", difference, (low, high)),
-        "error_consistency": np.array(kappa),
+        "error_consistency": kappa["error_consistency"].T.reshape(len(rates), len(labels), -1),
+        "error_consistency_stimulus_error": kappa["error_consistency_stimulus_error"].reshape(
+            len(rates), -1
+        ),
     }

@@ -55,6 +55,7 @@ def make_layout(
         "rows_read": design.rows_read,
         "majority": int(design.by_majority.sum()),
         "control": ", ".join(section.control or ()),
+        "kappa_within": ", ".join(design.conditions),
     }
     known = _known(analysis) | swept[0]
     pending = _pending(analysis) | {name: {"trial": CHUNK} for name in conditions}
@@ -161,5 +162,7 @@ def _pending(analysis: Analysis) -> dict[str, Mapping[str, int]]:
         (images, schema.PLANE, {}),
     ]
     pending = {name: region for present, names, region in families if present for name in names}
+    averaged = [name for name in schema.AVERAGED if name in pending]
+    pending |= {f"{name}_stimulus_error": pending[name] for name in averaged}
     summaries = [name for name, source in schema.SUMMARISED.items() if source in pending]
     return {**pending, **{name: {} for name in summaries}}

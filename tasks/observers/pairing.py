@@ -65,9 +65,3 @@ class Pair:
 def label_counts(answers: CodedAnswers, labels: Array, shape: tuple[int, int]) -> Array:
     """(subject, stimulus, 2): the number of trials with each label."""
     return tally((answers.subject, answers.stimulus, labels), (*shape, 2))
-
-
-def scores(answers: CodedAnswers, shape: tuple[int, int]) -> tuple[Array, Array]:
-    """(subject, stimulus): correct trials, and trials that have a true class."""
-    cells = answers.subject, answers.stimulus
-    return tally(cells, shape, answers.error == 0), tally(cells, shape, answers.truth >= 0)

@@ -167,13 +167,13 @@ class PairPlan:
         tables = len(sources.truths) + len(design.measures)
         memory = 3 * trials.stage.nbytes + 48 * subjects * stimuli * (len(sources.fits) + 5)
         memory += 100 * section.resamples * len(sources.truths) * len(design.measures) + (1 << 24)
-        seconds = 0.1 + 5 * len(design.measures) * one_table + 1e-3 * subjects
+        seconds = 0.1 + 5 * len(design.measures) * one_table + 1e-2 * subjects
         yield Unit(partial(write_behaviour, sources), seconds, memory)
         if sources.truths:
             yield Unit(partial(write_correlations, sources), 0.2 + 3 * tables * one_table, memory)
         for condition, (column, value) in enumerate(analysis.conditions.values()):
             run = partial(write_condition, sources, condition, column, value)
-            yield Unit(run, 0.05 + tables * one_table / 2, memory)
+            yield Unit(run, 0.1 + tables * one_table / 2 + 1e-2 * subjects, memory)
         if self._generating and analysis.generating and analysis.generating[0] in self._spaces:
             name = analysis.generating[0]
             features, space = list(self._spaces).index(name), self._spaces[name].entry

@@ -1,14 +1,15 @@
 """What the statistics of one pair are made from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from patchyard.methods.behaviour.bootstrap import Resampling
+from patchyard.methods.behaviour.bootstrap import Resampling, jackknife_error
 from patchyard.methods.behaviour.levels import Panel
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
+from patchyard.storage.schema.observers import AVERAGED
 from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.observers.fits import SubjectFits
 from patchyard.tasks.observers.pairing import Pair
@@ -42,12 +43,31 @@ class PairSources:
     def answers(self) -> CodedAnswers:
         return read_answers(self.trials, self.subjects)
 
-    @property
-    def resampling(self) -> Resampling:
-        identity = self.seed, "bootstrap", *self.pair.names
-        return Resampling(
-            self.subjects, self.pair.classes, self.resamples, identity, self.pair.groups
-        )
+    def resampling(self, answers: CodedAnswers) -> Resampling:
+        """Of the subjects and stimuli of these trials."""
+        identity, pair = (self.seed, "bootstrap", *self.pair.names), self.pair
+        whole = Resampling(self.subjects, pair.classes, self.resamples, identity, pair.groups)
+        return whole.among(answers.subject, answers.stimulus)
+
+    def over_stimuli(
+        self, answers: CodedAnswers, statistics: Callable[[list[Array]], list[dict[str, Array]]]
+    ) -> dict[str, Array]:
+        """Each subject's statistics, and how their means would vary with other stimuli.
+
+        `statistics` is given some choices of the trials, and gives arrays (subject, ...) for each.
+        """
+        sets, freedom = self.resampling(answers).left_out()
+        kept = [np.ones(len(answers), bool), *(~stimuli[answers.stimulus] for stimuli in sets)]
+        found, *without = statistics(kept)
+        for name in [name for name in found if name in AVERAGED]:
+            again = np.array([each[name] for each in without])
+            found[f"{name}_stimulus_error"] = jackknife_error(found[name], again)
+        return found | {"stimulus_freedom": np.array(freedom, np.float64)}
+
+    def voted(self, answers: CodedAnswers) -> Array:
+        """The trials that have no truth but the others' majority."""
+        voted: Array = self.pair.strata[answers.stimulus] < 0
+        return voted
 
     def responses(self, answers: CodedAnswers, inside: Array | bool = True) -> list[Panel]:
         """Each measure, with the levels that the subjects have in the trials `inside`."""

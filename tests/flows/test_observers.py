@@ -164,7 +164,8 @@ def test_distances_are_those_of_libsvm_on_the_stored_folds(people, kept):
     wrong = (own["distance"].values[table["stimulus"]] > 0) != (table["response"] == "down")
     assert own["error"] == pytest.approx(wrong.mean())
     model_right = (own["distance"].values[table["stimulus"]] > 0) == (table["truth"] == "down")
-    kappa = cohen_kappa_score(model_right, table["error"] == 0)
+    blocks = [(table["block"] == name).values for name in table["block"].unique()]
+    kappa = np.mean([cohen_kappa_score(model_right[x], table["error"][x] == 0) for x in blocks])
     assert own["error_consistency"] == pytest.approx(kappa)
 
 
@@ -190,7 +191,7 @@ def test_correlations_follow_from_the_stored_distances_less_condition_means(peop
 
     found, r = own.sel(measure="rt"), expected(table)
     assert found["spearman_low"] < found["spearman"] == pytest.approx(r)
-    assert found["spearman_z"] == pytest.approx(r * 39**0.5)
+    assert found["spearman_z"] == pytest.approx(r * 19**0.5)  # the 40 stimuli are 20 groups
     within = expected(table.query("stimulus >= 20"))
     assert found["class_spearman"].sel(side="positive") == pytest.approx(within)
     quick = expected(table.query("block == 'quick'"))
@@ -200,8 +201,10 @@ def test_correlations_follow_from_the_stored_distances_less_condition_means(peop
 def test_the_store_holds_the_means_over_subjects(results, people):
     d_prime = people["d_prime"].dropna("subject").values
     low, high = stats.ttest_1samp(d_prime, 0).confidence_interval()
-    found = [people[f"group_d_prime{end}"] for end in ("", "_low", "_high")]
-    np.testing.assert_allclose(found, [d_prime.mean(), low, high])
+    assert people["group_d_prime"] == pytest.approx(d_prime.mean())
+    half = people["group_d_prime_high"] - people["group_d_prime"]
+    error = np.hypot(stats.sem(d_prime), people["d_prime_stimulus_error"])
+    assert 1.96 < half / error < (high - low) / 2 / stats.sem(d_prime)
     whole = results["observers/people"]
     np.testing.assert_allclose(whole["overall_spearman"], whole["spearman"].mean("pair"))
 

@@ -93,13 +93,17 @@ def mutual_kappa(trials):
     return np.mean([cohen_kappa_score(table[a], table[b]) for a, b in combinations(table, 2)])
 
 
+def within_conditions(statistic, trials):
+    return np.mean([statistic(own) for _, own in trials.groupby(["level", "block"])])
+
+
 def test_behaviour_counts_no_answer_as_wrong_in_kappa_alone(found, trials):
     answered = trials.dropna(subset="response")
     np.testing.assert_allclose(found["accuracy"], answered.groupby("subject")["right"].mean())
     np.testing.assert_allclose(found["rt"], answered.groupby("subject")["rt"].mean())
     np.testing.assert_array_equal(found["confusion"], pd.crosstab(trials["class"], trials.response))
     assert found["n_missed"].sum() == len(trials) - len(answered) == 11
-    assert found["kappa_people"] == pytest.approx(mutual_kappa(trials))
+    assert found["kappa_people"] == pytest.approx(within_conditions(mutual_kappa, trials))
     assert list(found["subject"].values) == list("012345")
 
 
@@ -118,32 +122,78 @@ def test_figures_follow_from_the_stored_predictions(found, trials):
     p = own["probability"].values
     loss = -np.log(p[answered.stimulus, found.indexes["answer"].get_indexer(answered.response)])
     assert own["log_loss"] == pytest.approx(loss.mean())
-    guess, floor, _, top = found["baseline_log_loss"].values
+    guess, floor = found["baseline_log_loss"].values[0], own["floor_log_loss"].item()
+    top = found["ceiling_log_loss"].item()
     assert guess == pytest.approx(np.log(4))
     assert own["explained"] == pytest.approx((floor - loss.mean()) / (floor - top))
     r = stats.spearmanr(own["predicted"][:, 1], own["observed"][:, 1].round(9)).statistic
     assert own["spearman"].sel(measure="rt") == pytest.approx(r)
     right = pd.Series((p.argmax(axis=1) == np.arange(90) % 3)[trials.stimulus])
     assert own["model_accuracy"] == pytest.approx(right.mean())
-    kappas = [cohen_kappa_score(x["right"], right[x.index]) for _, x in trials.groupby("subject")]
-    assert own["kappa"] == pytest.approx(np.mean(kappas))
+
+    def kappa(rows):
+        each = (x for _, x in rows.groupby("subject"))
+        return np.mean([cohen_kappa_score(x["right"], right[x.index]) for x in each])
+
+    assert own["kappa"] == pytest.approx(within_conditions(kappa, trials))
     np.testing.assert_allclose(own["model_confusion"].sum("answer"), found.confusion.sum("answer"))
 
 
-def test_the_class_baseline_is_the_table_of_the_other_folds(found, trials):
-    answered = trials.assign(fold=found["fold"].values[trials.stimulus]).dropna(subset="response")
-    losses = []
-    for (fold, kind, block), own in answered.groupby(["fold", "class", "block"]):
-        rest = answered[
-            (answered.fold != fold) & (answered["class"] == kind) & (answered.block == block)
-        ]
-        losses += [(np.sum(rest.response == x) + 0.5) / (len(rest) + 2) for x in own.response]
-    assert found["baseline_log_loss"].sel(baseline="class") == pytest.approx(-np.log(losses).mean())
+def test_each_floor_is_its_readout_with_features_that_say_nothing(found, folder, trials):
+    np.save(folder / "blank.npy", np.ones((120, 2)))
+    keys = 'control = "block"\ntrials.files = "trials.csv"\nfeatures = "noise"'
+    blank = analysed(folder, "blank", keys, STUDY.replace("noise.npy", "blank.npy"))
+    np.testing.assert_allclose(blank["log_loss"][0], found["floor_log_loss"][:3], atol=0.003)
+    assert all("no representation clearly helps" in each for each in blank.chapter.findings[:3])
+    floors, shares = (
+        found["floor_log_loss"].to_series(),
+        trials.response.value_counts(normalize=True),
+    )
+    assert floors["people"] == pytest.approx(stats.entropy(shares), abs=0.03)
+    assert floors["informed"] == found["baseline_log_loss"].sel(baseline="class")
+
+
+def test_informed_is_never_an_observer(found):
+    informed = found.sel(readout="informed")
+    for name in ("model_accuracy", "kappa", "condition_kappa", "model_confusion"):
+        assert informed[name].isnull().all()
+    assert (informed["disputed_image"] == "").all()
+    assert (found["disputed_image"].sel(features="seen", other_features="seen") == "").all()
+    (first, one), (second, other) = (name.split("/") for name in found["pictured_model"].values)
+    assert first != second
+    assert one == other != "informed"
+
+
+def test_comparisons_widen_with_the_number_of_models(found, folder):
+    keys = PEOPLE.replace('models = "machine.csv"', 'readouts = "people"')
+    two = run_serially(study(folder, keys), folder / "two.zarr")["choices/task"].to_dataset()
+    cell = {"features": "seen", "readout": "people", "other_readout": "people"}
+    few, many = (each.sel(other_features="noise", **cell) for each in (two, found))
+    for name, before, after in (("floor_gain", 2, 7), ("log_loss_difference", 1, 3)):
+        grown = (many[f"{name}_high"] - many[name]) / (few[f"{name}_high"] - few[name])
+        least, most = (
+            stats.t.isf(0.025 / after, df) / stats.t.isf(0.025 / before, df) for df in (1000, 5)
+        )
+        assert least < grown < most
+    assert many["log_loss_high"] == few["log_loss_high"]
+
+
+@pytest.mark.parametrize("rows", ["subject == 0", "stimulus // 30 == subject"])
+def test_people_with_no_stimulus_in_common_have_no_ceiling(folder, trials, rows):
+    trials.query(rows).to_csv(folder / "apart.csv", index=False)
+    keys = 'features = "seen"\nreadouts = "people"\ntrials.files = "apart.csv"'
+    own = analysed(folder, f"apart-{len(rows)}", keys)
+    for name in ("explained", "ceiling", "ceiling_log_loss"):
+        assert own[name].isnull().all()
+    assert own["baseline_log_loss"].sel(baseline="people").isnull()
+    assert "no stimulus has two people's answers" in VIEW.warnings(own)[-1]
+    assert "nats a trial" in own.chapter.findings[0]
+    assert "ceiling" not in own.chapter.findings[0]
 
 
 def test_what_people_saw_explains_them_and_noise_does_not(found):
     informed = found.sel(readout="informed", other_readout="informed", measure="rt")
-    assert informed["explained_low"].sel(features="seen") > 0.5
+    assert informed["explained_low"].sel(features="seen") > 0.15
     assert informed["explained_low"].sel(features="noise") <= 0
     assert informed["log_loss_difference_high"].sel(features="seen", other_features="noise") < 0
     assert informed["spearman_gain_low"].sel(features="seen", baseline="image-statistics") > 0
@@ -183,9 +233,11 @@ def test_disputed_images_are_the_furthest_apart_shown_or_not(found):
 
 
 def test_the_chapter_opens_with_the_answer(found):
-    assert found.chapter.findings[0].startswith("For the answers of 6 subjects, seen (")
-    assert "cannot be told apart" in found.chapter.findings[0]
-    assert "noise" not in found.chapter.findings[0]
+    people, truth, native, informed, *_ = found.chapter.findings
+    assert people.startswith("With the people readout, for the answers of 6 subjects, seen is best")
+    assert "leads noise" in truth
+    assert "net gains" in native
+    assert informed.startswith("Once the true class is known")
     names = [figure.name for figure in found.chapter.figures]
     assert names[:5] == ["models", "confusions", "stimuli", "mismatches", "disagreements"]
     with drawing_style():
@@ -216,8 +268,21 @@ def test_counts_with_no_truth_are_predicted_without_their_majority(folder, trial
     np.testing.assert_array_equal(own["counts"], counts)
     assert list(own["readout"].values) == ["people", "informed"]
     assert own["baseline_log_loss"].sel(baseline="class") > 1.05  # about ln 3
-    assert (own["explained_low"] > 0.5).all()
-    assert 0 < own["ceiling"].item() < 1
+    assert (own["floor_gain_low"] > 0.3).all()
+    assert own["kappa_people"].isnull()
+
+
+def test_counted_coin_flips_agree_with_nobody_and_have_no_ceiling(folder):
+    heads = np.random.default_rng(0).binomial(8, 0.5, 600)
+    pd.DataFrame({"heads": heads, "tails": 8 - heads}).rename_axis("stimulus").to_csv(
+        folder / "coins.csv"
+    )
+    own = analysed(
+        folder, "coins", 'resamples = 100\ncounts.files = "coins.csv"', "[choices.task]\n"
+    )
+    assert own["pooled_accuracy_low"] < 0.5 < own["pooled_accuracy_high"] < 0.56
+    assert own["ceiling_low"] == 0
+    assert own["ceiling_log_loss"].isnull()
 
 
 def test_behaviour_alone_takes_a_correct_column(folder, trials):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from serial import execute, plan_of, run_serially
+from sklearn.metrics import cohen_kappa_score
 from small_experiment import stimuli, trials, write_experiment
 
 from patchyard.methods import meta_d_prime, signal_detection, type2_roc_area
@@ -42,6 +43,15 @@ pairs = [["across", "down"]]
 resamples = 100
 simulate = { subjects = 8, learner = "prototype" }
 
+[observers.levels]
+resamples = 100
+control = "level"
+trials = { files = "levels.csv", truth = "class" }
+
+[observers.coins]
+resamples = 100
+trials = { files = "levels.csv", response = "coin", truth = "majority" }
+
 [observers.one]
 resamples = 100
 trials = { files = "classes.csv", truth = "stimulus", keep = { subject = 0 } }
@@ -56,6 +66,15 @@ path = "embedded.npy"
 """
 
 
+def unlike_levels():
+    """Eight people err apart, but more on the hard half of 300 stimuli. Each also tosses coins."""
+    rng, (subject, stimulus) = np.random.default_rng(0), np.divmod(np.arange(2400), 300)
+    wrong = rng.random(2400) < np.where(stimulus < 150, 0.05, 0.5)
+    columns = {"subject": subject, "stimulus": stimulus, "level": stimulus // 150}
+    answers = {"response": stimulus % 2 ^ wrong, "coin": rng.integers(2, size=2400)}
+    return pd.DataFrame(columns | answers | {"class": stimulus % 2})
+
+
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("statistics")
@@ -63,6 +82,7 @@ def results(tmp_path_factory):
     response = np.where(rng.random(300) < 0.8, stimulus, 1 - stimulus)
     table = {"subject": np.arange(300) // 100, "stimulus": stimulus, "response": response}
     pd.DataFrame(table).to_csv(folder / "classes.csv", index=False)
+    unlike_levels().to_csv(folder / "levels.csv", index=False)
     return run_serially(write_experiment(folder, SECTIONS), folder / "store.zarr")
 
 
@@ -90,9 +110,37 @@ def test_kappa_is_undefined_with_a_reason_where_the_stimulus_is_just_the_class(r
     assert results["observers/few"]["consistency_status"] == "done"
 
 
+def test_kappa_is_the_mean_within_conditions(results):
+    table = unlike_levels().eval("right = response == `class`")
+    levels = [own.pivot_table("right", "stimulus", "subject") for _, own in table.groupby("level")]
+    first = [cohen_kappa_score(each[0], each[other]) for each in levels for other in range(1, 8)]
+    node = results["observers/levels"]
+    assert node["subject_consistency"][0, 0] == pytest.approx(np.mean(first))
+    assert node["group_subject_consistency_low"] < 0 < node["group_subject_consistency_high"] < 0.1
+
+
+def test_coins_that_share_a_majority_have_no_ceiling_and_no_kappa(results):
+    coins = results["observers/coins"].to_dataset()
+    assert coins["reliability"] < 0.2
+    assert coins["subject_consistency"].isnull().all()
+    assert VIEW.tables(coins)[-1].shown["reason"].str.contains("part of the majority").any()
+
+
+def test_a_mean_over_subjects_allows_for_other_stimuli(results):
+    table = unlike_levels().eval("error = 1.0 * (response != `class`)")
+    by_subject, by_stimulus = (
+        table.groupby(key)["error"].mean() for key in ("subject", "stimulus")
+    )
+    node = results["observers/levels"].to_dataset().squeeze()
+    error = node["subject_mean_stimulus_error"].item()
+    assert error == pytest.approx(by_stimulus.sem(), rel=0.35)
+    half = node["group_subject_mean_high"] - node["group_subject_mean"]
+    assert 1.96 < half / np.hypot(error, by_subject.sem()) < 2.37  # z, and t for 8 subjects
+
+
 def test_findings_name_all_models_that_tie(results):
     *_, lowest = VIEW.chapter(results, "observers/few").findings
-    assert "prototype on embedded and prototype on twin share the lowest error" in lowest
+    assert "prototype" not in lowest  # errors on true labels have no interval to name one by
     answer, *_ = findings(results["observers/twins"].to_dataset())
     assert "prototype on embedded and prototype on twin cannot be told apart" in answer
 

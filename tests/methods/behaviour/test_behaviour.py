@@ -10,7 +10,12 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from patchyard.methods.behaviour import agreement, means
-from patchyard.methods.behaviour.correlation import significance, spearman, spearman_table
+from patchyard.methods.behaviour.correlation import (
+    independent,
+    significance,
+    spearman,
+    spearman_table,
+)
 from patchyard.methods.behaviour.detection import detect
 from patchyard.methods.behaviour.diffusion import diffuse, observe
 from patchyard.methods.behaviour.levels import remove_conditions
@@ -37,6 +42,18 @@ def test_spearman_matches_scipy_with_ties_and_gaps(seed):
         assert table[a, b, row] == pytest.approx(expected, abs=1e-12)
 
 
+@given(seeds)
+def test_a_place_that_counts_twice_is_as_if_it_were_there_twice(seed):
+    rng = np.random.default_rng(seed)
+    xs, ys = rng.integers(0, 6, (2, 2, 1, 30)).astype(float)
+    xs[0, 0, :3], times = np.nan, rng.integers(0, 4, (3, 30))
+    table = spearman_table(xs, ys, 1.0 * times)
+    for a, b, row in np.ndindex(2, 2, 3):
+        x, y = xs[a, 0].repeat(times[row]), ys[b, 0].repeat(times[row])
+        expected = stats.spearmanr(x, y, nan_policy="omit").statistic
+        assert table[a, b, row] == pytest.approx(expected, abs=1e-12)
+
+
 def test_spearman_is_undefined_for_a_constant_even_with_rounding_noise():
     assert np.isnan(spearman(np.array([0.1 + 0.2, 0.3, 0.3, 0.3]), np.arange(4.0)))
     assert np.isnan(spearman(np.arange(2.0), np.arange(2.0)))
@@ -46,6 +63,11 @@ def test_significance_is_two_sided():
     z, p = significance(np.array([-0.196, 0.196]), np.array(101))
     np.testing.assert_allclose(z, [-1.96, 1.96])
     np.testing.assert_allclose(p, 0.05, atol=1e-4)
+
+
+def test_a_group_counts_once_in_the_papers_test():
+    known = np.array([[True, True, False, True], [False, True, False, False]])
+    assert independent(known, np.array([5, 2, 9, 5])).tolist() == [2, 1]
 
 
 @given(seeds)
@@ -94,15 +116,20 @@ def test_a_counted_answer_does_not_vote_for_its_own_majority():
 def test_error_consistency_is_cohens_kappa_on_being_right(seed):
     rng = np.random.default_rng(seed)
     trials, model = rng.random((2, 40, 2)) < 0.7, rng.random((2, 40)) < 0.7
-    right, shown = trials.sum(axis=-1), np.full((2, 40), 2)
-    expected = [cohen_kappa_score(trials[s].ravel(), model[s].repeat(2)) for s in range(2)]
-    np.testing.assert_allclose(
-        agreement.model_consistency(right, shown, model * 1.0), expected, atol=1e-12
+    subject, stimulus, _ = np.indices(trials.shape).reshape(3, -1)
+    right, condition, halves = 1.0 * trials.ravel(), stimulus // 20, (slice(20), slice(20, 40))
+    expected = [
+        np.mean([cohen_kappa_score(trials[s, h].ravel(), model[s, h].repeat(2)) for h in halves])
+        for s in range(2)
+    ]
+    found = agreement.model_consistency(
+        right, 1.0 * model[subject, stimulus], subject, condition, 2
     )
-    pairs = np.array([pair for a, b in zip(*trials, strict=True) for pair in product(a, b)])
-    np.testing.assert_allclose(
-        agreement.mutual_error_consistency(right, shown), cohen_kappa_score(*pairs.T), atol=1e-12
-    )
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    pairs = np.array([[*product(a, b)] for a, b in zip(*trials, strict=True)])
+    expected = np.mean([cohen_kappa_score(*pairs[h].reshape(-1, 2).T) for h in halves])
+    found = agreement.mutual_error_consistency(right, subject, stimulus, condition, 2)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("drift", [-0.5, 1.5])

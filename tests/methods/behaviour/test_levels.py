@@ -90,6 +90,35 @@ def test_differences_between_subjects_give_no_ceiling_and_no_slope_across_bins()
     assert np.ptp(binned_responses(distance, rt[None], 8)[1]) < 0.04
 
 
+@pytest.mark.parametrize(("each", "effect"), [(2, 0), (4, 0), (2, 0.5), (4, 0.5)])
+def test_the_ceiling_is_what_the_true_effects_reach_when_subjects_see_few_stimuli(each, effect):
+    rng = np.random.default_rng(0)
+    true, subjects = rng.normal(size=400), 4000 // each
+    table = effect * true + rng.normal(size=(subjects, 400)) + rng.normal(0, 2, (subjects, 1))
+    table[rng.random(table.shape).argsort(axis=1) >= each] = np.nan
+    value, low, high = noise_ceiling(table, resamples=100)
+    if effect:
+        reached = stats.spearmanr(true, stimulus_means(table), nan_policy="omit").statistic
+        assert value == pytest.approx(reached, abs=0.06)
+        assert low < reached < high
+    else:
+        assert low == 0
+        assert value**2 < 0.15
+
+
+def test_one_subject_has_no_ceiling():
+    assert np.isnan(noise_ceiling(np.random.default_rng(0).random((1, 30)), resamples=100)).all()
+
+
+def test_error_consistency_within_conditions_is_not_that_of_their_difficulty():
+    hard = np.arange(4000) % 2
+    first, second = np.random.default_rng(0).random((2, 4000)) < np.where(hard, 0.3, 0.9)
+    assert error_consistency(first, second) > 0.3
+    expected = [cohen_kappa_score(first[hard == x], second[hard == x]) for x in (0, 1)]
+    assert error_consistency(first, second, conditions=hard) == pytest.approx(np.mean(expected))
+    assert abs(np.mean(expected)) < 0.03
+
+
 def test_one_model_for_all_subjects_is_correlated_as_scipy_does():
     rng = np.random.default_rng(0)
     model = rng.normal(size=40)

@@ -11,10 +11,12 @@ from patchyard.methods.behaviour.bootstrap import Estimate, Resampling
 from patchyard.methods.choices import space
 from patchyard.methods.choices.baselines import SHRINKAGES, class_table, other_people
 from patchyard.methods.choices.calibration import calibrated
+from patchyard.methods.choices.ceiling import explained, loss_ceiling
 from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.personal import personal_loss
+from patchyard.methods.choices.ranking import best_and_rival
 from patchyard.methods.choices.readouts import TrainingSet
-from patchyard.methods.choices.scores import Scoring, explained
+from patchyard.methods.choices.scores import Scoring
 
 
 def draw(p, rng):
@@ -58,7 +60,7 @@ def test_the_class_table_counts_the_other_groups_of_that_class_and_condition():
 
 
 @pytest.mark.parametrize("counted", [False, True])
-def test_the_ceiling_leaves_out_a_subject_or_one_answer(counted):
+def test_other_people_leave_out_a_subject_or_one_answer(counted):
     trials, classes, _ = experiment(1, subjects=5, stimuli=16, repeats=2)
     cells, tested = cells_of(trials, classes), np.arange(16) < 4
     table = class_table(cells.only(~tested))
@@ -72,7 +74,8 @@ def test_the_ceiling_leaves_out_a_subject_or_one_answer(counted):
 
     training, test = (np.flatnonzero(tested[stimulus] == side) for side in (False, True))
     worth = min(SHRINKAGES, key=lambda each: sum(loss(row, each) for row in training))
-    found = other_people(cells, table, None if counted else subject, response, tested)
+    given = None if counted else subject, response, tested, np.random.default_rng(0)
+    found = other_people(cells, table, *given)[0]
     np.testing.assert_allclose(found, [loss(row, worth) for row in test])
 
 
@@ -119,13 +122,15 @@ def test_kappas_equal_cohens_on_the_stimuli_that_two_share():
     right = 1.0 * (trials.response == trials.truth)
     table = right.groupby([trials.stimulus, trials.subject]).mean().unstack()
     pairs = [cohen_kappa_score(*table[[*two]].dropna().values.T) for two in combinations(table, 2)]
-    scoring = scoring_of(trials, classes)
-    assert scoring.mutual_kappa(right.values).value == pytest.approx(np.mean(pairs))
+    scoring, alike = scoring_of(trials, classes), np.zeros(len(trials), int)
+    assert scoring.mutual_kappa(right.values, alike).value == pytest.approx(np.mean(pairs))
     model = 1.0 * (evidence.argmax(axis=1) == classes)[trials.stimulus]
     each = [
         cohen_kappa_score(right[trials.subject == s], model[trials.subject == s]) for s in table
     ]
-    assert scoring.model_kappa(right.values, model[None]).value == pytest.approx([np.mean(each)])
+    assert scoring.model_kappa(right.values, model[None], alike).value == pytest.approx(
+        [np.mean(each)]
+    )
 
 
 def test_a_subjects_intervals_are_wilsons_and_students():
@@ -138,6 +143,16 @@ def test_a_subjects_intervals_are_wilsons_and_students():
     np.testing.assert_allclose(scoring.subject_means(times)[1:, 3], student)
 
 
+def test_a_subjects_trials_of_one_group_count_once():
+    stimulus, groups = np.arange(80), np.arange(80) // 20
+    scoring = Scoring(0 * stimulus, stimulus, Resampling(1, stimulus % 2, 100, (0,), groups))
+    values = np.array([1.0, 0, 1, 1])
+    student = stats.ttest_1samp(values, 0).confidence_interval()
+    np.testing.assert_allclose(scoring.subject_means(values[groups])[1:, 0], student)
+    wilson = stats.binomtest(3, 4).proportion_ci(method="wilson")
+    assert scoring.subject_rates(values[groups])[1, 0] < wilson.low
+
+
 def test_intervals_cover_the_population_when_subjects_differ():
     found = []
     for seed in range(100):
@@ -145,10 +160,10 @@ def test_intervals_cover_the_population_when_subjects_differ():
         scoring, right = scoring_of(trials, classes, 100), 1.0 * (trials.response == trials.truth)
         where = trials.stimulus, trials.response
         known = 2 * np.eye(4)[classes]
-        models = (known + evidence) / 2, known, evidence
+        models = (known + evidence) / 2, known
         losses = scoring.means(np.array([-special.log_softmax(x, 1)[where] for x in models]))
-        figures = losses[0], explained(losses[0], losses[1], losses[2])
-        figures += (scoring.mutual_kappa(right.values).for_few(12),)
+        figures = losses[0], losses[1] - losses[0]
+        figures += (scoring.mutual_kappa(right.values, 0 * trials.subject.values),)
         found.append([[each.value, *each.interval()] for each in figures])
     value, low, high = np.array(found).transpose(2, 0, 1)
     covered = np.mean((low < value.mean(axis=0)) & (value.mean(axis=0) < high), axis=0)
@@ -156,7 +171,52 @@ def test_intervals_cover_the_population_when_subjects_differ():
     assert np.all(np.median(high - low, axis=0) < 2 * 3.92 * value.std(axis=0))
 
 
-def test_explained_is_not_clipped_and_needs_a_ceiling_below_the_floor():
-    model, floor, top = (Estimate(np.array(x), np.full(5, x)) for x in (0.5, 1.0, 0.8))
-    assert explained(model, floor, top).value == pytest.approx(2.5)
-    assert np.isnan(explained(model, top, floor).value)
+def ceiling_of(subjects, spread, stimuli=1000):
+    """The ceiling and its status; the losses of the class, other people and the true chances."""
+    rng, classes = np.random.default_rng(0), np.arange(stimuli) % 4
+    p = special.softmax(2 * np.eye(4)[classes] + rng.normal(0, spread, (stimuli, 4)), axis=1)
+    subject, stimulus = np.divmod(np.arange(subjects * stimuli), stimuli)
+    response = draw(p[stimulus], rng)
+    trials = pd.DataFrame({"subject": subject, "stimulus": stimulus, "response": response})
+    cells, others = (
+        cells_of(trials.assign(truth=classes[stimulus]), classes),
+        np.empty((3, len(trials))),
+    )
+    table = class_table(cells)
+    for tested in (np.arange(stimuli) < stimuli // 2, np.arange(stimuli) >= stimuli // 2):
+        others[:, tested[stimulus]] = other_people(cells, table, subject, response, tested, rng)
+    known = -np.log([table[stimulus, response], p[stimulus, response]])
+    loss = scoring_of(trials, classes).means(np.vstack([known, others[:2]]))
+    return *loss_ceiling(loss[0], loss[2], loss[3], others[2].mean()), *loss.value[[0, 2, 1]]
+
+
+def test_the_ceiling_of_ten_people_is_near_the_loss_of_the_true_chances():
+    ceiling, status, by_class, people, true = ceiling_of(10, 1.5)
+    assert status == "done"
+    assert (by_class - true) / (by_class - people) > 1.25  # the truth would explain over 125%
+    assert (by_class - true) / (by_class - ceiling.value) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("subjects", "spread", "reason"), [(10, 0, "cannot be told"), (2, 1.5, "too few")]
+)
+def test_a_ceiling_that_the_answers_do_not_place_is_undefined(subjects, spread, reason):
+    ceiling, status, *_ = ceiling_of(subjects, spread)
+    assert np.isnan([ceiling.value, *ceiling.interval()]).all()
+    assert reason in status
+
+
+def test_a_model_that_passes_the_ceiling_has_no_share_of_the_way_to_it():
+    losses = np.array([0.95, 0.5, np.nan])
+    models = Estimate(losses, np.tile(losses[:, None], 5))
+    floor, top = (Estimate(np.array(x), np.full(5, x)) for x in (1.0, 0.8))
+    share, reasons = explained(models, floor, top, "done")
+    np.testing.assert_allclose(share.value, [0.25, np.nan, np.nan])
+    assert reasons.tolist() == ["done", "a model passes the ceiling", "no such model"]
+
+
+def test_rivals_have_other_features_and_do_not_know_the_class():
+    loss, readouts = np.array([[0.1, 0.5, 0.6], [0.2, 0.9, 0.7]]), ["informed", "people", "truth"]
+    assert best_and_rival(loss, readouts) == [(0, 1), (1, 1)]
+    assert best_and_rival(loss[:1], readouts) == [(0, 1)]
+    assert best_and_rival(loss[:, :1], readouts[:1]) == []
