@@ -10,7 +10,7 @@ from patchyard.studies.observers import Folds
 from patchyard.studies.trials import Counts, Trials
 
 Readout = Literal["truth", "native", "people", "informed"]
-CURVE_KEYS = "guess_rate", "level_axis", "level_centre"
+_CURVE_KEYS = "guess_rate", "level_axis", "level_centre"
 _SHARED_WITH_MODELS = ("subject", "stimulus", "response", "truth")  # how those keys begin
 
 
@@ -92,6 +92,12 @@ class Choices(AnalysisSection):
         return [[each] if isinstance(each, str) else each for each in self.by or ()]
 
     @property
+    def curves(self) -> str:
+        """The column of `psychometric`, and any keys that shape its curves."""
+        keys = self.model_dump(include=set(_CURVE_KEYS), exclude_none=True)
+        return ", ".join([str(self.psychometric), *(f"{k} = {value}" for k, value in keys.items())])
+
+    @property
     def columns(self) -> list[str]:
         """The columns of conditions that are read."""
         crossed = [column for each in self.crossings for column in each]
@@ -128,7 +134,7 @@ class Choices(AnalysisSection):
                 raise ValueError(f'"{key}" names columns, which a simulation lacks; remove it')
         if self.simulate and self.models and self.models.match:
             raise ValueError('"models.match" names columns, which a simulation lacks; remove it')
-        for key in CURVE_KEYS:
+        for key in _CURVE_KEYS:
             if getattr(self, key) is not None and not self.psychometric:
                 raise ValueError(f'"{key}" is for curves; name their column under "psychometric"')
         if self.train and self.readouts and "truth" not in self.readouts:

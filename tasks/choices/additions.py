@@ -17,13 +17,11 @@ class Addition:
     """The variables that the writer fills, each whole."""
     description: Sequence[str]
     sizes: Mapping[str, int] = field(default_factory=dict)
-    definition: Mapping[str, Any] = field(default_factory=dict)
 
     def onto(self, output: Output) -> Output:
         old = output.layout
         layout = replace(
             old,
-            definition={**old.definition, **self.definition},
             known={**old.known, **self.known},
             pending={**old.pending, **{name: {} for name in self.pending}},
             sizes={**old.sizes, **self.sizes},

@@ -69,7 +69,7 @@ def _definition(planner: Planner, analysis: ChoiceAnalysis) -> dict[str, Any]:
         # Either only adds variables, so a later study may turn it on.
         "also": members(
             ["race"] * section.race
-            + [f"psychometric {section.psychometric}"] * bool(section.psychometric)
+            + [f"psychometric {section.curves}"] * bool(section.psychometric)
         ),
     }
     if section.train:

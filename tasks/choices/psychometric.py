@@ -19,13 +19,11 @@ from patchyard.methods.decisions.psychometric import (
 from patchyard.methods.decisions.sides import find_centre
 from patchyard.methods.decisions.strength import Axis, distance, spacing_of, strengths
 from patchyard.methods.seeding import generator
-from patchyard.storage.cache import Array, Entry, Summary, fingerprint, slices
+from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.problems import quoted, some
-from patchyard.storage.results.definitions import CONTENT, members
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema import psychometric as schema
 from patchyard.storage.schema.variables import DONE, UNCONVERGED, UNDEFINED
-from patchyard.studies.choices import CURVE_KEYS
 from patchyard.studies.errors import InputError
 from patchyard.tasks.choices.additions import Addition
 from patchyard.tasks.choices.analysis import ChoiceAnalysis
@@ -81,7 +79,7 @@ class _Curves:
             rows.append(curve | {"level_predicted": predicted})
         return _stacked(rows)
 
-    def _saved(self, own: Summary) -> dict[str, object]:
+    def _saved(self, own: Mapping[str, Array]) -> dict[str, object]:
         """From a model's own trials, whose stimuli need not be people's."""
         kept, levels, redrawn = own["place"] >= 0, len(self.family.axis.places), None
         place, right = own["place"][kept], own["right"][kept]
@@ -262,14 +260,7 @@ def plan_psychometric(analysis: ChoiceAnalysis, column: str) -> Addition:
         f"axis{away}, from a guess rate of {family.guess:.3g}: {some(f'{x:g}' for x in levels)}"
     ]
     writer = Unit(partial(_write, stage.entry, counts), 0.5)
-    # As text, since a definition takes 0 for a setting that is off.
-    keys = {key: str(getattr(analysis.section, key)) for key in CURVE_KEYS}
-    own_trials = {
-        name: {CONTENT: fingerprint(model.stimulus, model.level, model.right)}
-        for name, model in design.saved.items()
-    }
-    definition = {"curves": members({column: keys | {"saved": members(own_trials)}})}
-    return Addition("store curves", writer, [stage], known, pending, description, {}, definition)
+    return Addition("store curves", writer, [stage], known, pending, description)
 
 
 def _write(entry: Entry, counts: Mapping[str, int], group: Group) -> None:

@@ -38,8 +38,8 @@ class SavedModel:
 
     @property
     def content(self) -> str:
-        """A hash of what decides its scores."""
-        return fingerprint(self.shares)
+        curve = (self.stimulus, self.level, self.right) if len(self.level) else ()
+        return fingerprint(self.shares, *curve)
 
 
 def sightings(trials: CodedAnswers, split: Sequence[int]) -> Array:

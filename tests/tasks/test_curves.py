@@ -66,15 +66,16 @@ def test_a_stray_key_blanks_and_a_signed_level_leave_the_threshold_alone(study):
     trials = PEOPLE.assign(level=PEOPLE.level.where(PEOPLE.truth == "right", -PEOPLE.level))
     trials.loc[(trials.response != trials.truth).idxmax(), "response"] = "space"
     blanks = PEOPLE.iloc[:12:3].assign(level=0)
-    results = run_serially(*study(pd.concat([trials, blanks]).sort_values("subject")))
+    paths = study(pd.concat([trials, blanks]).sort_values("subject"))
+    results = run_serially(*paths)
     node = results["choices/task"]
     assert (node["guess_rate"], node["curve_centre"]) == (0.5, 0)
     assert node["level"].values.tolist() == [0, *LEVELS]
     assert node["pooled_threshold"] == pytest.approx(threshold_of(PEOPLE), rel=1e-2)
     with drawing_style():
         assert "threshold of |level|" in " ".join(VIEW.chapter(results, "choices/task").findings)
-    with pytest.raises(InputError, match="guess_rate would change"):
-        plan_of(*study(pd.concat([trials, blanks])), "choices.task.guess_rate=0")
+    with pytest.raises(InputError, match="psychometric level would be dropped"):
+        plan_of(*paths, "choices.task.guess_rate=0")
 
 
 def other_sets(table):
