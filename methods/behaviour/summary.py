@@ -45,7 +45,12 @@ def _measure_bounds(found: xr.Dataset) -> list[xr.DataArray]:
 
 
 def subject_mean_interval(
-    values: Floats, stimulus_error: Array, freedom: Array, *, of_pairs: bool = False
+    values: Floats,
+    stimulus_error: Array,
+    freedom: Array | float,
+    *,
+    of_pairs: bool = False,
+    comparisons: int = 1,
 ) -> tuple[Floats, Floats, Floats]:
     """The mean of (..., subject), and its 95% interval for other subjects and other stimuli.
 
@@ -53,7 +58,7 @@ def subject_mean_interval(
     """
     centre, count = mean(values, -1), np.sum(~np.isnan(values), -1)
     error = standard_error(values, -1) * (pairs_factor(count) if of_pairs else 1)
-    half = half_width(*combined([error**2, stimulus_error**2], [count - 1, freedom]))
+    half = half_width(*combined([error**2, stimulus_error**2], [count - 1, freedom]), comparisons)
     return centre, centre - half, centre + half
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
-from patchyard.methods.behaviour.bootstrap import combined, half_width
+from patchyard.methods.behaviour.bootstrap import combined, half_width, jackknife_error
 from patchyard.methods.behaviour.means import binned, cell_means, mean, standard_error
+from patchyard.methods.behaviour.summary import subject_mean_interval
 from patchyard.methods.decisions.race_model import FEWEST, RaceModel, fit_race
-from patchyard.methods.intervals import UNBOUNDED
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 FEWEST_TIMES = 5  # behind a subject's quantiles of one outcome in one condition
@@ -25,7 +25,8 @@ class HeldOutRace:
     answers: Integers
     """(replica, trial), drawn from the model."""
     times: Floats
-    folds: list[RaceModel]
+    folds: dict[int, RaceModel]
+    """By the fold that each left out."""
     whole: RaceModel | None
     """Fitted to all trials, each with the evidence of the fold that held it out."""
 
@@ -48,12 +49,12 @@ def cross_validate_race(
 
     loss, balance = np.full((2, len(rt)), np.nan)
     answers, times = np.full((REPLICAS, len(rt)), -1), np.full((REPLICAS, len(rt)), np.nan)
-    models = []
+    models = {}
     for index in np.unique(fold):
         own, test, train = evidence[index], fold == index, fold != index
         if train.sum() < FEWEST:
             continue
-        models.append(model := fit_race(own[train], answer[train], rt[train], levels(train)))
+        model = models[int(index)] = fit_race(own[train], answer[train], rt[train], levels(train))
         trials = own[test], answer[test], rt[test], levels(test)
         loss[test], balance[test] = -model.log_density(*trials), model.balance(*trials)
         for row in range(REPLICAS):
@@ -92,26 +93,35 @@ def spread(evidence: Floats) -> float:
     return float(np.sqrt(mean(evidence.var(axis=1))))
 
 
-def mean_among(values: Floats, comparisons: int, bounds: tuple[float, float] = UNBOUNDED) -> Floats:
-    """(value, low or high; drifts, ...): the mean of (drifts, subject, ...), with a t interval.
+def mean_of_subjects(values: Floats, comparisons: int = 1) -> Floats:
+    """(value, low or high; ...): a mean, with an interval for other subjects and other stimuli.
 
-    It holds together with this many others, since the report picks out the largest.
+    `values` is (trials, subject, ...): from all trials, and then without each set of stimuli.
     """
-    centre, count = mean(values, 1), np.sum(~np.isnan(values), 1)
-    half = half_width(standard_error(values, 1), count - 1.0, comparisons)
-    return np.array([centre, centre - half, centre + half]).clip(*bounds)
+    whole, without = values[0], values[1:]
+    error, freedom = jackknife_error(whole, without), len(without) - 1
+    own = np.moveaxis(whole, 0, -1)
+    return np.array(subject_mean_interval(own, error, freedom, comparisons=comparisons))
 
 
 def level_ratio(values: Floats, reference: Floats, comparisons: int = 1) -> Floats:
-    """(value, low or high): the ratio of two levels' geometric means, from each subject's values.
+    """(value, low or high): the ratio of two levels' geometric means.
 
-    It is paired if any subject had both levels. Otherwise the interval is Welch's.
+    Both are (trials, subject), as in `mean_of_subjects`. The ratio is paired if any subject had
+    both levels. Otherwise the interval is Welch's.
     """
     own, other = np.log(values), np.log(reference)
-    parts = [own, -other] if np.isnan(own - other).all() else [own - other]
-    freedoms = [np.sum(~np.isnan(each)) - 1 for each in parts]
-    spread = combined([standard_error(each) ** 2 for each in parts], freedoms)
-    centre = sum(mean(each) for each in parts)
-    ratio: Floats = np.exp(centre + np.array([0, -1, 1]) * half_width(*spread, comparisons))
-    ratio[0] = np.exp(centre)
+    if not np.isnan(own[0] - other[0]).all():
+        ends = mean_of_subjects(own - other, comparisons)
+    else:
+        apart = (mean(own, 1) - mean(other, 1))[:, None]
+        errors = (
+            standard_error(own[0]),
+            standard_error(other[0]),
+            jackknife_error(apart[0], apart[1:]),
+        )
+        freedoms = np.sum(~np.isnan(own[0])) - 1, np.sum(~np.isnan(other[0])) - 1, len(apart) - 2
+        half = half_width(*combined([each**2 for each in errors], freedoms), comparisons)
+        ends = apart[0] + np.array([0, -half, half])
+    ratio: Floats = np.exp(ends)
     return ratio

@@ -154,8 +154,8 @@ def _confidence(own: xr.Dataset, best: str) -> Figure:
     ax.legend()
     caption = (
         "Confidence against the winner's expected lead in the race with drifts from "
-        f"{_source(best)}, which was not fitted to confidence. Bars are 95% intervals over "
-        "subjects. If the lead were all that confidence reflects, the lines would coincide."
+        f"{_source(best)}, which was not fitted to confidence. Bars are 95% intervals. "
+        "If the lead were all that confidence reflects, the lines would coincide."
     )
     return Figure("race-confidence", caption, figure)
 
@@ -218,6 +218,5 @@ def _methods(node: xr.Dataset) -> str:
         "evidence. Each subject's gain, urgency, bound and non-decision time were fitted by "
         f"maximum likelihood with 2% contaminants{control * bool(node.attrs['control'])}. Races "
         f"were scored on held-out {held if 'fold' in node else 'trials'}. Parameters and misses "
-        "have t intervals over subjects, for these stimuli."
-        + corrected(node, "models, ratios or misses")
+        "have t intervals." + corrected(node, "models, ratios or misses")
     )

@@ -72,18 +72,18 @@ def _answer(node: xr.Dataset, best: list[dict[str, str]], subjects: str) -> str:
     reach = f"a mean r of {scores.max():.2f}"
     if (ceiling := node["agreement_ceiling"]).notnull():
         reach += f" where the ceiling is {float(ceiling):.2f}"
-    task, alike, lead = f"the responses of {subjects}", best, ""
-    if "agreement_low" in node:  # a group of release 1.0.0 has no such intervals
-        if not node["overall_agreement_low"].sel(best[0]) > 0:
-            return f"no model clearly predicts {task}: at most, {named(best[:1])} reaches {reach}"
-        leads = [_lead(node, best[0], rival) for rival in rivals]
-        close = [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]
-        alike = [best[0], *close]
-        if rivals:
-            lead = f"leads {named(rivals[:1])} by {within(*leads[0])}, and "
-    if len(alike) > 1:
-        return f"{named(alike)} cannot be told apart on {task}: the first {lead}reaches {reach}"
-    return f"{named(alike)} {'best ' if rivals else ''}predicts {task}: it {lead}reaches {reach}"
+    task = f"the responses of {subjects}"
+    if "agreement_low" not in node:  # a group of release 1.0.0 has no intervals to rank by
+        return f"for {task}, {named(best[:1])} reaches {reach}"
+    if not node["overall_agreement_low"].sel(best[0]) > 0:
+        return f"no model clearly predicts {task}: at most, {named(best[:1])} reaches {reach}"
+    if not rivals:
+        return f"{named(best)} predicts {task}: it reaches {reach}"
+    leads = [_lead(node, best[0], rival) for rival in rivals]
+    lead = f"leads {named(rivals[:1])} by {within(*leads[0])}, and reaches {reach}"
+    if close := [rival for rival, (_, low, _) in zip(rivals, leads, strict=True) if not low > 1e-9]:
+        return f"{named([best[0], *close])} cannot be told apart on {task}: the first {lead}"
+    return f"{named(best)} best predicts {task}: it {lead}"
 
 
 def _lead(node: xr.Dataset, model: dict[str, str], rival: dict[str, str]) -> list[float]:

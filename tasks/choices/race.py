@@ -98,12 +98,12 @@ def _plan_fits(
 ) -> Stage:
     design, sources, fitting = analysis.design, analysis.sources, analysis.fitting
     folds, trials = design.folds or analysis.section.folds, design.count / sources.subjects
-    seconds = (folds + 1) * (0.005 + 2.5e-6 * trials * (sources.answers + len(levels) / 4))
+    seconds = (folds + 1) * (0.008 + 2.5e-6 * trials * (sources.answers + len(levels) / 4))
     # Every unit reads all the trials, which must stay a small part of its work.
     size = per_unit(seconds, 4 * folds * trials * sources.answers, aim=2 + 2e-5 * design.count)
     needs = [*fitting.needs, *(fitted[1:] if fitted else ())]
     identity = sources.control, sources.seed, folds, levels, scopes, size
-    stage = fitting.planner.stage("race-fits", 1, needs, *identity)
+    stage = fitting.planner.stage("race-fits", 2, needs, *identity)
     run = partial(_fit, sources, fitted[0] if fitted else None, folds, levels, scopes)
     memory = (1 << 27) + 400 * design.count
     memory += int(trials * (sources.answers * (4 * folds * size + 100) + 60 * len(levels)))
@@ -135,11 +135,17 @@ def _fit(
     scopes: Sequence[Scope],
     subjects: slice,
 ) -> Summary:
-    """`loss` has an entry for each timed answer of these subjects, and the rest one a subject."""
+    """`loss` has an entry for each timed answer of these subjects, and the rest one a subject.
+
+    What is averaged over subjects is given for all trials, and then without each set of
+    stimuli. For parameters those are the folds, whose fits are there already.
+    """
     trials = sources.trials()
     inside = (trials.subject >= subjects.start) & (trials.subject < subjects.stop)
     rows = np.flatnonzero(inside & timed(trials.response, trials.rt))
     evidence, fold = _evidence(sources, fits, folds, trials, rows)
+    scoring = sources.scoring(trials)[0]
+    sets = [each[scoring.stimulus[rows]] for each in scoring.resampling.left_out()[0]]
     trials, found = trials[rows], []
     for subject in range(subjects.start, subjects.stop):
         mine, rng = trials.subject == subject, generator(sources.seed, "race", subject)
@@ -147,9 +153,20 @@ def _fit(
         given = own.response, own.rt, own.conditions[:, sources.control]
         race = assessment.cross_validate_race(evidence[:, mine], fold[mine], *given, rng)
         held_out = evidence[fold[mine], np.flatnonzero(mine)]
-        spreads = [assessment.spread(held_out[own.inside([level])]) for level in levels]
-        found.append(_described(race, own, scopes) | _parameters(race.whole, levels, spreads))
+        fitted = []
+        for left_out in (None, *(range(folds) if fits else ())):
+            kept = fold[mine] != left_out
+            model = race.whole if left_out is None or kept.all() else race.folds.get(left_out)
+            spreads = [assessment.spread(held_out[kept & own.inside([level])]) for level in levels]
+            fitted.append(_parameters(model, levels, spreads))
+        choices = np.ones(len(own), bool), *(~each[mine] for each in sets)
+        checked = [_checks(race, own, kept, scopes) for kept in choices]
+        found.append(_one_subject(fitted) | _one_subject(checked) | _counts(race))
     return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+
+
+def _one_subject(versions: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    return {name: np.array([[each[name] for each in versions]]) for name in versions[0]}
 
 
 def _parameters(
@@ -159,33 +176,41 @@ def _parameters(
     model = model or RaceModel(np.nan, np.nan, np.nan, np.nan, converged=False)
 
     def factors(of: Mapping[tuple[str, object], float]) -> Array:
-        return np.array([[of.get((str(column), code), np.nan) for column, code in levels]])
+        return np.array([of.get((str(column), code), np.nan) for column, code in levels])
 
     return {
-        "converged": np.array([model.converged]),
-        "parameters": np.array([[getattr(model, name) for name in schema.PARAMETERS]]),
+        "converged": np.array(model.converged),
+        "parameters": np.array([getattr(model, name) for name in schema.PARAMETERS]),
         "level_gain": model.gain * factors({**model.gain_factors}),
         "level_drive": model.gain * factors({**model.gain_factors}) * np.array(spreads),
         "level_bound": model.bound * factors({**model.bound_factors}),
     }
 
 
-def _described(
-    race: assessment.HeldOutRace, trials: ChoiceTrials, scopes: Sequence[Scope]
+def _counts(race: assessment.HeldOutRace) -> dict[str, Array]:
+    made = [*race.folds.values(), *filter(None, [race.whole])]
+    return {
+        "trials": np.array([np.sum(~np.isnan(race.loss))]),
+        "fits": np.array([len(made)]),
+        "unconverged": np.array([sum(not model.converged for model in made)]),
+        "loss": race.loss,
+    }
+
+
+def _checks(
+    race: assessment.HeldOutRace, trials: ChoiceTrials, kept: Array, scopes: Sequence[Scope]
 ) -> dict[str, Array]:
-    judged = ~np.isnan(race.loss) & (trials.truth >= 0)
+    """What the race predicts of the trials `kept`, and what was observed."""
+    judged = kept & ~np.isnan(race.loss) & (trials.truth >= 0)
     right, drawn_right = (trials.response == trials.truth)[None], race.answers == trials.truth
     places = [judged & trials.inside(scope) for scope in scopes]
     quantiles, wrong = assessment.outcome_quantiles, np.where(judged, ~right[0], -1)
-    made = [*race.folds, *filter(None, [race.whole])]
+    balance, confidence = race.balance[kept], trials.confidence[kept]
     found = {
-        "trials": np.sum(~np.isnan(race.loss)),
-        "fits": len(made),
-        "unconverged": sum(not model.converged for model in made),
         "observed": [quantiles(right[:, at], trials.rt[None, at]) for at in places],
         "predicted": [quantiles(drawn_right[:, at], race.times[:, at]) for at in places],
         "accuracy_miss": [mean(drawn_right[:, at].mean(axis=0) - right[0, at]) for at in places],
-        "confidence_r": spearman(race.balance, trials.confidence) if len(trials) else np.nan,
-        "confidence": assessment.confidence_by_balance(race.balance, trials.confidence, wrong),
+        "confidence_r": spearman(balance, confidence) if kept.any() else np.nan,
+        "confidence": assessment.confidence_by_balance(balance, confidence, wrong[kept]),
     }
-    return {name: np.array([each]) for name, each in found.items()} | {"loss": race.loss}
+    return {name: np.array(each) for name, each in found.items()}

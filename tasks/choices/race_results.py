@@ -7,9 +7,9 @@ import numpy as np
 from patchyard.methods.behaviour.bootstrap import pairwise
 from patchyard.methods.behaviour.means import mean
 from patchyard.methods.choices.refitting import loss_comparison
-from patchyard.methods.decisions.assessment import level_ratio, mean_among
+from patchyard.methods.decisions.assessment import level_ratio, mean_of_subjects
 from patchyard.methods.decisions.race_model import timed
-from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, mean_interval, pairs_among
+from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, pairs_among
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.race import PARAMETERS
@@ -58,14 +58,19 @@ def _losses(sources: Sources, losses: Array, features: int, folds: int) -> Figur
     return figures
 
 
+def _means(values: Array, comparisons: int = 1) -> Array:
+    """(value, low or high; drifts, ...), from (drifts, subject, trials, ...)."""
+    return mean_of_subjects(values.swapaxes(0, 2), comparisons)
+
+
 def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
     """Each subject's parameters, and the means of those that converged."""
-    parameters, converged = found["parameters"], found["converged"]
+    parameters, converged = found["parameters"][:, :, 0], found["converged"]
     failure = np.where(np.isnan(parameters[..., 0]), UNDEFINED, UNCONVERGED)
-    sound = np.where(converged, 1, np.nan)[..., None]
-    means = np.array(mean_interval(parameters * sound, axis=1))
+    sound = np.where(converged & converged[..., :1], 1, np.nan)[..., None]
+    means = _means(found["parameters"] * sound)
     figures: Figures = {
-        "status": [np.where(converged, DONE, failure).astype(object)],
+        "status": [np.where(converged[..., 0], DONE, failure).astype(object)],
         "trials": [found["trials"][0]],
         "fits": [found["fits"]],
         "unconverged": [found["unconverged"]],
@@ -77,12 +82,12 @@ def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
         values = found[f"level_{name}"]
         ratios = [
             [
-                level_ratio(own[:, level], own[:, first], compared)
+                level_ratio(own[level], own[first], compared)
                 for level, first in enumerate(references)
             ]
-            for own in values * sound
+            for own in (values * sound).swapaxes(1, 3)
         ]
-        figures[f"level_{name}"] = [values.swapaxes(1, 2)]
+        figures[f"level_{name}"] = [values[:, :, 0].swapaxes(1, 2)]
         figures[f"{name}_ratio"] = np.moveaxis(np.array(ratios), -1, 0)
     return figures
 
@@ -90,14 +95,15 @@ def _fits(found: dict[str, Array], references: Sequence[int]) -> Figures:
 def _checks(found: dict[str, Array]) -> Figures:
     """Observed against predicted, over the subjects who have both."""
     miss, r = found["predicted"] - found["observed"], found["confidence_r"]
-    accuracy = found["accuracy_miss"]
-    misses = sum(int(np.sum(~np.isnan(mean(each[0])))) for each in (miss, accuracy))
+    accuracy, lacking = found["accuracy_miss"], np.isnan(miss[:, :, 0])
+    # The report picks out the largest miss, so all of one race's hold together.
+    misses = sum(int(np.sum(~np.isnan(mean(each[0, :, 0])))) for each in (miss, accuracy))
     return {
-        "observed_rt": [mean(found["observed"] + 0 * miss, axis=1)],
-        "predicted_rt": [mean(found["predicted"] + 0 * miss, axis=1)],
-        "rt_miss": mean_among(miss, misses),
-        "accuracy_miss": mean_among(accuracy, misses, DIFFERENCE),
-        "confidence_r": mean_interval(r, DIFFERENCE, axis=1),
-        "confidence_r_gain": mean_among(r - r[0], len(r) - 1),
-        "confidence": mean_interval(found["confidence"], axis=1),
+        "observed_rt": [mean(np.where(lacking, np.nan, found["observed"][:, :, 0]), axis=1)],
+        "predicted_rt": [mean(np.where(lacking, np.nan, found["predicted"][:, :, 0]), axis=1)],
+        "rt_miss": _means(miss, misses),
+        "accuracy_miss": _means(accuracy, misses).clip(*DIFFERENCE),
+        "confidence_r": _means(r).clip(*DIFFERENCE),
+        "confidence_r_gain": _means(r - r[0], len(r) - 1),
+        "confidence": _means(found["confidence"]),
     }

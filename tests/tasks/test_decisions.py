@@ -113,7 +113,7 @@ def test_observed_quantiles_are_pandas(found, trials):
 def test_the_class_alone_misses_that_errors_are_slow(found):
     """Errors fall on faint stimuli, which are slow; the class does not know which those are."""
     miss = found.sel(race_condition="all", outcome="wrong", quantile=0.5)
-    assert miss["race_rt_miss_high"].sel(drifts="class alone") < 0
+    assert miss["race_rt_miss"].sel(drifts="class alone") < -0.05
     assert abs(miss["race_rt_miss"].sel(drifts="seen")) < -miss["race_rt_miss"][0] / 2
 
 
@@ -141,7 +141,7 @@ def test_held_out_answers_reach_nothing_that_predicts_them(found, folder, trials
         assert [np.array_equal(*each) for each in zip(evidence, again, strict=True)] == [
             each == fold for each in range(3)
         ]
-        assert [a == b for a, b in zip(race.folds, other.folds, strict=True)] == [
+        assert [model == other.folds[fold] for fold, model in race.folds.items()] == [
             each == fold for each in range(3)
         ]
 

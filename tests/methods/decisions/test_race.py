@@ -242,10 +242,21 @@ def test_quantiles_by_outcome_are_numpys():
 def test_levels_are_compared_within_subjects_or_else_between():
     values, other = np.random.default_rng(7).lognormal(size=(2, 12))
     paired = stats.ttest_rel(np.log(values), np.log(other)).confidence_interval()
-    np.testing.assert_allclose(assessment.level_ratio(values, other)[1:], np.exp(paired))
-    apart = assessment.level_ratio(np.r_[values, other * np.nan], np.r_[values * np.nan, other])
+    np.testing.assert_allclose(
+        assessment.level_ratio(values[None], other[None])[1:], np.exp(paired)
+    )
+    apart = assessment.level_ratio(
+        np.r_[values, other * np.nan][None], np.r_[values * np.nan, other][None]
+    )
     welch = stats.ttest_ind(np.log(values), np.log(other), equal_var=False).confidence_interval()
-    np.testing.assert_allclose(apart[1:], np.exp(welch), rtol=0.07)
+    np.testing.assert_allclose(apart[1:], np.exp(welch))
+
+
+def test_if_only_the_folds_of_stimuli_differ_a_mean_has_students_interval_over_them():
+    folds = np.array([0.2, 0.5, 0.6, 1.1])
+    means = [folds.mean(), *(np.delete(folds, each).mean() for each in range(4))]
+    found = assessment.mean_of_subjects(np.tile(means, (30, 1)).T, comparisons=5)
+    np.testing.assert_allclose(found[1:], stats.ttest_1samp(folds, 0).confidence_interval(0.99))
 
 
 @pytest.mark.parametrize("answers", [2, 16])
