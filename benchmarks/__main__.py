@@ -16,7 +16,6 @@ BENCHMARKS = (
     "choices",
     "decisions",
     "start",
-    "release",
     "dataflow",
     "growth",
     "cluster",

@@ -20,9 +20,10 @@ from patchyard.flows.workers import Workers
 from patchyard.storage import load_study
 from patchyard.storage.results.groups import RELEASE, Group
 from patchyard.tasks.plan import make_plan
-from patchyard.tasks.planning.planner import Planner, hash_files, places
+from patchyard.tasks.planning.planner import Planner, places
 from patchyard.tasks.planning.units import outstanding, paths_ahead
 from patchyard.tasks.planning.worker import Admission
+from tests.serial import know_inputs
 
 STAND_INS = 64
 # Sixty-four workers that watched themselves as often as one does would fill this process.
@@ -60,7 +61,7 @@ def _works(folder):
     study = load_study("shan-cottrell")
     store, cache = places(study, f"{folder}/store.zarr", None)
     make_plan(planner := Planner(study, cache), store, overwrite=False)
-    planner.use_hashes(hash_files(list(planner.files)))
+    know_inputs(planner)
     plan = make_plan(planner, store, overwrite=False)
     draft = plan.begin()
     filling = {
@@ -88,7 +89,7 @@ def rows():
         def run():
             start, workers = time.perf_counter(), Workers(client, Admission(RELEASE, (), b""), 60)
             with Progress(STAND_INS) as progress:
-                Runner(workers, progress, bool).finish(_asleep(works))
+                Runner(workers, progress, bool).finish(_asleep(works), bool)
             return time.perf_counter() - start
 
         seconds = run()

@@ -34,14 +34,18 @@ cifar.images = "cifar.npz"
 pixels = {{ type = "pixels", colour = true }}
 paper = {{ type = "sparse", resolution = 32 }}
 paper-18 = {{ type = "sparse", resolution = 18 }}
-few-shot = {{ type = "sparse", preset = "few-shot" }}
+few-shot = {{ type = "sparse", preset = "few-shot", augment = false }}
+pixels-augmented = {{ type = "pixels", colour = true, augment = true }}
+few-shot-augmented = {{ type = "sparse", preset = "few-shot" }}
 resnet-50 = {{ type = "network", model = "{NETWORKS["resnet-50"]}" }}
 dinov2 = {{ type = "network", model = "{NETWORKS["dinov2"]}" }}
 """
 ANALYSIS = """
 [recognition.{0}]
 dataset = "{0}"
-features = ["pixels", "{1}", "few-shot", "resnet-50", "dinov2"]
+features = [
+    "pixels", "{1}", "few-shot", "resnet-50", "dinov2", "pixels-augmented", "few-shot-augmented"
+]
 classifiers = ["ridge-cv"]
 shots = [2, 5]
 splits = {2}

@@ -4,16 +4,17 @@ from benchmarks.rows import timed
 from patchyard.storage import load_study
 from patchyard.storage.locations import locate
 from patchyard.studies import Study
-from patchyard.tasks.planning.planner import Planner, hash_files
+from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import outstanding
 from patchyard.tasks.planning.worker import perform
+from tests.serial import know_inputs
 
 
 def planned(tables, folder, plan):
     """What `plan(planner)` gives for a study once its inputs are hashed."""
     planner = Planner(load_study(Study.model_validate(tables)), locate(folder))
     plan(planner)
-    planner.use_hashes(hash_files(list(planner.files)))
+    know_inputs(planner)
     return plan(planner)
 
 

@@ -12,7 +12,6 @@ from patchyard.cli.terminal import (
     StoreOption,
     StudyArgument,
     show,
-    tell,
 )
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ def check(
     loaded = load_study(study, overrides or ())
 
     from patchyard.storage.problems import Problems
-    from patchyard.studies.recognition import ignored_groups
     from patchyard.tasks.inputs.soundness import decode_inputs
     from patchyard.tasks.plan import make_plan
     from patchyard.tasks.planning.planner import Planner, places
@@ -45,16 +43,15 @@ def check(
     planner = Planner(loaded, cached)
     with Problems() as problems:
         with problems.gather():
-            plan = make_plan(planner, results, overwrite=overwrite)
+            make_plan(planner, results, overwrite=overwrite)
         untried = decode_inputs(planner)
+    plan = make_plan(planner, results, overwrite=overwrite)  # now that copies are known
     for output in plan.outputs:
         show("\n  ".join([output.layout.path, *output.description]))
     for notice in plan.holdings.notices:
         show(notice)
     for source in untried:
-        show(f"{source} is too large to decode here. A run names any damaged image in it.")
-    for warning in ignored_groups(loaded.model_dump()):
-        tell(f"warning: {warning}")
+        show(f"{source} is too large to decode here. A run finds any damaged images and copies.")
     _show_cost(plan)
     plan.refuse_if_too_large(None)
     if loaded.datasets:

@@ -14,12 +14,14 @@ def draw(results):
     for ax, (name, title) in zip(axes[0], TITLES.items(), strict=True):
         node = results[f"recognition/{name}"]
         shots, error = node["shots"], 100 * node["error"].sel(classifier="ridge-cv").mean("split")
-        ax.plot(shots, error.sel(features="pixels"), "s-", color=COLOURS[-1], label="pixels")
+        ax.plot(shots, error.sel(features="pixels"), "s--", color=COLOURS[-1], label="pixels")
+        augmented = error.sel(features="pixels-augmented")
+        ax.plot(shots, augmented, "s-", color=COLOURS[-1], label="pixels, six views")
         ax.plot(shots, 100 * node["comparison_error"][0], "kx:", label="lowest in Shan & Cottrell")
-        ax.plot(shots, error.sel(features="few-shot"), "o-", label="patchyard, few-shot preset")
+        ax.plot(shots, error.sel(features="few-shot"), "o-", label="few-shot preset, six views")
         ax.set(title=title, xlabel="training images per class", ylim=(0, None))
     axes[0, 0].set(ylabel="mean error (%)")
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return saved(figure, "png")
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.results.holdings import is_same_study
 from patchyard.storage.results.reading import report_of, root_attributes, work_folder
+from patchyard.storage.verified import hash_files
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
-from patchyard.tasks.planning.planner import Planner, hash_files, places
+from patchyard.tasks.planning.planner import Planner, places
 
 Place = str | Path | None
 

@@ -10,27 +10,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from graphlib import TopologicalSorter
+from typing import TypeVar
 
 from patchyard.flows.bundles import bundles, in_turn
 from patchyard.flows.fan_out import FanOut
 from patchyard.flows.progress import Progress, warn
 from patchyard.flows.workers import Workers
 from patchyard.storage.cache import DamagedEntryError, Entry, slices
-from patchyard.tasks.planning.planner import hash_files
+from patchyard.storage.verified import FileHash, hash_files
 from patchyard.tasks.planning.units import Stage, Work, outstanding, paths_ahead
 from patchyard.tasks.planning.worker import perform
 
 _REPAIRS = 3  # of one file, before its storage is taken to be at fault
 _SINGLY = 8  # repairs of one entry, after which all of it is made again
 
+T = TypeVar("T")
 Bundle = tuple[Work, tuple[int, ...]]
 
 
-def hash_inputs(workers: Workers, files: Sequence[str]) -> dict[str, str]:
-    """The SHA-256 of every input file, computed by the workers."""
+def hash_inputs(workers: Workers, files: Sequence[str]) -> dict[str, FileHash]:
+    """The hash of every input file, computed by the workers."""
     parts = slices(len(files), max(16, min(2048, len(files) // 256)))
     calls = {part.start: workers.guarded(partial(hash_files, files[part])) for part in parts}
-    hashes: dict[str, str] = {}
+    hashes: dict[str, FileHash] = {}
     with workers.fan_out() as running:
         running.submit("hash inputs", calls)
         while running:
@@ -46,12 +48,16 @@ class Runner:
     confirm: Callable[[], None]
     """Raises if the run has lost the right to write its store."""
 
-    def finish(self, last: Sequence[Stage]) -> None:
-        """Run whatever these stages still need. A unit whose data is damaged runs again."""
+    def finish(self, last: Sequence[Stage], read: Callable[[], T]) -> T:
+        """Run whatever these stages still need, and `read` from them.
+
+        A unit whose data is damaged runs again.
+        """
         repairs: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
         while True:
             try:
-                return self.run(outstanding(last, Entry.use))
+                self.run(outstanding(last, Entry.use))
+                return read()
             except DamagedEntryError as damage:
                 files = repairs[damage.entry]
                 files[damage.file] += 1

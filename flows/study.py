@@ -23,6 +23,7 @@ from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
 from patchyard.storage.s3 import explained
 from patchyard.studies.model import Study
+from patchyard.tasks.inputs.copies import plan_digests, read_digests
 from patchyard.tasks.plan import Plan, make_plan
 from patchyard.tasks.planning.units import FINISHING
 
@@ -108,20 +109,22 @@ def _execute(checked: Plan, workers: Workers, lease: Lease) -> dict[str, Any]:
     """Fill the store, and return the report's chapters."""
     planner = checked.planner
     planner.use_hashes(as_task("hash inputs", partial(hash_inputs, workers, list(planner.files))))
-    plan = make_plan(planner, checked.store, overwrite=checked.overwrite)
-    plan.refuse_if_too_large(workers.smallest_memory())
-    for notice in plan.holdings.notices:
-        warn(notice)
-    draft = plan.begin()
-    filling = {
-        path: output.filling(Group(draft.target, path), draft.progress(path))
-        for output in plan.outputs
-        if (path := output.layout.path) in draft.unfinished
-    }
-    drawing = plan_chapters(plan, draft, filling)
     with Progress(workers.threads()) as progress:
-        Runner(workers, progress, lease.confirm).finish([*filling.values(), *drawing.values()])
-    chapters = read_chapters(drawing)
+        runner, digests = Runner(workers, progress, lease.confirm), plan_digests(planner)
+        planner.use_digests(runner.finish([*digests.values()], partial(read_digests, digests)))
+        plan = make_plan(planner, checked.store, overwrite=checked.overwrite)
+        plan.refuse_if_too_large(workers.smallest_memory())
+        for notice in plan.holdings.notices:
+            warn(notice)
+        draft = plan.begin()
+        filling = {
+            path: output.filling(Group(draft.target, path), draft.progress(path))
+            for output in plan.outputs
+            if (path := output.layout.path) in draft.unfinished
+        }
+        drawing = plan_chapters(plan, draft, filling)
+        last = [*filling.values(), *drawing.values()]
+        chapters = runner.finish(last, partial(read_chapters, drawing))
     lease.confirm()
     draft.publish()
     units = sum(count for step, count in progress.units.items() if step not in (FINISHING, DRAWING))

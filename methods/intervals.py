@@ -30,7 +30,7 @@ def t_interval(
 
 
 def tail(comparisons: int = 1) -> float:
-    """The chance left beyond each end, for this many 95% intervals to hold together (Bonferroni)."""
+    """The chance beyond each end, for this many 95% intervals to hold together (Bonferroni)."""
     return 0.025 / max(1, comparisons)
 
 

@@ -16,10 +16,9 @@ from patchyard.pages import (
     predictions,
     recognition,
 )
-from patchyard.pages.content import Table, View, group, study_of
+from patchyard.pages.content import Table, View, group
 from patchyard.storage.results.definitions import missed_corrections
 from patchyard.storage.results.reading import damage_warnings
-from patchyard.studies.recognition import ignored_groups
 
 # By the first part of a group's path, in the order of the report.
 VIEWS: dict[str, View] = {
@@ -53,7 +52,7 @@ def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
 
 
 def warnings(results: xr.DataTree) -> list[str]:
-    found = [*damage_warnings(results.attrs), *ignored_groups(study_of(results))]
+    found = damage_warnings(results.attrs)
     places: dict[str, list[str]] = {}
     for path, view in groups(results):
         for warning in view.warnings(group(results, path)):

@@ -99,6 +99,13 @@ class Precomputed(Representation):
     blank_chunks: bool = False
     """The chunks that a Zarr or HDF5 array lacks were not lost, and hold its fill value."""
 
+    @field_validator("augment")
+    @classmethod
+    def _has_no_views(cls, augment: bool) -> bool:
+        if augment:
+            raise ValueError("precomputed features cannot be made for other views; remove the key")
+        return augment
+
     def encode(self, images: Floats) -> Floats:
         return images.reshape(len(images), -1)
 

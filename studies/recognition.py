@@ -1,7 +1,5 @@
 """The analyses after Shan & Cottrell: few-shot error, labelling new images, keeping features."""
 
-import re
-from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -67,8 +65,8 @@ class Recognition(AnalysisSection):
     """The labelled images to draw from."""
     features: Several[str] | None = None
     """The representations to compare; a sweep's name means all of it. Default: all."""
-    classifiers: Several[Classifier] = ["softmax", "ridge"]
-    """Compare representations with `ridge-cv`, which chooses its penalty on the training images.
+    classifiers: Several[Classifier] = ["ridge-cv"]
+    """`ridge-cv` chooses its penalty on the training images, so it is fair to any representation.
     `softmax` is the paper's, `ridge` has a fixed penalty, and `prototype` is the nearest mean."""
     shots: Annotated[Several[Count], AfterValidator(sorted)] | None
     """The numbers of training images of each class. Leave it out with `episodes`."""
@@ -87,7 +85,7 @@ class Recognition(AnalysisSection):
     """A table of given episodes, with the columns episode, file and role."""
     split_by: Literal["image", "group"] | None = None
     """With "group", each of the dataset's groups is wholly in training or in test. Default:
-    "image", with a warning if it has groups."""
+    "group" if it has groups, though published splits and given episodes stay as they are."""
 
     @model_validator(mode="before")
     @classmethod
@@ -107,20 +105,6 @@ class Recognition(AnalysisSection):
         return self
 
 
-def ignored_groups(study: Mapping[str, Any]) -> Iterator[str]:
-    """Warnings for a study as plain tables, which is how the stores of every release hold it."""
-    for name, section in study["recognition"].items():
-        labels = study["datasets"][section["dataset"]]["labels"]
-        if not isinstance(labels, dict) or section.get("split_by"):
-            continue
-        if labels.get("group") or "group" in re.compile(labels.get("pattern", "")).groupindex:
-            yield (
-                f'recognition/{name}: the splits ignore the "group" of {section["dataset"]}, so a '
-                "group can be in both training and test, and errors can be far too low. Set "
-                'split_by = "group", or "image" if that is meant.'
-            )
-
-
 class Predict(AnalysisSection):
     """Fit on all of one dataset and label another, keeping none of its features."""
 
@@ -132,7 +116,7 @@ class Predict(AnalysisSection):
     """The dataset to label."""
     features: str | None = None
     """One representation. Default: the study's only one."""
-    classifier: Classifier = "ridge"
+    classifier: Classifier = "ridge-cv"
     """Softmax scores are probabilities, and a prototype's are cosines. Those of `ridge` and
     `ridge-cv` are near 1 for the class and 0 for others."""
     reject: Annotated[float, Field(gt=0, lt=1)] | None = None

@@ -59,9 +59,7 @@ class Plan:
 
     @cached_property
     def holdings(self) -> Holdings:
-        return (
-            Holdings() if self.overwrite else holdings(self.store, self.layouts, self.planner.study)
-        )
+        return Holdings() if self.overwrite else holdings(self.store, self.layouts)
 
     @property
     def is_held(self) -> bool:
@@ -71,6 +69,7 @@ class Plan:
 
     def begin(self) -> Draft:
         """Start to write the store. Only the holder of its lease may."""
+        assert self.planner.ready
         options: dict[str, Any] = {"overwrite": self.overwrite, "kept": self.holdings.kept}
         return Draft.begin(self.store, self.layouts, self._attributes(), **options)
 
@@ -111,9 +110,9 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     """Read every input's headers and plan the study. Raises InputError with all its problems."""
     study, problems = planner.study, dict[str, None]()
 
-    def attempt(plan: Callable[[], list[Output]], *place: str) -> list[Output]:
+    def attempt(plan: Callable[[], list[Output]]) -> list[Output]:
         try:
-            return [_signed(output, place) for output in plan()]
+            return [_signed(output) for output in plan()]
         except InputError as error:
             problems.update(dict.fromkeys(error.problems))
             return []
@@ -127,7 +126,7 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
     for name in study.datasets:
         inputs += attempt(partial(plan_dataset, planner, name))
     analyses: dict[str, Sequence[Output]] = {
-        f"{kind}.{name}": attempt(partial(_analysis, planner, kind, name, section), kind, name)
+        f"{kind}.{name}": attempt(partial(_analysis, planner, kind, name, section))
         for kind, name, section in study.analyses()
     }
     if problems:
@@ -147,11 +146,11 @@ def _analysis(planner: Planner, kind: str, name: str, section: AnalysisSection) 
     return outputs
 
 
-def _signed(output: Output, place: tuple[str, ...]) -> Output:
+def _signed(output: Output) -> Output:
     """With the version of all code behind it in its definition."""
     layout = output.layout
     definition = {**layout.definition, CODE: code_of(output.needs) | own_code(layout.path)}
-    return replace(output, layout=replace(layout, definition=definition, place=place))
+    return replace(output, layout=replace(layout, definition=definition))
 
 
 def _hashes(layouts: Sequence[Layout]) -> Iterator[tuple[str, str]]:

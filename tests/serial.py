@@ -1,9 +1,13 @@
 """Running a plan's units in this process, for tests that are not about Prefect or Dask."""
 
+import numpy as np
+
 from patchyard.storage import load_study, open_results
 from patchyard.storage.results.groups import Group
+from patchyard.storage.verified import hash_files
+from patchyard.tasks.inputs.copies import plan_digests
 from patchyard.tasks.plan import make_plan
-from patchyard.tasks.planning.planner import Planner, hash_files, places
+from patchyard.tasks.planning.planner import Planner, places
 from patchyard.tasks.planning.units import FINISHING, outstanding
 from patchyard.tasks.planning.worker import perform
 
@@ -14,8 +18,17 @@ def plan_of(study, store, *overrides, overwrite=False, cache=None, planner=Plann
     results, cached = places(loaded, str(store), cache and str(cache))
     planning = planner(loaded, cached)
     make_plan(planning, results, overwrite=overwrite)
-    planning.use_hashes(hash_files(list(planning.files)))
+    know_inputs(planning)
     return make_plan(planning, results, overwrite=overwrite)
+
+
+def know_inputs(planner):
+    """Hash the files and the pixels that a first plan asked about."""
+    planner.use_hashes(hash_files(list(planner.files)))
+    found = {}
+    for name, stage in plan_digests(planner).items():
+        found[name] = np.concatenate([unit.run()["digests"] for unit in stage.units])
+    planner.use_digests(found)
 
 
 def execute(plan):

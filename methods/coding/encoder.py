@@ -17,9 +17,9 @@ from patchyard.methods.coding.activation import (
 )
 from patchyard.methods.coding.inference import Coder
 from patchyard.methods.coding.patches import even_contrast, extract_patches
-from patchyard.methods.coding.views import training_views
 from patchyard.methods.images import blur, even_lighting, resize, whiten
 from patchyard.methods.representations.sparse import Sparse, patch_grid
+from patchyard.methods.views import training_views
 
 COARSE_BLUR = 0.8  # in the coarse scale's own pixels
 COARSE_WEIGHT = 0.4  # its part in an inner product, where the first scale's is 1

@@ -78,17 +78,17 @@ def _softmax(centred: Floats, targets: Floats) -> DualClassifier:
     return DualClassifier((scaled / values[:kept]) @ weights[:-1], weights[-1], kept)
 
 
-def _ridge(centred: Floats, targets: Floats, penalty: float = RIDGE) -> DualClassifier:
+def _ridge(centred: Floats, targets: Floats) -> DualClassifier:
     """Least squares to one-hot targets. The penalty is a multiple of the mean eigenvalue."""
     diagonal = np.einsum("...ii->...i", centred)
-    diagonal += penalty * diagonal.sum(axis=-1, keepdims=True) / diagonal.shape[-1]
+    diagonal += RIDGE * diagonal.sum(axis=-1, keepdims=True) / diagonal.shape[-1]
     shares = targets.mean(axis=-2)
     if centred.ndim > 2:
         dual = np.linalg.solve(centred, targets - shares[:, None])
     else:
         factor = linalg.cho_factor(centred.T, overwrite_a=True, check_finite=False)
         dual = linalg.cho_solve(factor, targets - shares)
-    return DualClassifier(dual, shares, penalty=penalty)
+    return DualClassifier(dual, shares, penalty=RIDGE)
 
 
 def _ridge_cv(centred: Floats, targets: Floats, groups: Integers, views: int) -> DualClassifier:
@@ -181,39 +181,33 @@ def fit_classifier(
     count: int,
     views: int = 1,
     groups: Integers | None = None,
-    penalty: float = np.nan,
 ) -> DualClassifier:
     """Fit on the uncentred Gram matrix (n, n) of training vectors in `count` classes.
 
     Where each image gives several `views` side by side, the last is its mirror image, which gets
     no weight unless it helps. "ridge-cv" leaves out the vectors of one of `groups` (n,) at a time,
-    by default of one image, unless it is given its `penalty`. Vectors that are all alike score
-    every class the same.
+    by default of one image. Vectors that are all alike score every class the same.
     """
     place = np.arange(len(gram))
     groups = place // views if groups is None else groups
     if views > 1 and not mirror_helps(gram, classes, views):
         kept = place % views < views - 1
         own = gram[np.ix_(kept, kept)]
-        fitted = _fit(name, own, np.eye(count)[classes[kept]], views - 1, groups[kept], penalty)
+        fitted = _fit(name, own, np.eye(count)[classes[kept]], views - 1, groups[kept])
         dual = np.zeros((len(gram), count))
         dual[kept] = fitted.dual
         return replace(fitted, dual=dual, used=kept)
-    return _fit(name, gram, np.eye(count)[classes], views, groups, penalty)
+    return _fit(name, gram, np.eye(count)[classes], views, groups)
 
 
-def _fit(
-    name: str, gram: Floats, targets: Floats, views: int, groups: Integers, penalty: float
-) -> DualClassifier:
+def _fit(name: str, gram: Floats, targets: Floats, views: int, groups: Integers) -> DualClassifier:
     centred, means = _centre(gram)
     if _is_flat(centred, gram):
         return DualClassifier(np.zeros(targets.shape), np.zeros(targets.shape[1]), 0)
-    if name != "ridge-cv":
-        fitted = _PLAIN[name](centred, targets)
-    elif np.isnan(penalty):
+    if name == "ridge-cv":
         fitted = _ridge_cv(centred, targets, groups, views)
     else:
-        fitted = _ridge(centred, targets, penalty)
+        fitted = _PLAIN[name](centred, targets)
     return _uncentred(fitted, means)
 
 

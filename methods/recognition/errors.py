@@ -1,18 +1,26 @@
 """From scores to errors, and from the errors of splits to means and comparisons."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from patchyard.methods.arrays import Booleans, Floats, Integers
-from patchyard.methods.behaviour.means import mean, ratio
-from patchyard.methods.intervals import DIFFERENCE, FRACTION, mean_interval, t_interval
+from patchyard.methods.arrays import Array, Booleans, Floats, Integers
+from patchyard.methods.behaviour.means import ratio
+from patchyard.methods.intervals import pairs_among
+from patchyard.methods.recognition.uncertainty import (
+    Draws,
+    Effects,
+    MeanError,
+    Sampling,
+    difference_interval,
+    error_interval,
+)
 
 TOP = 5
 UNEVEN = 1.5  # test images of the largest class, as a multiple of the smallest's
 _ENDS = "", "_low", "_high"
-_CELLS = 1 << 20
 
 
 class Outcome(NamedTuple):
@@ -43,33 +51,121 @@ def is_uneven(truth: Integers) -> bool:
     return bool(counts.max() > UNEVEN * counts.min())
 
 
-def share_tested(flags: Booleans, predicted: Integers) -> Floats:
-    """For each split, the share of its tested images that are flagged."""
-    tested = predicted >= 0
-    return ratio((flags & tested).sum(axis=1), tested.sum(axis=1))
+@dataclass(frozen=True)
+class Design:
+    """The splits at one number of shots. Clusters are numbered across both sets of images."""
+
+    train: Integers
+    """(split, example): rows of the training set, or -1."""
+    test: Integers | None
+    """(split, query): rows of the test set, or -1. None where every split is given all of them."""
+    truth: Integers
+    """The class of each image of the test set."""
+    clusters: Integers
+    test_clusters: Integers
+    untested: Booleans | None = None
+    """The images of the test set that no split tests."""
+    as_given: bool = False
+    """The splits are someone else's, and a cluster may lie on both sides."""
+
+    @property
+    def size(self) -> int:
+        """That of `Outcome.predicted`."""
+        return len(self.train) * len(self.truth) if self.test is None else self.test.size
+
+    def answers(self) -> Integers:
+        """The true class in each place of `Outcome.predicted`."""
+        return self.truth if self.test is None else self.truth[self.test]
+
+    def fair(self, predicted: Integers) -> Integers:
+        """These predictions, with -1 for those that are no test."""
+        return np.where(self.tested(), predicted, -1)
+
+    def tested(self) -> Booleans:
+        """Which places of `Outcome.predicted` are tests."""
+        if self.as_given and self.test is not None:
+            return self.test >= 0
+        if self.as_given:
+            rows = np.arange(len(self.truth))
+            return ~self._trained_on(rows, rows)
+        left = ~self.crossing()
+        if self.untested is not None:
+            left &= ~(self.untested if self.test is None else self.untested[self.test])
+        return left
+
+    def crossing(self) -> Booleans:
+        """The places whose split trains on an image of their cluster."""
+        return self._trained_on(self.clusters, self.test_clusters)
+
+    def _trained_on(self, keys: Integers, test_keys: Integers) -> Booleans:
+        starts = np.arange(len(self.train))[:, None] * (int(max(keys.max(), test_keys.max())) + 1)
+        trained = (starts + keys[self.train])[self.train >= 0]
+        return np.isin(starts + (test_keys if self.test is None else test_keys[self.test]), trained)
 
 
-def class_errors(truth: Integers, predicted: Integers, classes: int) -> dict[str, Floats]:
-    """Each split's `balanced_error`, and each `class_error` over the splits that test the class.
+class Scores(NamedTuple):
+    """One model's errors at one number of shots."""
 
-    The balanced error is the mean of the errors of the classes that the split tests.
-    """
-    truth = np.broadcast_to(truth, predicted.shape)
-    balanced, sums = np.empty(len(predicted)), np.zeros((3, classes))
-    step = max(1, _CELLS // max(classes, predicted.shape[1]))
-    for start in range(0, len(predicted), step):
-        part = slice(start, start + step)
-        tested, size = predicted[part] >= 0, len(predicted[part]) * classes
-        cells = (np.arange(0, size, classes)[:, None] + truth[part])[tested]
-        wrong = np.bincount(cells, (predicted[part] != truth[part])[tested], size)
-        errors = ratio(wrong, np.bincount(cells, minlength=size)).reshape(-1, classes)
-        balanced[part] = mean(errors, axis=1)
-        sums += np.nansum([~np.isnan(errors), errors, errors**2], axis=1)
-    count, total, squares = sums
-    centre = ratio(total, count)
-    spread = np.sqrt(ratio(squares - centre * total, count * (count - 1)).clip(0))
-    figure = t_interval(centre, spread, count, FRACTION)
-    return {"balanced_error": balanced, **_named({"class_error": figure})}
+    means: dict[str, tuple[Effects, Sampling]]
+    """By metric."""
+    class_error: Floats
+    """(mean or end, class), over the splits that test the class."""
+
+
+def score_model(
+    design: Design, predicted: Integers, missed: Booleans | None, classes: int
+) -> Scores:
+    """From the arrays of an `Outcome`. Without `missed` there is no top-5 error."""
+    split, place = np.nonzero(design.train >= 0)
+    image = design.train[split, place]
+    train = Draws(split, image, design.clusters[image])
+    split, place = np.nonzero(predicted >= 0)
+    image = place if design.test is None else design.test[split, place]
+    test, labels = Draws(split, image, design.test_clusters[image]), design.truth[image]
+    wrong = predicted[split, place] != labels
+
+    clusters = int(max(design.clusters.max(), design.test_clusters.max())) + 1
+    grouped = len(np.unique(design.clusters)) < len(design.clusters)
+    plain = MeanError(train, test, labels, np.ones(len(split)), clusters=clusters, grouped=grouped)
+    sampling = plain.sampling()
+    means = dict.fromkeys(["error", "balanced_error"], (plain.effects(wrong), sampling))
+    _, cell, sizes = np.unique(split * classes + labels, return_inverse=True, return_counts=True)
+    if np.ptp(sizes):
+        even = MeanError(train, test, labels, 1 / sizes[cell], clusters=clusters, grouped=grouped)
+        means["balanced_error"] = even.effects(wrong), even.sampling()
+    if missed is not None:
+        means["top5_error"] = plain.effects(missed[split, place]), sampling
+
+    class_error = np.full((len(_ENDS), classes), np.nan)
+    members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+    for label, own in enumerate(members):
+        if len(own):
+            tests = Draws(*(each[own] for each in test))
+            class_error[:, label] = _class_error(design, tests, wrong[own], grouped)
+    return Scores(means, class_error)
+
+
+def _class_error(design: Design, test: Draws, wrong: Booleans, grouped: bool) -> Floats:
+    """Splits, images and clusters are numbered anew, so the cost is that of this class alone."""
+    splits, split = np.unique(test.split, return_inverse=True)
+    rows = design.train[splits]
+    trained_in, place = np.nonzero(rows >= 0)
+    examples = rows[trained_in, place]
+    clusters = _numbered(np.append(test.cluster, design.clusters[examples]))
+    mean = MeanError(
+        Draws(trained_in, _numbered(examples), clusters[len(split) :]),
+        Draws(split, _numbered(test.image), clusters[: len(split)]),
+        np.zeros_like(split),
+        np.ones(len(split)),
+        clusters=int(clusters.max()) + 1,
+        grouped=grouped,
+    )
+    at_one_shots = Effects(*(each[None] for each in mean.effects(wrong)))
+    return error_interval(at_one_shots, mean.sampling())
+
+
+def _numbered(values: Array) -> Integers:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def count_confusions(truth: Integers, predicted: Integers, classes: int) -> Integers:
@@ -83,37 +179,56 @@ def confusion_shares(counts: Integers) -> Floats:
     return ratio(counts, counts.sum(axis=-1, keepdims=True))
 
 
-def summarise(errors: Iterable[Floats]) -> dict[str, Floats]:
-    """Means over splits, and paired differences, of errors (features, classifier, shots, split).
+def compare(scores: Sequence[Sequence[Sequence[tuple[Effects, Sampling]]]]) -> dict[str, Floats]:
+    """Means and paired differences in one metric, from scores by features, classifier and shots.
 
-    Each figure has a first axis with one entry for each of `errors`, and comes with `_low` and
-    `_high`. Those without `shots` are averaged over them.
+    Each figure comes with `_low` and `_high`, and those without `shots` are averaged over them.
+    The data choose the best model, so the intervals of `overall_error` hold together for all
+    models, and those of `lead` for all pairs. The others hold one at a time.
     """
-    each = [_summarise(error) for error in errors]
-    return {name: np.array([figures[name] for figures in each]) for name in each[0]}
-
-
-def _summarise(error: Floats) -> dict[str, Floats]:
-    overall = error.mean(axis=2)
-    means = np.nan_to_num(overall.mean(axis=-1), nan=np.inf)
-    best = np.unravel_index(means.argmin(), means.shape)
-    return _named(
+    effects = Effects(
+        *(
+            np.array([[[each[part] for each, _ in model] for model in row] for row in scores])
+            for part in range(len(Effects._fields))
+        )
+    )
+    samplings = [sampling for _, sampling in scores[0][0]]
+    overall = Sampling(*map(np.array, zip(*samplings, strict=True)))
+    means = np.nan_to_num(effects.errors.mean(axis=(-2, -1)), nan=np.inf)
+    best = _part(effects, np.unravel_index(means.argmin(), means.shape))
+    by_shots = [
+        (_part(effects, np.s_[:, :, shots : shots + 1]), sampling)
+        for shots, sampling in enumerate(samplings)
+    ]
+    return with_ends(
         {
-            "mean_error": mean_interval(error, FRACTION, -1),
-            "overall_error": mean_interval(overall, FRACTION, -1),
-            "lead": mean_interval(overall - overall[best], DIFFERENCE, -1),
-            "difference": _paired(error),
-            "overall_difference": _paired(overall),
+            "mean_error": np.stack([error_interval(*each) for each in by_shots], axis=-1),
+            "overall_error": error_interval(effects, overall, means.size),
+            "lead": difference_interval(effects, best, overall, pairs_among(means.size)),
+            "difference": np.stack([_paired(*each) for each in by_shots], axis=-1),
+            "overall_difference": _paired(effects, overall),
         }
     )
 
 
-def _paired(error: Floats) -> Floats:
-    """(mean or end, features, baseline, ...): each representation's error less each other's."""
-    return np.stack([mean_interval(error - baseline, DIFFERENCE, -1) for baseline in error], axis=2)
+def mean_alone(errors: Floats) -> tuple[Effects, Sampling]:
+    """A score with no interval, from the splits' errors where the single tests are not known."""
+    effects = Effects(errors, np.zeros(0), np.zeros((2, len(errors))), np.zeros((2, 0)))
+    return effects, Sampling(np.nan, np.nan, 1, 1, 1, apart=False)
 
 
-def _named(figures: dict[str, Iterable[Floats]]) -> dict[str, Floats]:
+def _part(effects: Effects, index: Any) -> Effects:
+    return Effects(*(each[index] for each in effects))
+
+
+def _paired(effects: Effects, sampling: Sampling) -> Floats:
+    """(mean or end, features, baseline, classifier): each one's error less each other's."""
+    baselines = (_part(effects, index) for index in range(len(effects.errors)))
+    return np.stack([difference_interval(effects, each, sampling) for each in baselines], axis=2)
+
+
+def with_ends(figures: Mapping[str, Floats]) -> dict[str, Floats]:
+    """From arrays (mean or end, ...) to each figure, its `_low` and its `_high`."""
     return {
         name + end: values
         for name, figure in figures.items()

@@ -28,7 +28,7 @@ def deal_folds(classes: Integers, groups: Integers, seed: int) -> tuple[Integers
 
 
 def held_out_scores(
-    name: str, gram: Floats, classes: Integers, folds: Integers, scored: Booleans, penalty: float
+    name: str, gram: Floats, classes: Integers, folds: Integers, scored: Booleans, groups: Integers
 ) -> tuple[Floats, Integers]:
     """Each scored image's highest score and its class, by a classifier fitted to the other folds.
 
@@ -41,7 +41,8 @@ def held_out_scores(
         held = np.flatnonzero((folds == fold) & scored)
         kept = np.flatnonzero((folds != fold).repeat(views))
         within, across = gram[np.ix_(kept, kept)], gram[np.ix_(held * views, kept)]
-        fitted = fit_classifier(name, within, own.repeat(views), len(present), views, None, penalty)
+        together = groups[folds != fold].repeat(views)
+        fitted = fit_classifier(name, within, own.repeat(views), len(present), views, together)
         shares = fitted.centre
         squares = gram.diagonal()[held * views] - 2 * across @ shares + shares @ within @ shares
         scores = fitted.scores(across)

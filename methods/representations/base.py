@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from patchyard.methods.arrays import Array, Floats, Integers
 
 State = Mapping[str, Array]
+VIEWS = 6  # of `methods.views`, which is slow to import
 
 
 class Representation(BaseModel):
@@ -38,6 +39,8 @@ class Representation(BaseModel):
     type: str
     sweep: dict[str, list[Any]] = {}
     """Values to try for other keys. Each combination becomes features named `<name>-<value>`."""
+    augment: bool = False
+    """Also train on four warped views of each image, and on its mirror image where that helps."""
 
     _state: State = {}
 
@@ -73,11 +76,11 @@ class Representation(BaseModel):
     @property
     def views(self) -> int:
         """The feature vectors that each training image gives. The first is the image's own."""
-        return 1
+        return VIEWS if self.augment else 1
 
     def learning_settings(self) -> dict[str, Any]:
         """The settings that decide the state."""
-        return self.model_dump(mode="json", exclude={"sweep"})
+        return self.model_dump(mode="json", exclude={"sweep", "augment"})
 
     def seconds(self, shape: tuple[int, int], landmarks: bool) -> float:
         """The rough cost of one view of one image, on one core."""
@@ -85,9 +88,14 @@ class Representation(BaseModel):
 
     def encode_views(self, views: int, *inputs: Array) -> tuple[Floats, Integers]:
         """Float32 features (n, views, width), and each image's patches that did not converge."""
+        count = len(inputs[0])
+        if views > 1:
+            from patchyard.methods.views import with_views
+
+            inputs = tuple(with_views(*inputs))
         features = np.asarray(self.encode(*inputs), np.float32)
         if features.ndim != 2 or len(features) != len(inputs[0]):
             raise ValueError(f"{len(inputs[0])} images gave features of shape {features.shape}")
         if not np.isfinite(features).all():
             raise ValueError("some features are NaN or infinite")
-        return features[:, None], np.zeros(len(features), int)
+        return features.reshape(count, views, -1), np.zeros(count, int)

@@ -82,8 +82,6 @@ class Sparse(Representation):
     """Keep positive and negative codes apart, which doubles the features."""
     power: float = Field(1, ge=0.1, le=4)
     """Raise the pooled values to this power."""
-    augment: bool = False
-    """Also train on four warped views of each image, and on its mirror image where that helps."""
 
     @model_validator(mode="before")
     @classmethod
@@ -121,11 +119,6 @@ class Sparse(Representation):
 
     def seconds(self, shape: tuple[int, int], landmarks: bool) -> float:
         return 3e-4 + 1.2 * self.patches(shape) * inference_seconds(self.atoms)
-
-    @property
-    def views(self) -> int:
-        """The feature vectors that each training image gives; see `methods.coding.views`."""
-        return 6 if self.augment else 1
 
     @property
     def rectified(self) -> bool:

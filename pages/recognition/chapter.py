@@ -22,10 +22,9 @@ _CLASSIFIERS = {
     "scaling each image's to unit length",
 }
 _INTERVALS = (
-    "Intervals on errors and their differences are t intervals over splits. They say how well the "
-    "mean over all splits of these images is known, and shrink to nothing as splits are added. "
-    "They leave out that other images, other classes or features learned with another seed would "
-    "give other errors, and that the best of several models was chosen on these same errors."
+    "Intervals on errors and their differences allow for other splits, other test images and other "
+    "training images of these classes, with an image's copies and group as one unit. Those in the "
+    "ranking are corrected for the number of models (Bonferroni)."
 )
 
 
@@ -53,6 +52,18 @@ def chapter(results: xr.DataTree, path: str) -> Chapter:
     )
 
 
+def warnings(node: xr.Dataset) -> list[str]:
+    return [_crossing(node)] if node.attrs.get("crossing") else []
+
+
+def _crossing(node: xr.Dataset) -> str:
+    like = "a copy or an image of the same group" if node.attrs["split_by"] == "group" else "a copy"
+    return (
+        f"the splits are kept as given, and for {counted(node.attrs['crossing'], 'test images')} "
+        f"some split trains on {like}."
+    )
+
+
 def _methods(name: str, node: xr.Dataset) -> str:
     attrs, (*fewer, most) = node.attrs, node["shots"].values.tolist()
     shots = counted(most, "images")
@@ -73,7 +84,13 @@ def _methods(name: str, node: xr.Dataset) -> str:
     )
     if "episode" in node.coords:
         told += " Those are the episodes' median sizes."
-    if attrs.get("split_by") == "group":
+    if attrs.get("crossing"):
+        told += f" {_crossing(node).capitalize()}"
+    elif attrs.get("split_by") == "group":
         told += " No group was in both training and test."
+    if attrs.get("repeats"):
+        told += (
+            f" {counted(attrs['repeats'], 'images')} that repeat another's pixels were left out."
+        )
     used = [f'The classifier "{each}" {_CLASSIFIERS[each]}.' for each in node["classifier"].values]
     return "\n".join([f"{told} Classifiers saw training images only.", *used, _INTERVALS])

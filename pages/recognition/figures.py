@@ -24,7 +24,7 @@ def error_curves(node: xr.Dataset, models: pd.DataFrame) -> Figure:
     errors, metric = estimates(node, "mean_error", "error"), METRIC_NAMES[node["metric"].item()]
     errors["published"] = node["reference_error"].values.ravel()
     cited = "comparison" in node.coords or errors["published"].notna().any()
-    caption = f"Mean {metric}, with 95% intervals over splits. Lower is better."
+    caption = f"Mean {metric}, with 95% intervals. Lower is better."
     if "network" in errors:
         layers = models[models["network"] != ""].drop_duplicates("network")["features"]
         errors = errors[(errors["network"] == "") | errors["features"].isin(layers)]
@@ -91,7 +91,7 @@ def depth_curves(node: xr.Dataset, models: pd.DataFrame) -> list[Figure]:
         ax.set(title=shots_text(shots), xlabel="depth (0 is the first layer, 1 the last)")
     axes[0, 0].set(ylabel=f"{metric} (%)", ylim=(0, None))
     figure.legend(list(lines.values()), list(lines), loc="outside right upper")
-    caption = f"Mean {metric} of each layer with {classifier}, and 95% intervals over splits."
+    caption = f"Mean {metric} of each layer with {classifier}, and 95% intervals."
     if errors["depth"].isna().any():
         caption += " Dashed lines are the other representations."
     return [Figure("depth", caption, figure)]

@@ -14,11 +14,13 @@ _NAMED = 4
 def finding(node: xr.Dataset) -> str:
     """The answer in one sentence, from a group's figures in one metric.
 
-    Several representations are compared with each other, each with its best classifier.
+    Several representations are compared with each other, each with its closest classifier.
     """
     models = ranking(node)
     if node.sizes["features"] > 1:
-        models = models.drop_duplicates("features")
+        # A representation is behind only if it is so with every classifier.
+        unsure = ~(models["low"] > 0)
+        models = pd.concat([models[unsure], models[~unsure]]).drop_duplicates("features")
     best, others = models.iloc[0], models.iloc[1:]
     error = f"{best['error']:.1%} {METRIC_NAMES[node['metric'].item()]} {_when(node)}"
     guessing = f"guessing gives {1 - 1 / choices(node):.0%}"
@@ -43,7 +45,7 @@ def finding(node: xr.Dataset) -> str:
 
 def _interval(low: float, high: float, digits: int) -> str:
     if np.isnan(low):
-        return "one split gives no interval"
+        return "an interval needs splits with different training images"
     return f"95% interval {100 * low:.{digits}f} to {100 * high:.{digits}f}"
 
 
@@ -53,7 +55,8 @@ def ranking_table(node: xr.Dataset) -> Table:
     _, *leads = map(bracketed, models["lead"], models["low"], models["high"])
     shown = {"model": [*models["model"]], metric: [*errors], "behind the best": ["", *leads]}
     caption = (
-        f"The models in order of {metric} {_when(node)}, in percent, with 95% intervals. A model "
+        f"The models in order of {metric} {_when(node)}, in percent, with 95% intervals that "
+        f"hold together for the {len(models)} models. A model "
         "cannot be told from the best if the last column's interval reaches 0."
     )
     return Table("ranking", caption, pd.DataFrame(shown), models)

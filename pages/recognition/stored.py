@@ -1,5 +1,6 @@
-"""A group's figures, read from the store, or derived where release 1.0.0 did not store them."""
+"""A group's figures, read from the store, or derived from its predictions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,30 +15,64 @@ MODEL = ["features", "classifier"]
 
 
 def summarised(node: xr.Dataset) -> xr.Dataset:
-    """The group with its means. They are also derived while it is unfinished, or narrowed."""
-    whole = node.attrs.get("splits") == node.sizes["split"] and node.sizes["metric"] == len(METRICS)
-    if whole and node.attrs["complete"]:
+    """The group with its means and intervals.
+
+    They are derived from the predictions if it is narrowed to some splits, or stores intervals over
+    splits alone. Top-5 errors then have no interval, and in an unfinished group nothing has.
+    """
+    whole = node.attrs.get("splits") == node.sizes["split"] and node.attrs["complete"]
+    if whole and "cluster" in node and node.sizes["metric"] == len(METRICS):
         return node
-    if "balanced_error" not in node:
-        node = _with_class_errors(node)
-    present = [name for name in METRICS if name in node]
-    means = errors.summarise(node[name].values for name in present)
+    shape = node["error"].shape
+    derived = {"balanced_error": np.full(shape, np.nan)} | {
+        name: node[name].values for name in METRICS if name in node
+    }
+    means = {name: np.empty(shape[:3], object) for name in METRICS if name in derived}
+    class_error = np.full((3, *shape[:3], node.sizes["class"]), np.nan)
+    for cell, scores in _scores(node):
+        for name in means:
+            mean = scores.means.get(name) if scores else None
+            means[name][cell] = mean or errors.mean_alone(derived[name][cell])
+        if scores:
+            derived["balanced_error"][cell] = scores.means["balanced_error"][0].errors
+        if scores and scores.class_error.shape[1] == node.sizes["class"]:
+            class_error[:, cell[0], cell[1], cell[2]] = scores.class_error
+    compared = [errors.compare(each.tolist()) for each in means.values()]
+    derived |= {name: np.array([each[name] for each in compared]) for name in SUMMARIES}
+    derived |= errors.with_ends({"class_error": class_error})
+
+    declared = OF_A_MODEL | SUMMARIES
     node = node.drop_dims(["baseline", "metric"], errors="ignore")
-    node = node.assign({name: (SUMMARIES[name].axes, values) for name, values in means.items()})
-    return node.assign_coords(baseline=node["features"].values, metric=present)
+    node = node.assign({name: (declared[name].axes, each) for name, each in derived.items()})
+    node = node.assign_coords(baseline=node["features"].values, metric=list(means))
+    uneven = node.attrs.get("uneven", errors.is_uneven(node["truth"].values))
+    return node.assign_attrs(uneven=uneven)
 
 
-def _with_class_errors(node: xr.Dataset) -> xr.Dataset:
-    truth, shape = node["truth"].values, node["error"].shape[:3]
-    classes = max(node.sizes["class"], truth.max() + 1)
-    cells = [
-        errors.class_errors(truth, node["prediction"][cell].values, classes)
-        for cell in np.ndindex(shape)
-    ]
-    for name in cells[0] if classes == node.sizes["class"] else ["balanced_error"]:
-        values = np.reshape([cell[name] for cell in cells], (*shape, -1))
-        node = node.assign({name: (OF_A_MODEL[name].axes, values)})
-    return node.assign_attrs(uneven=errors.is_uneven(truth))
+def _scores(node: xr.Dataset) -> Iterator[tuple[tuple[int, ...], errors.Scores | None]]:
+    """By features, classifier and shots. An unfinished group has none."""
+    classes = max(node.sizes["class"], int(node["truth"].max()) + 1)
+    designs = [_design(node, shots) for shots in range(node.sizes["shots"])]
+    predicted = node["prediction" if "prediction" in node else "episode_prediction"]
+    for cell in np.ndindex(predicted.shape[:3]):
+        if node.attrs["complete"]:
+            yield cell, errors.score_model(designs[cell[2]], predicted[cell].values, None, classes)
+        else:
+            yield cell, None
+
+
+def _design(node: xr.Dataset, shots: int) -> errors.Design:
+    """A store that does not number its clusters has groups, or else images, as its clusters."""
+    clusters = np.arange(node.sizes["image"])
+    if "group" in node:
+        clusters = np.unique(node["group"].values, return_inverse=True)[1]
+    tested = clusters
+    if node.attrs["test"] or node.sizes["test_image"] != len(clusters):
+        tested = len(clusters) + np.arange(node.sizes["test_image"])
+    if "cluster" in node:
+        clusters, tested = node["cluster"].values, node["test_cluster"].values
+    test = node["episode_test"][shots].values if "episode_test" in node else None
+    return errors.Design(node["train"][shots].values, test, node["truth"].values, clusters, tested)
 
 
 def choices(node: xr.Dataset) -> int:

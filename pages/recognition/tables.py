@@ -80,7 +80,7 @@ def _against(node: xr.Dataset, baseline: str) -> Table:
     differences = estimates(others, "difference", "difference")
     caption = (
         f"{_metric(node).capitalize()} minus that of {baseline} on the same splits, in points, "
-        "with its 95% interval. Below zero is better."
+        "with its own 95% interval. Below zero is better."
     )
     columns = [*MODEL, *map(shots_text, node["shots"].values)]
     return Table(
@@ -93,7 +93,7 @@ def _between(node: xr.Dataset, names: list[str]) -> Table:
     pairs = pairs[pairs["features"].map(names.index) > pairs["baseline"].map(names.index)]
     caption = (
         f"The row's {_metric(node)} minus the column's, with the same classifier and splits and "
-        "averaged over shots, in points, with its 95% interval."
+        "averaged over shots, in points, with its own 95% interval."
     )
     columns = [*MODEL, *names[:-1]]
     padded = [row + [""] * (len(columns) - len(row)) for row in _rows(pairs)]

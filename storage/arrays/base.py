@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from patchyard.storage import limits
 from patchyard.storage.locations import Location
 from patchyard.storage.problems import decoding
+from patchyard.storage.verified import Hashes, Verified
 from patchyard.studies.errors import InputError
 
 BLOCK_BYTES = 16 * limits.MIB
@@ -45,6 +46,21 @@ class FileArray(ABC):
 
     def files(self) -> tuple[str, ...]:
         return (self.file.url,)
+
+    @property
+    def header(self) -> dict[str, str]:
+        """How the bytes are read. It was read before they were hashed, so a key must hold both."""
+        return {key: str(value) for key, value in vars(self).items() if key != "file"}
+
+    def files_of(self, axis: int, start: int, stop: int) -> Iterable[str]:
+        """Those that may hold these items."""
+        return (self.file.url,)
+
+    def verified(self, hashes: Hashes | None, axis: int, start: int, stop: int) -> Self:
+        """For reading these items from files that must have these hashes."""
+        if hashes is None:
+            return self
+        return replace(self, file=Verified.of(self.file, hashes, self.files_of(axis, start, stop)))
 
     def check(self) -> None:
         """Refuse, before any value is read, an array that is truncated, unsafe or too packed."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -96,6 +97,17 @@ def open_hdf5(file: Location) -> list[FileArray]:
 class ZarrArray(FileArray):
     objects: int
     """How many chunks, or shards, it has when all are stored."""
+    grid: tuple[int, ...]
+    """The shape of one of those."""
+    key: str
+    """The name of one of those, with {} for its place along each axis."""
+
+    def files_of(self, axis: int, start: int, stop: int) -> Iterator[str]:
+        places = [range(-(-side // step)) for side, step in zip(self.shape, self.grid, strict=True)]
+        places[axis] = range(start // self.grid[axis], -(-stop // self.grid[axis]))
+        folder = self.file / self.variable if self.variable else self.file
+        chunks = (self.key.format(*place) for place in product(*places))
+        return ((folder / name).url for name in ("zarr.json", ".zarray", ".zattrs", *chunks))
 
     def files(self) -> tuple[str, ...]:
         folder = self.file / self.variable if self.variable else self.file
@@ -134,4 +146,6 @@ def _describe(folder: Location, name: str, node: Any) -> ZarrArray:
     codecs = [metadata.get(key) for key in ("codecs", "filters", "compressor")]
     objects = _count_chunks(node.shape, node.shards or node.chunks)
     pickled = "pickle" in repr(codecs).lower()
-    return ZarrArray(folder, name, node.shape, node.dtype, node.chunks, objects, pickled=pickled)
+    key = node.metadata.encode_chunk_key((0,) * node.ndim).replace("0", "{}")
+    layout = node.shape, node.dtype, node.chunks, objects, node.shards or node.chunks, key
+    return ZarrArray(folder, name, *layout, pickled=pickled)

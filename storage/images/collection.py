@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from patchyard.storage.verified import Hashes
+
 
 class Batch(Protocol):
     """Some consecutive images. It holds no pixels, and can be sent to a worker."""
@@ -19,7 +21,7 @@ class Batch(Protocol):
 
 
 class Reader(Protocol):
-    def batch(self, start: int, stop: int, colour: bool) -> Batch: ...
+    def batch(self, start: int, stop: int, colour: bool, hashes: Hashes | None) -> Batch: ...
 
 
 class Skipped(NamedTuple):
@@ -54,10 +56,12 @@ class Collection:
     """(n, points, 2): x and y in pixels of the source image."""
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     credit: str = ""
+    hashes: Hashes | None = field(default=None, repr=False)
+    """What `files` must hold when a batch is read."""
 
     def __len__(self) -> int:
         return len(self.names)
 
     def batch(self, start: int, stop: int, *, colour: bool = False) -> Batch:
         """With `colour`, a grey image comes as three equal channels."""
-        return self.reader.batch(start, min(stop, len(self)), colour)
+        return self.reader.batch(start, min(stop, len(self)), colour, self.hashes)

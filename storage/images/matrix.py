@@ -19,6 +19,7 @@ from patchyard.storage.images.labels import read_label_array
 from patchyard.storage.listing import find_file, natural
 from patchyard.storage.names import NameIndex
 from patchyard.storage.problems import Problems, quoted, some
+from patchyard.storage.verified import Hashes
 from patchyard.studies.errors import InputError
 
 _INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index|row", re.IGNORECASE)
@@ -33,6 +34,8 @@ class Matrix:
     files: tuple[str, ...] = ()
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The arrays or columns beside it that could name its rows."""
+    hashes: Hashes | None = None
+    """What `files` must hold when a batch is read."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,7 +47,7 @@ class Matrix:
 
     @property
     def reading(self) -> dict[str, Any]:
-        return {"kind": "matrix", "variable": self.array.variable}
+        return {"kind": "matrix", **self.array.header}
 
     @property
     def seekable(self) -> bool:
@@ -55,7 +58,8 @@ class Matrix:
         return 2 * self.array.held_bytes(0) + 8 * self.shape[1]
 
     def batch(self, start: int, stop: int) -> "Matrix":
-        return Matrix(self.array, self.rows[start:stop])
+        rows = self.rows[start:stop]
+        return Matrix(self.array.verified(self.hashes, 0, rows.start, rows.stop), rows)
 
     def read(self) -> Iterator[NDArray[np.float32]]:
         items = self.array.items(0, self.rows.start, self.rows.stop)

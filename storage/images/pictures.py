@@ -18,6 +18,7 @@ from patchyard.storage.listing import suffix
 from patchyard.storage.locations import Location
 from patchyard.storage.names import PICTURE_SUFFIXES
 from patchyard.storage.problems import decoding
+from patchyard.storage.verified import Hashes, Verified
 from patchyard.studies.errors import InputError
 
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
@@ -35,8 +36,11 @@ class Pictures:
     names: tuple[str, ...]
     colour: bool = False
 
-    def batch(self, start: int, stop: int, colour: bool) -> "Pictures":
-        return Pictures(self.folder, self.names[start:stop], colour)
+    def batch(self, start: int, stop: int, colour: bool, hashes: Hashes | None) -> "Pictures":
+        folder, names = self.folder, self.names[start:stop]
+        if hashes is not None:
+            folder = Verified.of(folder, hashes, ((folder / name).url for name in names))
+        return Pictures(folder, names, colour)
 
     def read(self) -> Iterator[NDArray[Any]]:
         return (read_picture(self.folder / name, self.colour) for name in self.names)

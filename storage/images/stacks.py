@@ -13,6 +13,7 @@ from patchyard.storage.arrays import FileArray
 from patchyard.storage.images.collection import Collection
 from patchyard.storage.images.grey import to_colour, to_grey
 from patchyard.storage.problems import Problems
+from patchyard.storage.verified import Hashes
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 
@@ -34,8 +35,9 @@ class ArrayImages:
     stop: int = 0
     colour: bool = False
 
-    def batch(self, start: int, stop: int, colour: bool) -> "ArrayImages":
-        return replace(self, start=start, stop=stop, colour=colour)
+    def batch(self, start: int, stop: int, colour: bool, hashes: Hashes | None) -> "ArrayImages":
+        array = self.array.verified(hashes, self.axis, start, stop)
+        return replace(self, array=array, start=start, stop=stop, colour=colour)
 
     def read(self) -> Iterator[NDArray[Any]]:
         levels = to_colour if self.colour else to_grey
@@ -63,7 +65,7 @@ def open_stack(array: FileArray, source: ImageSource, count: int | None) -> Coll
     array.check_numeric(layout.axis)
     array.check_chunks(source.blank_chunks)
     images = array.shape[layout.axis]
-    reading = {"kind": "array", "variable": array.variable}
+    reading = {"kind": "array", **array.header}
     return Collection(
         names=tuple(map(str, range(images))),
         shapes=np.broadcast_to(np.array([layout.height, layout.width], np.int64), (images, 2)),

@@ -2,8 +2,7 @@
 
 A group's definition is nested JSON tables of all that decides its results, with inputs as hashes of
 their content. A study extends a group if it only adds to tables of `members`, such as the shots.
-Any other key is a setting. One that a definition lacks is off: None, False or empty. So a release
-that adds a setting defines its old behaviour as off, and earlier stores still match.
+Any other key is a setting.
 """
 
 import json
@@ -18,6 +17,10 @@ CONTENT = "content"  # a key whose value is a hash
 
 # What each later version of a kind of group's own code puts right. The first version is 1.
 CORRECTIONS = {
+    "recognition": [
+        "the stored intervals were over splits alone, and copies of an image, or by default its "
+        "group, could be in both training and test"
+    ],
     "observers": [
         "differences between subjects entered its correlations, ceilings and binned figures, and "
         "intervals could leave their range"
@@ -49,11 +52,13 @@ def missed_corrections(path: str, old: Mapping[str, Any]) -> list[str]:
     return CORRECTIONS.get(path.partition("/")[0], [])[old.get(CODE, {}).get(name, 1) - 1 :]
 
 
-def changed_code(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """The kinds of code that differ. With no versions, a definition is release 1.0.0's: all 1."""
-    now = new.get(CODE, {})
-    before = old.get(CODE, dict.fromkeys(now, 1))
-    return [kind for kind, version in now.items() if before.get(kind, version) != version]
+def other_code(path: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """How the code that made a group differs from that of `new`, or nothing if it is the same."""
+    before = old.get(CODE, dict.fromkeys(new[CODE], 1))  # the first release recorded no versions
+    changed = [kind for kind, version in new[CODE].items() if before.get(kind, version) != version]
+    if changed and (missed := missed_corrections(path, old)):
+        return "; ".join(missed)
+    return f"the code for {', '.join(changed)} has changed" if changed else ""
 
 
 def differences(
@@ -64,8 +69,6 @@ def differences(
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
         if (not listed and key in (NOTES, CODE)) or str(after).startswith(UNHASHED):
-            continue
-        if not (before or after) and (key not in old or key not in new):
             continue
         if key not in new:
             yield f"{place} {key} would be dropped", True

@@ -39,8 +39,6 @@ class Layout:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     extra: Mapping[str, Variable] = field(default_factory=dict)
     """Variables that the study names, such as swept settings."""
-    place: tuple[str, ...] = ()
-    """The section of the study that asks for it; empty for the whole study."""
 
     @cached_property
     def variables(self) -> dict[str, Variable]:

@@ -12,11 +12,11 @@ from patchyard.storage.results.damage import damaged_groups
 from patchyard.storage.results.definitions import (
     NOTES,
     as_stored,
-    changed_code,
     differences,
     members,
+    other_code,
 )
-from patchyard.storage.results.groups import RELEASE, Group, Layout
+from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.results.reading import current, root_attributes
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
@@ -48,15 +48,21 @@ def refuse_loss(store: Location, layouts: Sequence[Layout], *, overwrite: bool) 
         held = stored_definitions(current(store), complete=True)
         results = {path: held[path] for path in held if not path.startswith(_DESCRIPTIVE)}
         wanted = members({layout.path: layout.definition for layout in layouts})
-        if lost := [text for text, loss in differences(results, wanted, " ") if loss]:
-            more = [f"  and {len(lost) - _LISTED} more"] if len(lost) > _LISTED else []
-            lines = [
-                f"{store} holds results that this study would change or drop:",
-                *lost[:_LISTED],
-                *more,
-                "Give another --store, or --overwrite to replace them.",
-            ]
-            raise InputError("\n".join(lines))
+        outdated = [
+            f"  {path}: {how}"
+            for path in results
+            if path in wanted and (how := other_code(path, results[path], wanted[path]))
+        ]
+        _refuse(f"{store} holds results of code that has been corrected since:", outdated)
+        lost = [text for text, loss in differences(results, wanted, " ") if loss]
+        _refuse(f"{store} holds results that this study would change or drop:", lost)
+
+
+def _refuse(heading: str, lines: list[str]) -> None:
+    if lines:
+        more = [f"  and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
+        remedy = "Give another --store, or --overwrite to replace them."
+        raise InputError("\n".join([heading, *lines[:_LISTED], *more, remedy]))
 
 
 @dataclass(frozen=True)
@@ -64,44 +70,30 @@ class Holdings:
     kept: frozenset[str] = frozenset()
     """The groups that stay as they are. Until the inputs are hashed, that is a hope."""
     notices: Sequence[str] = ()
-    """What the user should know of groups that are damaged, or were made by other code."""
+    """What the user should know of groups that are damaged."""
 
 
-def holdings(store: Location, layouts: Sequence[Layout], study: Study) -> Holdings:
-    store, kept, notices = current(store), set(), []
+def holdings(store: Location, layouts: Sequence[Layout]) -> Holdings:
+    store, kept = current(store), set()
     if (root := root_attributes(store)) is None:
         return Holdings()
     held, damaged = stored_definitions(store, complete=True), damaged_groups(store, root)
-    notices += [f"{path}: {why}, so it is computed again." for path, why in damaged.items()]
     for layout in layouts:
-        if (old := held.get(path := layout.path)) is None:
+        path, new = layout.path, layout.definition
+        if (old := held.get(path)) is None or path in damaged or other_code(path, old, new):
             continue
-        new = layout.definition
-        if Group(store, path).attrs["release"] == RELEASE:
-            same_notes = old.get(NOTES) == as_stored(new.get(NOTES))
-        else:  # each release takes its own notes, so the study must say whether they changed
-            same_notes = is_same_study(root["study"], study, layout.place)
-        stays = same_notes and path not in damaged and not any(differences(old, new, path))
-        if stays:
+        if old.get(NOTES) == as_stored(new.get(NOTES)) and not any(differences(old, new, path)):
             kept.add(path)
-        if code := ", ".join(changed_code(old, new)):
-            notices.append(
-                f"{path} stays as other code computed it ({code}). --overwrite computes it again."
-                if stays
-                else f"{path} was computed by other code ({code}). All of its figures are computed "
-                "again, so that old and corrected ones do not mix."
-            )
+    notices = [f"{path}: {why}, so it is computed again." for path, why in damaged.items()]
     return Holdings(frozenset(kept), notices)
 
 
-def is_same_study(stored: str, study: Study, place: Sequence[str] = ()) -> bool:
-    """Whether a store's study says the same at this place, wherever its files now are."""
+def is_same_study(stored: str, study: Study) -> bool:
+    """Whether a store's study says the same, wherever its files now are."""
     try:
         both = [each.model_dump() for each in (Study.model_validate_json(stored), study)]
     except ValidationError:
         return False
-    for key in place:
-        both = [table.get(key, {}) for table in both]
     return [*_settings(both[0])] == [*_settings(both[1])]
 
 

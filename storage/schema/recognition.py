@@ -37,8 +37,14 @@ OF_A_MODEL = {
 SUMMARIES = _with_intervals(
     {
         "mean_error": ("metric features classifier shots", "averaged over splits"),
-        "overall_error": ("metric features classifier", "averaged over splits and shots"),
-        "lead": ("metric features classifier", "that, less the best model's"),
+        "overall_error": (
+            "metric features classifier",
+            "that, over shots too; the intervals hold together",
+        ),
+        "lead": (
+            "metric features classifier",
+            "that, less the best model's; they hold for all pairs",
+        ),
         "difference": ("metric features baseline classifier shots", "less the baseline's"),
         "overall_difference": ("metric features baseline classifier", "that, averaged over shots"),
     }
@@ -48,7 +54,9 @@ RECOGNITION = Schema(
     "recognition/<name>",
     "Few-shot error over splits. Each swept setting is a coordinate along `features`. An episode "
     "is a split, with `episode_test` and `episode_prediction` in place of `prediction`. "
-    "Attributes: `split_by`, `uneven`, and `ways` and `queries`, which are 0 without episodes.",
+    "Attributes: `split_by`; `uneven`; `ways` and `queries`, which are 0 without episodes; "
+    "`repeats`, the images left out as copies; and `crossing`, the test images whose cluster a "
+    "published split or given episode trains on.",
     {
         "features": Variable("features", "str", "representation"),
         "classifier": Variable("classifier", "str", "classifier"),
@@ -57,7 +65,9 @@ RECOGNITION = Schema(
         "class": Variable("class", "str", "label"),
         "image": Variable("image", "str", "image of the dataset that splits draw from"),
         "test_image": Variable("test_image", "str", "image of the test set, or of the dataset"),
-        "group": Variable("image", "str", "its group, with split_by = group"),
+        "group": Variable("image", "str", "its group, if splits keep groups together"),
+        "cluster": Variable("image", "int32", "a number that its copies share, and its group"),
+        "test_cluster": Variable("test_image", "int32", "the same, in the same numbers"),
         **OF_A_MODEL,
         "train": Variable("shots split example", "int32", "training images, as indices of `image`"),
         "prediction": Variable(

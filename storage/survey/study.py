@@ -129,7 +129,6 @@ def _recognition(datasets: dict[str, FoundDataset]) -> Iterator[Proposal]:
         if len(sizes) > 1 and (fewest := min(sizes.values())) > 1:
             yield (draft := Proposal(f"recognition.{name}"))
             draft.set("dataset", name)
-            draft.set("classifiers", ["ridge-cv"])
             shots = [shots for shots in (1, 2, 5, 10) if shots < fewest]
             draft.set("shots", shots, f"the smallest class has {fewest:,} images")
             draft.set("splits", 20)

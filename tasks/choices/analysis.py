@@ -18,6 +18,7 @@ from patchyard.tasks.choices.design import ChoiceDesign, plan_design
 from patchyard.tasks.choices.fits import Fitting, FoldFits
 from patchyard.tasks.choices.sources import Sources
 from patchyard.tasks.choices.trials import plan_trials
+from patchyard.tasks.inputs import copies
 from patchyard.tasks.inputs.images import Images, plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage
@@ -59,8 +60,9 @@ class ChoiceAnalysis:
 def plan_analysis(planner: Planner, place: str, section: Choices) -> ChoiceAnalysis:
     study, dataset = planner.study, section.dataset
     images = plan_images(planner, dataset) if dataset else None
-    collection = images.collection if images else None
-    design = planner.opened(place, lambda: plan_design(place, section, collection, study.seed))
+    collection = copies.with_copies_grouped(planner, images) if images else None
+    key = place, collection and collection.groups
+    design = planner.opened(key, lambda: plan_design(place, section, collection, study.seed))
     names = study.select(section.features) if dataset else []
     readouts = _readouts(place, section, design)
     count = (len(names) + len(design.saved)) * len(readouts)
@@ -148,13 +150,12 @@ def _trained(
     observed, teacher = design.observed, plan_images(planner, section.train, section.dataset)
     own, collection = plan_images(planner, section.dataset), teacher.collection
     labels = coded(pd.Series(collection.labels or [None] * len(teacher)), observed.classes)[1]
-    groups = pd.factorize(np.array(collection.groups or range(len(teacher))))[0]
-    if collection.files == own.collection.files and collection.names == own.collection.names:
-        labels = np.where(np.isin(groups, groups[observed.rows]), -1, labels)
+    groups, shown = np.split(copies.clusters(planner, teacher, own), [len(teacher)])
+    labels = np.where(np.isin(groups, shown[observed.rows]), -1, labels)
     if lacking := [observed.classes[code] for code in design.truths if code not in labels]:
         raise InputError(
             f"{place}.train: datasets.{section.train} has no image of {some(lacking)} that is not "
-            'a stimulus. Check its "labels", or name another dataset.'
+            'a stimulus, or in the group of one. Check its "labels", or name another dataset.'
         )
     encodings = [
         plan_encoding(planner, section.train, features, section.dataset),

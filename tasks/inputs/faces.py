@@ -67,7 +67,7 @@ def plan_alignment(planner: Planner, name: str) -> Alignment:
         len(rows) * _seconds(collection),
         _memory(collection),
     )
-    stage = planner.stage("template", 1, [], content, landmarks).doing("align faces", [unit])
+    stage = planner.stage("template", 2, [], content, landmarks).doing("align faces", [unit])
     return Alignment(name, _count(collection), stage)
 
 
@@ -83,7 +83,7 @@ def plan_preparation(
     run = rows * (1 if collection.seekable else -(-count // (rows * _PASSES)))
     content = planner.content(collection.files, collection.reading)
     identity = content, landmarks, shape, dataset.blur, rows, run
-    stage = planner.stage("faces", 2, [alignment.stage], *identity)
+    stage = planner.stage("faces", 3, [alignment.stage], *identity)
     entry = stage.entry
     points = None
     if landmarks is not None:

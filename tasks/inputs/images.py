@@ -131,7 +131,7 @@ def _decoded(
     seconds = channels * decoding_seconds(collection)
     rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
     steps = shape, dataset.fit, dataset.blur, dataset.recentre, dataset.levels, colour
-    stage = planner.stage("images", 1, [], definition["images"], steps, rows, collection.seekable)
+    stage = planner.stage("images", 2, [], definition["images"], steps, rows, collection.seekable)
     array = stage.entry.array("images", (len(collection), *shape, *[3] * colour), rows)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
     largest = int(collection.shapes.prod(axis=1).max())

@@ -12,6 +12,7 @@ from patchyard.storage.schema.answers import why_dropped
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
 from patchyard.tasks.answers.stored import Names
+from patchyard.tasks.inputs.copies import with_copies_grouped
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.observers.behaviour import write_summary
 from patchyard.tasks.observers.design import plan_design
@@ -49,8 +50,9 @@ def plan_observers(planner: Planner, name: str, section: Observers) -> list[Outp
 def _analysis(planner: Planner, place: str, section: Observers) -> Analysis:
     study, dataset = planner.study, section.dataset
     images = plan_images(planner, dataset) if dataset else None
-    collection = images.collection if images else None
-    design = planner.opened(place, lambda: plan_design(place, section, collection, study.seed))
+    collection = with_copies_grouped(planner, images) if images else None
+    key = place, collection and collection.groups
+    design = planner.opened(key, lambda: plan_design(place, section, collection, study.seed))
     kept = None
     if design.answers is not None:
         kept = plan_answers(planner, design.answers, len(design.subjects))

@@ -1,15 +1,15 @@
 """What every part of a plan draws on: the study, its opened inputs and their hashes."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
-from patchyard.storage.cache import cache_entry, fingerprint
+from patchyard.storage.cache import Array, cache_entry, fingerprint
 from patchyard.storage.images import Collection, open_collection
-from patchyard.storage.listing import listed
 from patchyard.storage.locations import Location, locate
 from patchyard.storage.results.definitions import UNHASHED
 from patchyard.storage.results.groups import RELEASE
+from patchyard.storage.verified import Hashes
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
@@ -27,41 +27,45 @@ def places(study: Study, store: str | None, cache: str | None) -> tuple[Location
     return results, cached
 
 
-def hash_files(urls: Sequence[str]) -> dict[str, str]:
-    """The SHA-256 of each file."""
-    hashes = {}
-    for url in urls:
-        try:
-            with listed(url).open() as file:
-                hashes[url] = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
-        except FileNotFoundError:
-            raise InputError(
-                f"{url} is not there for the workers. Keep inputs on storage that they all see."
-            ) from None
-    return hashes
-
-
 class Planner:
     """A study is planned twice by the same code.
 
     The first plan reads headers and tables, to check and cost the study before any server starts;
-    its hashes are stand-ins. Workers then hash `files`, and the second plan has the real keys.
+    its hashes are stand-ins, and it takes no image for a copy. Workers then hash `files` and the
+    pixels of the datasets that are `compared`, and the second plan has the real keys and splits.
     """
 
     def __init__(self, study: Study, cache: Location) -> None:
         self.study, self.cache = study, cache
         self.files: dict[str, None] = {}
-        self._hashes: Mapping[str, str] | None = None
+        self.compared: dict[str, None] = {}
+        """The datasets whose copies the plan must know."""
+        self._digests: Mapping[str, Array] = {}
+        self.hashes: Hashes | None = None
         self._opened: dict[Hashable, Any] = {}
         self._planned: dict[Hashable, Any] = {}
 
     @property
     def hashed(self) -> bool:
-        return self._hashes is not None
+        return self.hashes is not None
 
-    def use_hashes(self, hashes: Mapping[str, str]) -> None:
-        self._hashes = hashes
+    def use_hashes(self, hashes: Hashes) -> None:
+        self.hashes = hashes
         self._planned.clear()
+
+    def use_digests(self, digests: Mapping[str, Array]) -> None:
+        self._digests = digests
+        self._planned.clear()
+
+    def digests_of(self, dataset: str) -> Array | None:
+        """A hash of each image's pixels, or None until it is known."""
+        self.compared[dataset] = None
+        return self._digests.get(dataset)
+
+    @property
+    def ready(self) -> bool:
+        """Whether a plan has no stand-in, and may be run."""
+        return self.hashed and self.compared.keys() <= self._digests.keys()
 
     def opened(self, key: Hashable, read: Callable[[], T]) -> T:
         """Read an input once for both plans."""
@@ -72,14 +76,17 @@ class Planner:
         return cast(T, _once(self._planned, key, plan))
 
     def collection(self, source: ImageSource) -> Collection:
-        return self.opened(source.model_dump_json(), lambda: open_collection(source))
+        """Once the inputs are hashed, its batches refuse any other bytes."""
+        key = source.model_dump_json()
+        opened = self.opened(key, lambda: open_collection(source))
+        return self.planned(key, lambda: replace(opened, hashes=self.hashes))
 
     def content(self, files: Sequence[str], reading: Any = None) -> str:
         """One hash for the bytes of these files, in order, and the way that they are read."""
-        if self._hashes is None:
+        if self.hashes is None:
             self.files.update(dict.fromkeys(files))
             return UNHASHED + fingerprint(files, reading)
-        return fingerprint([self._hashes[url] for url in files], reading)
+        return fingerprint([self.hashes[url].sha256 for url in files], reading)
 
     def stage(self, kind: str, version: int, needs: Sequence[Stage], *identity: Any) -> Stage:
         """A stage that reads `needs`, and so has a key that follows from theirs.

@@ -33,19 +33,25 @@ class CachedModel:
 
 
 def plan_model(
-    planner: Planner, encoding: Encoding, classifier: str, targets: Array, groups: Array
+    planner: Planner,
+    encoding: Encoding,
+    classifier: str,
+    targets: Array,
+    groups: Array,
+    copies: Array,
 ) -> tuple[CachedModel, Stage]:
+    """`groups` and `copies` number the images; the first keeps copies together too."""
     images, count = np.arange(len(targets)), int(targets.max()) + 1
     if not spans_groups(targets, groups):  # as where the person shown is both class and group
-        groups = images
+        groups = copies
     folds, scored = deal_folds(targets, groups, planner.study.seed)
     features = keep_features(planner, encoding, images, encoding.views)
-    stage = planner.stage("models", 1, [features.stage], classifier, targets, groups, folds, scored)
+    stage = planner.stage("models", 2, [features.stage], classifier, targets, groups, folds, scored)
     weights = stage.entry.array("weights", (1, 1, count, encoding.width + 1), 1)
     model, vectors = CachedModel(classifier, weights, int(scored.sum())), len(features.array)
     seconds, memory = folding_cost(vectors, count, encoding.width)
     seconds += fit_seconds(classifier, vectors)
-    seconds += len(set(folds[scored])) * fit_seconds(classifier.removesuffix("-cv"), vectors)
+    seconds += len(set(folds[scored])) * fit_seconds(classifier, vectors)
     run = partial(_fit, features.array, targets, groups, folds, scored, model)
     return model, stage.doing("fit classifiers", [Unit(run, seconds, memory)], [weights])
 
@@ -81,6 +87,6 @@ def _fit(
     vectors.fold(np.vstack([fitted.dual.T, fitted.centre]), folded)
     folded[:-1, -1] = fitted.bias
     model.weights.write(0, folded[None, None, :-1])
-    held, predicted = held_out_scores(name, vectors.gram, targets, folds, scored, fitted.penalty)
+    held, predicted = held_out_scores(name, vectors.gram, targets, folds, scored, groups)
     error = held_out_error(predicted, targets, groups)
     return {"centre": folded[-1, :-1], "held": held, "error": error, "penalty": fitted.penalty}

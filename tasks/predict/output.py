@@ -12,12 +12,13 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.recognition import NO_CLASS, PREDICTIONS
 from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Predict
+from patchyard.tasks.inputs.copies import clusters
 from patchyard.tasks.inputs.images import plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, Output, Unit
 from patchyard.tasks.predict.fitting import CachedModel, check_rate, plan_model
 from patchyard.tasks.predict.recipe import recipe_text, state_text
-from patchyard.tasks.recognition.design import class_indices, group_indices, matched_encodings
+from patchyard.tasks.recognition.design import class_indices, matched_encodings
 from patchyard.tasks.recognition.folding import scoring_units
 from patchyard.tasks.representations.encoding import Encoder
 from patchyard.tasks.representations.states import Packed
@@ -32,7 +33,8 @@ def plan_predictions(planner: Planner, name: str, section: Predict) -> list[Outp
     images = plan_images(planner, section.dataset, like=section.train)
     classes, targets = class_indices(train, place)
     trained, tested = matched_encodings(planner, features, train, images, place)
-    model, fitting = plan_model(planner, trained, section.classifier, targets, group_indices(train))
+    together = clusters(planner, train), clusters(planner, train, by_group=False)
+    model, fitting = plan_model(planner, trained, section.classifier, targets, *together)
     if section.reject:
         check_rate(section.reject, model.held_out, classes, f"{place}.reject")
     label = partial(_label, model, section.reject, classes)

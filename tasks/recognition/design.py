@@ -1,7 +1,6 @@
-"""What every way of fitting shares: classes, groups, comparable features, and outcomes."""
+"""What every way of fitting shares: classes, comparable features, and outcomes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,14 +15,8 @@ from patchyard.tasks.planning.units import Stage
 from patchyard.tasks.representations.encoding import Encoding
 from patchyard.tasks.representations.plan import plan_encoding
 
-
-@dataclass(frozen=True)
-class Predictions:
-    """The predictions of one representation, wherever they were computed."""
-
-    needs: Sequence[Stage]
-    read: Mapping[tuple[str, int], Callable[[], Outcome]]
-    """By classifier and shots."""
+Predictions = dict[tuple[str, int], tuple[Sequence[Stage], Callable[[], Outcome]]]
+"""One representation's by classifier and shots: the stages that make them, and their reader."""
 
 
 def read_outcome(entry: Entry, units: int, prefix: str = "") -> Outcome:
@@ -46,13 +39,6 @@ def view_rows(images: Array, views: int) -> Array:
     """The rows of kept features that hold every view of these images (..., image)."""
     rows: Array = images[..., None] * views + np.arange(views)
     return rows.reshape(*images.shape[:-1], -1)
-
-
-def group_indices(images: Images) -> Array:
-    """Each image's group. Without groups, each image is its own."""
-    if images.collection.groups is None:
-        return np.arange(len(images))
-    return np.unique(images.collection.groups, return_inverse=True)[1]
 
 
 def class_indices(images: Images, place: str) -> tuple[list[str], Array]:

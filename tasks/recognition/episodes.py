@@ -50,14 +50,13 @@ def fit_episodes(
         gram = plan_gram(planner, kept)
     needs = [gram.stage] if gram else [kept.stage, kept_tests.stage]
     arrays = [gram.array] if gram else [kept.array, kept_tests.array]
-    groups = np.arange(len(splits.targets)) if splits.groups is None else splits.groups
 
-    stages, read = [], {}
+    found: Predictions = {}
     for shots, train, test in zip(splits.train, examples, queries, strict=True):
         episodes = _Episodes(
             _each(train, np.searchsorted(used, train)),
             _each(train, splits.targets[train]),
-            _each(train, groups[train]),
+            _each(train, splits.clusters[train]),
             _each(test, np.searchsorted(used_tests, test)),
             _each(test, splits.truth[test]),
         )
@@ -78,10 +77,10 @@ def fit_episodes(
         parts = [_Episodes(*(each[part] for each in episodes)) for part in slices(len(train), size)]
         units = [Unit(partial(run, part), seconds * len(part.train), memory) for part in parts]
         stage = planner.stage("episodes", 1, needs, names, episodes, size)
-        stages.append(stage.doing("classify episodes", units, (), 5 * len(names) * test.size))
+        stage = stage.doing("classify episodes", units, (), 5 * len(names) * test.size)
         for name in names:
-            read[name, shots] = partial(read_outcome, stage.entry, len(units), f"{name} ")
-    return Predictions(stages, read)
+            found[name, shots] = [stage], partial(read_outcome, stage.entry, len(units), f"{name} ")
+    return found
 
 
 def _used(rows: Sequence[Array]) -> Array:

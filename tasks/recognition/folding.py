@@ -65,7 +65,7 @@ def plan_weights(
     seconds, memory = folding_cost(vectors, outputs, encoding.width)
     for name, shots in models:
         seconds += fit_seconds(name, train[shots].shape[1] * encoding.views)
-    encoding = encoding.of_rows(used)
+    encoding = encoding.of_rows(used, encoding.views)
     encoding_one = vectors * encoding.seconds
     features: CachedArray | Unkept
     if (
@@ -125,7 +125,7 @@ def scoring_units(
 def fit_by_folding(
     planner: Planner, fitted: Encoding, tested: Encoding, splits: Splits, classifiers: Sequence[str]
 ) -> Predictions:
-    groups = np.arange(len(splits.targets)) if splits.groups is None else splits.groups
+    groups = splits.clusters
     weights = plan_weights(planner, fitted, splits.targets, groups, splits.train, classifiers)
     test = partial(_test, weights.array)
     size, units = scoring_units(
@@ -134,11 +134,11 @@ def fit_by_folding(
     stage = planner.stage("tests", 1, [weights.stage, tested.stage], splits.truth, size)
     kept = 5 * len(splits) * len(weights.models) * len(splits.truth)
     stage = stage.doing("classify test images", units, (), kept)
-    read = {
-        model: partial(_read, stage.entry, len(units), weights.array, index)
+    read = partial(_read, stage.entry, len(units), weights.array)
+    return {
+        model: ([stage, weights.stage], partial(read, index))
         for index, model in enumerate(weights.models)
     }
-    return Predictions([stage, weights.stage], read)
 
 
 class TrainingVectors:

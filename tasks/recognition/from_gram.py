@@ -22,9 +22,9 @@ def fit_from_gram(
     planner: Planner, encoding: Encoding, splits: Splits, classifiers: Sequence[str]
 ) -> Predictions:
     rows, views = np.arange(len(splits.targets)), encoding.views
-    groups = rows if splits.groups is None else splits.groups
+    groups = splits.clusters
     gram = plan_gram(planner, keep_features(planner, encoding, rows, views))
-    stages, read = [], {}
+    found: Predictions = {}
     for classifier in classifiers:
         for shots, train in splits.train.items():
             seconds = fit_seconds(classifier, train.shape[1] * views)
@@ -36,9 +36,9 @@ def fit_from_gram(
                 Unit(partial(fit, train[part]), seconds * len(train[part]), 8 * gram.array.nbytes)
                 for part in slices(len(train), size)
             ]
-            stages.append(stage.doing("fit classifiers", units, (), 5 * len(train) * len(rows)))
-            read[classifier, shots] = partial(read_outcome, stage.entry, len(units))
-    return Predictions(stages, read)
+            stage = stage.doing("fit classifiers", units, (), 5 * len(train) * len(rows))
+            found[classifier, shots] = [stage], partial(read_outcome, stage.entry, len(units))
+    return found
 
 
 def _fit(

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.storage.cache import Array
+from patchyard.storage.cache import Array, Entry
+from patchyard.storage.plurals import counted
 from patchyard.storage.results.definitions import NOTES, members
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema.recognition import METRICS, OF_A_MODEL, RECOGNITION, SUMMARIES
@@ -19,19 +20,19 @@ from patchyard.tasks.recognition.episodes import fit_episodes
 from patchyard.tasks.recognition.folding import fit_by_folding
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS, fit_from_gram
 from patchyard.tasks.recognition.splits import Splits, plan_splits
-from patchyard.tasks.recognition.writing import MOST_CONFUSED, write_model, write_summaries
+from patchyard.tasks.recognition.writing import MOST_CONFUSED, plan_model, write_comparisons
 from patchyard.tasks.representations.plan import sweep_coordinates
 
 
 def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[Output]:
     place, study = f"recognition.{name}", planner.study
-    splits = planner.opened(place, lambda: plan_splits(planner, place, section))
+    splits = plan_splits(planner, place, section)
     images = plan_images(planner, section.dataset)
     test = plan_images(planner, section.test or section.dataset)
     names, classifiers = study.select(section.features), section.classifiers
-    size = max([rows.size for rows in splits.test.values()], default=len(splits) * len(test))
     needs: list[Stage] = []
     writers, definitions = [], {}
+    scored: list[list[list[Entry]]] = [[] for _ in names]
     for index, features in enumerate(names):
         trained, tested = matched_encodings(planner, features, images, test, place)
         definitions[features] = {**trained.definition}
@@ -43,15 +44,16 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
             fitted = fit_by_folding(planner, trained, tested, splits, classifiers)
         else:
             fitted = fit_from_gram(planner, trained, splits, classifiers)
-        needs += fitted.needs
         for column, classifier in enumerate(classifiers):
-            reads = [fitted.read[classifier, shots] for shots in splits.train]
             cell = {"features": index, "classifier": column}
-            run = partial(write_model, reads, len(splits.classes), cell)
-            writers.append(Unit(run, len(reads) * (0.03 + 8e-8 * size), 32 * size))
+            stages, writer = plan_model(planner, splits, fitted, classifier, cell)
+            needs += [*stages, *(source for stage in stages for source in stage.needs)]
+            scored[index].append([stage.entry for stage in stages])
+            writers.append(writer)
 
     swept, extra = sweep_coordinates(planner, names)
-    noted = section.model_dump(mode="json", exclude={"ways", "queries", "episodes", "split_by"})
+    noted = section.model_dump(mode="json", exclude={"episodes"})
+    split_by = "group" if splits.by_group else "image"
     definition = {
         "dataset": images.definition,
         "test": test.definition if section.test else None,
@@ -59,7 +61,7 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
         "classifier": members(classifiers),
         "shots": members(list(splits.train)),
         "splits": splits.definition,
-        **({} if splits.groups is None else {"split_by": "group"}),
+        "split_by": split_by,
         NOTES: [noted, names, list(swept)],
     }
     known, pending = _variables(splits, images, test)
@@ -70,7 +72,9 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
         "test": section.test or "",
         "published_splits": section.splits == "published",
         "splits": len(splits),
-        "split_by": section.split_by or "image",
+        "split_by": split_by,
+        "repeats": splits.repeats,
+        "crossing": splits.crossing,
         "uneven": splits.uneven,
         **{key: splits.sizes.get(key, 0) for key in ("ways", "queries")},
     }
@@ -78,8 +82,10 @@ def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[
         f"recognition/{name}", RECOGNITION, definition, known, pending, attrs=attrs, extra=extra
     )
     description = _told(section, splits), f"{', '.join(names)}; with {' and '.join(classifiers)}"
-    steps = {"store errors": writers, "compare models": [Unit(write_summaries)]}
-    return [Output(layout, steps, needs, description)]
+    effects = len(writers) * len(splits.train) * (3 * len(splits) + 3 * len(test))
+    seconds = 0.05 + 1e-3 * len(needs) + 5e-8 * effects * len(names)
+    writers.append(Unit(partial(write_comparisons, scored), seconds, 40 * effects))
+    return [Output(layout, {"store errors": writers}, needs, description)]
 
 
 def _told(section: Recognition, splits: Splits) -> str:
@@ -89,7 +95,13 @@ def _told(section: Recognition, splits: Splits) -> str:
         kind = f"{'given' if splits.names else 'random'} {splits.sizes['ways']}-way episodes"
         tested = f"{splits.sizes['queries']} of each class from {tested}"
     told = f"{len(splits)} {kind} of {section.dataset} at {shots} shots, tested on {tested}"
-    return told if splits.groups is None else f"{told}, with no group on both sides"
+    if splits.crossing:
+        return f"{told}; {counted(splits.crossing, 'test images')} with their like in training"
+    if splits.by_group:
+        told += ", with no group on both sides"
+    if splits.repeats:
+        told += f"; {counted(splits.repeats, 'repeats')} of an image left out"
+    return told
 
 
 def _variables(
@@ -104,9 +116,11 @@ def _variables(
         "image": images.collection.names,
         "test_image": test.collection.names,
         "truth": splits.truth,
+        "cluster": splits.clusters,
+        "test_cluster": splits.test_clusters,
         "train": _padded(list(splits.train.values())),
     }
-    if splits.groups is not None:
+    if splits.by_group and images.collection.groups:
         known["group"] = images.collection.groups
     if splits.names:
         known["episode"] = splits.names

@@ -42,15 +42,21 @@ def join(
 ) -> Encoding:
     packed = replace(Packed.of(settings, scales), parts=tuple(part.packed for part in parts))
     definitions = {str(index): part.definition for index, part in enumerate(parts)}
+
+    def only(rows: Array, views: int) -> Encoding:
+        narrowed = [part.of_rows(rows, min(views, part.views)) for part in parts]
+        return join(planner, settings, narrowed, scales)
+
+    needs, views = [scales, *(part.stage for part in parts)], [part.views for part in parts]
     return Encoding(
         partial(_encode, packed, [(part.encode, part.views) for part in parts]),
         sum(part.width for part in parts),
         sum(part.seconds for part in parts),
-        planner.stage("encoding", 1, [scales, *(part.stage for part in parts)]),
-        {"type": settings.type, "parts": len(parts), "of": definitions},
+        planner.stage("encoding", 1, needs, views),
+        {"type": settings.type, "parts": len(parts), "of": definitions, "views": views},
         packed,
-        max(part.views for part in parts),
-        lambda rows: join(planner, settings, [part.of_rows(rows) for part in parts], scales),
+        max(views),
+        only,
     )
 
 

@@ -33,11 +33,12 @@ class Encoding:
     """The representation itself, and where its state is."""
     views: int = 1
     """The vectors that a training image gives. The first is the image's own."""
-    only: Callable[[Array], "Encoding"] | None = None
-    """Where `stage` encodes a whole dataset ahead, an Encoding that can give only these rows."""
+    only: Callable[[Array, int], "Encoding"] | None = None
+    """Where `stage` encodes one view of a whole dataset ahead, an Encoding that can give only
+    these rows, with this many views."""
 
-    def of_rows(self, rows: Array) -> "Encoding":
-        return self.only(rows) if self.only else self
+    def of_rows(self, rows: Array, views: int) -> "Encoding":
+        return self.only(rows, views) if self.only else self
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def keep_features(
     planner: Planner, encoding: Encoding, rows: Array, views: int = 1
 ) -> KeptFeatures:
     """Encode these rows of the dataset into the cache, in this order."""
-    encoding = encoding.of_rows(rows)
+    encoding = encoding.of_rows(rows, views)
     size = 4 * views * encoding.width
     seconds = views * encoding.seconds + GIGABYTE * size / 1e9
     chunk = min(per_unit(seconds, size, most=4096), max(1, CHUNK_BYTES // size))

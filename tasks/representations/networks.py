@@ -15,7 +15,8 @@ from patchyard.methods.networks.layers import LOGITS, class_log_probabilities, d
 from patchyard.methods.networks.preprocessing import Preprocessing, eight_bit
 from patchyard.methods.networks.running import forward
 from patchyard.methods.representations.network import Architecture
-from patchyard.storage.cache import Array, CachedArray, fingerprint
+from patchyard.methods.views import with_views
+from patchyard.storage.cache import Array, CachedArray, fingerprint, slices
 from patchyard.storage.output_classes import read_output_classes
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
@@ -30,7 +31,13 @@ from patchyard.tasks.representations.weights import HELD, SharedNetwork, loaded,
 
 _OPERATIONS = 7e10  # a second, on one core
 _LIBRARIES = 500_000_000  # bytes
-_READING = {"layer", "grid", "outputs", "sweep"}  # the keys that leave the forward pass as it is
+_READING = {
+    "layer",
+    "grid",
+    "outputs",
+    "sweep",
+    "augment",
+}  # keys that leave the forward pass as it is
 _Tap = tuple[str, int]
 
 
@@ -80,7 +87,9 @@ def seconds_per_image(architecture: Architecture) -> float:
 
 def plan_network(planner: Planner, images: Images, name: str) -> Encoding:
     settings = _settings(planner, name)
-    return _tapped(planner, images.in_colour, name, (settings.layer, settings.grid), {})
+    encoding = _tapped(planner, images.in_colour, name, (settings.layer, settings.grid), {})
+    definition = {**encoding.definition, "augment": settings.augment}
+    return replace(encoding, definition=definition, views=settings.views)
 
 
 def plan_native(
@@ -150,31 +159,32 @@ def _tapped(
     more: dict[str, Any],
     members: Array | None = None,
     rows: Array | None = None,
+    views: int = 1,
 ) -> Encoding:
     """One layer, or with `members` the classes' probabilities, of these rising rows or of all."""
     settings, architecture = _settings(planner, name), architecture_of(planner, name)
     checkpoint, preprocessing = architecture.checkpoint, architecture.preprocessing
     rows = np.arange(len(images)) if rows is None else rows
     levels = settings.levels or plan_levels(planner, images)
-    taps, seconds = _taps(planner, name), seconds_per_image(architecture)
+    taps, seconds = _taps(planner, name), views * seconds_per_image(architecture)
     widths = [architecture.layers[layer].width(grid) for layer, grid in taps]
-    size = 4 * (sum(widths) + 3 * prod(images.array.shape[1:]))
+    size = 4 * views * (sum(widths) + 3 * prod(images.array.shape[1:]))
     batch = architecture.batch
     chunk = batch * per_unit(batch * seconds, batch * size, aim=2)
 
     weights, shared = plan_weights(planner, checkpoint, settings.random_seed)
-    identity = asdict(preprocessing), levels, _drawn(settings), batch, rows
+    identity = asdict(preprocessing), levels, _drawn(settings), batch, rows, views
     needs = [plan_code(planner, settings), shared, images.stage]
     stage = planner.stage("activations", 1, needs, *identity, taps, chunk)
     arrays = [
-        stage.entry.array(f"layer-{index}", (len(rows), width), chunk)
+        stage.entry.array(f"layer-{index}", (len(rows) * views, width), chunk * views)
         for index, width in enumerate(widths)
     ]
-    run = partial(_fill, weights, preprocessing, levels, images.array, taps, arrays, name)
+    run = partial(_fill, weights, preprocessing, levels, images.array, taps, arrays, name, views)
     memory = _memory(planner, architecture) + chunk * size
     units = [
-        Unit(partial(run, rows[part], part.start), seconds * len(rows[part]), memory)
-        for part in arrays[0].chunks
+        Unit(partial(run, rows[part], part.start * views), seconds * len(rows[part]), memory)
+        for part in slices(len(rows), chunk)
     ]
     stage = stage.doing("run networks", units, arrays)
 
@@ -184,18 +194,19 @@ def _tapped(
     pinned = {"sha256": checkpoint.sha256, "revision": checkpoint.commit, "levels": levels}
     array = arrays[taps.index(tap)]
     encoding = Encoding(
-        partial(_read, array, None if len(rows) == len(images) else rows, members),
+        partial(_read, array, None if len(rows) == len(images) else rows, views, members),
         array.shape[1] if members is None else len(members),
         1e-5 + 4e-9 * array.shape[1] * GIGABYTE,
         planner.stage("encoding", 1, [own], tap, more),
         definition,
         Packed.of(settings.model_copy(update=pinned)),
+        views,
     )
 
-    def only(wanted: Array) -> Encoding:
-        if 2 * len(few := np.unique(wanted)) > len(rows):
+    def only(wanted: Array, needed: int) -> Encoding:
+        if 2 * len(few := np.unique(wanted)) > len(rows) and needed <= views:
             return encoding
-        return _tapped(planner, images, name, tap, more, members, few)
+        return _tapped(planner, images, name, tap, more, members, few, needed)
 
     return replace(encoding, only=only)
 
@@ -233,10 +244,12 @@ def _fill(
     taps: Sequence[_Tap],
     arrays: Sequence[CachedArray],
     name: str,
+    views: int,
     rows: Array,
     start: int,
 ) -> None:
-    pixels = eight_bit(images.take(rows), levels)
+    seen = images.take(rows)
+    pixels = eight_bit(with_views(seen)[0] if views > 1 else seen, levels)
     with _naming(name):
         features = forward(loaded(weights)[0], preprocessing, pixels, taps)
     for array, values in zip(arrays, features, strict=True):
@@ -244,9 +257,16 @@ def _fill(
 
 
 def _read(
-    array: CachedArray, held: Array | None, members: Array | None, rows: Array, views: int
+    array: CachedArray,
+    held: Array | None,
+    held_views: int,
+    members: Array | None,
+    rows: Array,
+    views: int,
 ) -> tuple[Array, Array]:
-    features = array.take(rows if held is None else np.searchsorted(held, rows))
+    assert views <= held_views
+    first = held_views * (rows if held is None else np.searchsorted(held, rows))
+    features = array.take((first[:, None] + np.arange(views)).ravel())
     if members is not None:
         features = class_log_probabilities(features, members)
-    return features[:, None], np.zeros(len(rows), int)
+    return features.reshape(len(rows), views, -1), np.zeros(len(rows), int)

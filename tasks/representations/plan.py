@@ -1,12 +1,13 @@
 """From a representation that a study names to the stages and the call that encode with it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from patchyard.methods.representations.base import Representation
+from patchyard.methods.representations.base import VIEWS, Representation
 from patchyard.methods.representations.combined import Combined
 from patchyard.storage.cache import Array, slices
 from patchyard.storage.schema.inputs import DEPTH
@@ -52,7 +53,7 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
     needs = [plan_code(planner, settings), source.stage, *([learned] if learned else [])]
     packed, batch = Packed.of(settings, learned), _PIXELS // (source.shape[0] * source.shape[1])
     return Encoding(
-        partial(_encode, packed, name, source.take, max(1, batch)),
+        partial(_encode, packed, name, source.take, batch),
         width,
         settings.seconds(source.shape, source.landmarks),
         planner.stage("encoding", 1, needs, definition),
@@ -67,7 +68,7 @@ def _combined(
 ) -> Encoding:
     names = planner.study.parts(name)
     sample = planner.study.datasets[like or dataset].reference or like or dataset
-    parts = [plan_encoding(planner, dataset, part, like) for part in names]
+    parts = [_part(planner, dataset, part, like, settings.augment) for part in names]
     sampled = [plan_encoding(planner, sample, part) for part in names]
     if [part.width for part in parts] != [part.width for part in sampled]:
         raise InputError(
@@ -76,6 +77,18 @@ def _combined(
         )
     scales = plan_scales(planner, settings, sampled, len(plan_images(planner, sample)))
     return join(planner, settings, parts, scales)
+
+
+def _part(planner: Planner, dataset: str, name: str, like: str | None, augment: bool) -> Encoding:
+    """What is combined with `augment` gives views, whether or not it would by itself."""
+    settings = planner.study.representations[name]
+    if not augment or settings.reads == "file":
+        return plan_encoding(planner, dataset, name, like)
+    if isinstance(settings, Combined):
+        return _combined(
+            planner, dataset, name, like, settings.model_copy(update={"augment": True})
+        )
+    return replace(plan_encoding(planner, dataset, name, like), views=VIEWS)
 
 
 def _width(settings: Representation, shape: tuple[int, int], place: str, dataset: str) -> int:
@@ -97,7 +110,7 @@ def _encode(
     views: int,
 ) -> tuple[Array, Array]:
     representation, parts = unpack(packed), []
-    for part in slices(len(rows), batch):
+    for part in slices(len(rows), max(1, batch // views)):
         inputs = take(rows[part])
         try:
             parts.append(representation.encode_views(views, *inputs))

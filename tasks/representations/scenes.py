@@ -100,7 +100,7 @@ def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
         offsets[run] = end + sizes[run].cumsum() - sizes[run]
         end += -(-int(sizes[run].sum()) // _PIXEL_CHUNK) * _PIXEL_CHUNK
     content = planner.content(collection.files, collection.reading)
-    stage = planner.stage("scenes", 1, [], content, scenes.whitened, count, _PIXEL_CHUNK)
+    stage = planner.stage("scenes", 2, [], content, shapes, scenes.whitened, count, _PIXEL_CHUNK)
     array = stage.entry.array("pixels", (end,), _PIXEL_CHUNK)
     units = [
         Unit(

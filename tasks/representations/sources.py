@@ -1,7 +1,7 @@
 """What a representation reads for each row of a dataset: its image, its face, or a file's row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -63,9 +63,11 @@ def _file(planner: Planner, images: Images, name: str, settings: Precomputed) ->
     content = planner.content(matrix.files, matrix.reading)
     seconds = 1e-5 + 4e-9 * width * GIGABYTE
     rows = per_unit(seconds, 16 * width)
-    stage = planner.stage("precomputed", 1, [], content, rows, matrix.seekable)
+    stage = planner.stage("precomputed", 2, [], content, rows, matrix.seekable)
     array = stage.entry.array("features", (count, width), rows)
-    units = copying_units(matrix, array, np.asarray, seconds, matrix.reader_bytes)
+    units = copying_units(
+        replace(matrix, hashes=planner.hashes), array, np.asarray, seconds, matrix.reader_bytes
+    )
     definition = {"type": settings.type, "array": {CONTENT: content}}
     stage = stage.doing("read embeddings", units, [array])
     if np.array_equal(order, np.arange(count)):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from scipy import stats
 from small_study import STUDY, write_study
 
 from patchyard.storage import open_results
@@ -35,14 +34,14 @@ def test_the_store_keeps_labels_as_they_are(store):
     assert set(open_results(store)["recognition/bars"]["class"].values) == set(LABELS)
 
 
-def test_csv_is_tidy_and_has_t_intervals(cli, store):
+def test_csv_is_tidy_and_has_the_stored_intervals(cli, store):
     selection = ["--select", "features=sparse", "--select", "shots=3"]
     table = pd.read_csv(io.StringIO(cli("results", store, "--format", "csv", *selection).out))
-    assert table["classifier"].tolist() == ["softmax", "ridge"]
-    errors = open_results(store)["recognition/bars"]["error"]
-    errors = errors.sel(features="sparse", classifier="ridge", shots=3).values
-    expected = errors.mean(), *stats.ttest_1samp(errors, 0).confidence_interval()
-    np.testing.assert_allclose(table.loc[1, ["error", "low", "high"]].astype(float), expected)
+    assert table["classifier"].tolist() == ["ridge-cv"]
+    node = open_results(store)["recognition/bars"].to_dataset()
+    node = node.sel(features="sparse", classifier="ridge-cv", shots=3, metric="error")
+    expected = node["error"].mean(), node["mean_error_low"], node["mean_error_high"]
+    np.testing.assert_allclose(table.loc[0, ["error", "low", "high"]].astype(float), expected)
 
 
 def test_a_variable_is_exported_whole(cli, store):

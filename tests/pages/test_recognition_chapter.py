@@ -10,7 +10,6 @@ from small_study import write_study
 
 from patchyard.pages.recognition.findings import finding
 from patchyard.pages.recognition.stored import summarised
-from patchyard.pages.views import warnings
 
 STUDY = """
 datasets.bars = { images = "bars.npz", labels = { path = "who.csv", group = "who" } }
@@ -35,9 +34,10 @@ def results(study):
 def test_the_store_holds_paired_differences_and_confusions(results):
     node = results["recognition/bars"].to_dataset().sel(classifier="ridge", shots=3, metric="error")
     gabor = node.sel(features="gabor", baseline="pixels")
-    paired = stats.ttest_rel(gabor["error"], node["error"].sel(features="pixels"))
-    stored = gabor["difference_low"], gabor["difference_high"]
-    np.testing.assert_allclose(stored, paired.confidence_interval())
+    over_splits = stats.ttest_rel(gabor["error"], node["error"].sel(features="pixels"))
+    low, high = over_splits.confidence_interval()
+    assert gabor["difference"] == pytest.approx((low + high) / 2)
+    assert gabor["difference_low"] < low < high < gabor["difference_high"]
     split, image = np.nonzero(gabor["prediction"].values >= 0)
     counts = confusion_matrix(node["truth"][image], gabor["prediction"].values[split, image])
     np.testing.assert_array_equal(gabor["confusion"], counts)
@@ -47,39 +47,48 @@ def test_means_follow_a_selection_of_splits(results):
     node = results["recognition/bars"].to_dataset().isel(split=[0, 1])
     means = summarised(node).sel(metric="error")
     np.testing.assert_allclose(means["mean_error"], node["error"].mean("split"))
-    assert means["mean_error_low"].min() == 0
+    whole = results["recognition/bars"]["mean_error_high"].sel(metric="error")
+    assert means["mean_error_high"].mean() > whole.mean()
 
 
-def test_a_group_that_splits_ignore_is_a_warning(study, results, cli):
-    (warning,) = warnings(results)
-    assert 'ignore the "group"' in warning
-    assert f"warning: {warning}" in cli("check", study).err
+def test_intervals_derived_from_the_predictions_are_the_stored_ones(results):
+    node = results["recognition/bars"].to_dataset()
+    # As an earlier release stored it: with no clusters, and with intervals that do not hold.
+    old = node.drop_vars(["cluster", "test_cluster"]).assign(mean_error_low=node["mean_error"])
+    derived = summarised(old)
+    for name in "mean_error_low", "lead_high", "overall_difference_low":
+        both = (each[name].sel(metric=["error", "balanced_error"]) for each in (node, derived))
+        np.testing.assert_allclose(*both)
+    np.testing.assert_allclose(node["class_error_high"], derived["class_error_high"])
+
+
+def compared(errors, half):
+    """A group with these errors (features, classifier), and intervals of these half widths."""
+    errors, dims = np.array(errors), ("features", "classifier")
+    figures = {}
+    for name, values in ("overall_error", errors), ("lead", errors - errors.min()):
+        reach = np.where(values > 0, half, 0)
+        for end, side in ("", 0), ("_low", -1), ("_high", 1):
+            figures[name + end] = dims, values + side * reach
+    labels = {"features": list("abc")[: len(errors)], "shots": [1], "metric": "error"}
+    labels["classifier"] = ["ridge-cv", "ridge"][: errors.shape[1]]
+    return xr.Dataset(figures, labels, {"ways": 2})
 
 
 @pytest.mark.parametrize(
-    ("errors", "told"),
+    ("errors", "half", "told"),
     [
-        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "The best model is b: it has 30.0% error at 1 shot"),
-        ([[0.3, 0.4, 0.5], [0.2, 0.31, 0.39]], "leads a by 10.0 points (95% interval 7.5 to 12.5)"),
-        ([[0.2, 0.3, 0.4], [0.2, 0.3, 0.4]], "a and b cannot be told apart"),
-        ([[0.2, 0.4, 0.3], [0.3, 0.2, 0.3], [0.9, 0.9, 0.9]], "b and a cannot be told apart"),
-        ([[0.2], [0.3]], "one split gives no interval"),
-        ([[0.2, 0.3, 0.4]], "a, has 30.0% error at 1 shot (95% interval 5.2 to 54.8; guessing"),
-        ([[0.2, 0.2, 0.2], [0.21, 0.21, 0.21], [0.1, 0.3, 0.5]], "and leads c by 10.0 points"),
+        ([[0.4], [0.3]], 0.025, "The best model is b: it has 30.0% error at 1 shot"),
+        ([[0.4], [0.3]], 0.025, "leads a by 10.0 points (95% interval 7.5 to 12.5)"),
+        ([[0.3], [0.3]], 0.025, "a and b cannot be told apart"),
+        ([[0.3], [0.28], [0.9]], 0.025, "b and a cannot be told apart"),
+        ([[0.2], [0.3]], np.nan, "an interval needs splits with different training images"),
+        ([[0.3]], 0.1, "a, has 30.0% error at 1 shot (95% interval 20.0 to 40.0; guessing"),
+        ([[0.2], [0.21], [0.3]], [[0], [0.005], [0.2]], "and leads c by 10.0 points"),
+        ([[0.1, 0.1], [0.4, 0.3]], 0.02, "best model is a (ridge-cv)"),
+        ([[0.1, 0.1], [0.4, 0.3]], 0.02, "leads b (ridge) by 20.0 points"),
+        ([[0.1, 0.1], [0.4, 0.3]], [[0, 0], [0.5, 0.02]], "and b (ridge-cv) cannot be told apart"),
     ],
 )
-def test_a_winner_is_named_only_if_its_lead_is_sure(errors, told):
-    error = ("features", "classifier", "shots", "split"), np.array(errors)[:, None, None]
-    labels = {"features": list("abc")[: len(errors)], "classifier": ["ridge"], "shots": [1]}
-    node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
-    assert told in finding(summarised(node).sel(metric="error"))
-
-
-def test_a_representation_is_compared_with_the_next_and_not_with_itself():
-    errors = np.array([[0.1, 0.1], [0.4, 0.3]])[:, :, None, None] + [0, 0.01, 0.02]
-    error = ("features", "classifier", "shots", "split"), errors
-    labels = {"features": ["a", "b"], "classifier": ["ridge", "ridge-cv"], "shots": [1]}
-    node = xr.Dataset({"error": error, "balanced_error": error}, labels, {"ways": 2})
-    told = finding(summarised(node).sel(metric="error"))
-    assert "best model is a (ridge)" in told
-    assert "leads b (ridge-cv) by 20.0 points" in told
+def test_a_winner_is_named_only_if_its_lead_over_every_rival_is_sure(errors, half, told):
+    assert told in finding(compared(errors, half))

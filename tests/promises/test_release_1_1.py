@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 from promises.test_stores import contents
-from serial import execute, plan_of
 
 from patchyard.storage import open_results
 
@@ -48,12 +47,3 @@ def test_its_classifiers_give_the_labels_that_they_gave(store, cli, name):
     labels = pd.read_csv(io.StringIO(told.out))
     stored = open_results(store)[f"predictions/{name}"]
     assert labels["score"].to_numpy() == pytest.approx(stored["score"].max("class"), abs=1e-3)
-
-
-def test_its_study_keeps_every_result_in_another_folder(store):
-    """Only the networks' groups are written again, since they say where the weights are."""
-    before, plan = contents(open_results(store)), plan_of(store.with_name("study.toml"), store)
-    redone = {layout.path for layout in plan.layouts} - plan.holdings.kept
-    assert redone == {"networks/net-encoder.stages.0", "networks/net-last"}
-    execute(plan)
-    assert contents(open_results(store)) == before

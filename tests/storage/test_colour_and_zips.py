@@ -9,9 +9,9 @@ from PIL import Image
 from patchyard.storage import limits
 from patchyard.storage.images import open_collection
 from patchyard.storage.trials import opaque_names
+from patchyard.storage.verified import hash_files
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
-from patchyard.tasks.planning.planner import hash_files
 
 RGBA = np.random.default_rng(0).integers(0, 256, (6, 5, 7, 4), dtype=np.uint8)
 RGB = RGBA[..., :3].copy()

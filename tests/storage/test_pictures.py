@@ -10,9 +10,9 @@ from PIL import Image, ImageOps
 
 from patchyard.storage.images import open_collection
 from patchyard.storage.trials import opaque_names
+from patchyard.storage.verified import hash_files
 from patchyard.studies.datasets import Dataset, Scenes
 from patchyard.studies.errors import InputError
-from patchyard.tasks.planning.planner import hash_files
 
 RGB = np.random.default_rng(0).integers(0, 256, (5, 7, 3), dtype=np.uint8)
 GREY = RGB[..., 0].copy()

@@ -10,9 +10,9 @@ from patchyard.methods.coding.encoder import SparseEncoder
 from patchyard.methods.coding.mismatch import mismatch_score
 from patchyard.methods.coding.patches import extract_patches
 from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
-from patchyard.methods.coding.views import training_views, warp
 from patchyard.methods.images import blur, whiten
 from patchyard.methods.representations.sparse import HIGH_MISMATCH, Sparse
+from patchyard.methods.views import training_views, warp
 
 SMALL = {"patch": 4, "atoms": 12}
 IMAGE = scenes(4)[3, :15, :22]

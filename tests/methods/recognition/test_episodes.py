@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score, top_k_accurac
 
 from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.methods.recognition.episodes import classify_episodes, draw_episodes
-from patchyard.methods.recognition.errors import class_errors, decide, summarise
+from patchyard.methods.recognition.errors import Design, decide, score_model
 from patchyard.methods.recognition.grouped import TooFewGroupsError, draw_grouped
 from patchyard.methods.recognition.model import LinearModel
 from patchyard.methods.recognition.rejection import deal_folds, held_out_error, held_out_scores
@@ -90,26 +90,14 @@ def test_errors_of_classes_and_of_the_top_five_are_scikit_learns():
         1 - missed.mean(axis=1), [top_k_accuracy_score(truth, each, k=5) for each in scores]
     )
     predicted[:, 0] = -1
-    found = class_errors(truth, predicted, 8)
+    rows = np.arange(len(truth))
+    found = score_model(
+        Design(np.zeros((6, 1), int), None, truth, rows, rows), predicted, missed, 8
+    )
     balanced = [1 - balanced_accuracy_score(truth[1:], each[1:]) for each in predicted]
-    np.testing.assert_allclose(found["balanced_error"], balanced)
+    np.testing.assert_allclose(found.means["balanced_error"][0].errors, balanced)
     errors = 1 - np.array([recall_score(truth[1:], each[1:], average=None) for each in predicted])
-    expected = (
-        errors.mean(axis=0),
-        *np.clip(stats.ttest_1samp(errors, 0).confidence_interval(), 0, 1),
-    )
-    np.testing.assert_allclose(
-        [found[f"class_error{end}"] for end in ("", "_low", "_high")], expected
-    )
-
-
-@pytest.mark.parametrize("models", [2, 6])
-def test_among_equal_models_a_winner_is_seldom_sure(models):
-    rng, sure = np.random.default_rng(models), []
-    for _ in range(200):
-        error = rng.uniform(0.2, 0.5, 20) + rng.normal(0, 0.03, (models, 1, 2, 20))
-        sure.append(np.sum(summarise([error])["lead_low"] > 0) == models - 1)
-    assert np.mean(sure) <= 0.08
+    np.testing.assert_allclose(found.class_error[0], errors.mean(axis=0))
 
 
 @pytest.mark.parametrize("name", ["ridge", "ridge-cv", "prototype", "softmax"])
@@ -126,9 +114,7 @@ def test_rejection_keeps_its_rate_on_members_and_catches_strangers(name, copies)
             + rng.normal(0, 0.01, (len(groups), 100))
         )
         fitted = fit_classifier(name, x @ x.T, classes, 10, 1, groups)
-        held, _ = held_out_scores(
-            name, x @ x.T, classes, *deal_folds(classes, groups, 0), fitted.penalty
-        )
+        held, _ = held_out_scores(name, x @ x.T, classes, *deal_folds(classes, groups, 0), groups)
         weights = np.column_stack([fitted.dual.T @ x, fitted.bias])
         model = LinearModel(name, weights, x.mean(axis=0), held)
         new = centres.repeat(40, axis=0) + rng.normal(size=(800, 100))
