@@ -21,9 +21,22 @@ CORRECTIONS = {
         "the stored intervals were over splits alone, and copies of an image, or by default its "
         "group, could be in both training and test"
     ],
+    "predictions": [
+        "copies of an image could vouch for it in the held-out error, and a classifier of prepared "
+        "faces kept the average of the faces that it labelled, not of those it was fitted to"
+    ],
+    "choices": [
+        "intervals were too narrow for few subjects or groups and for the number of models, "
+        "ceilings and `explained` could be inflated, κ was pooled over conditions, copies of a "
+        "stimulus could lie in two folds, and a psychometric function could have the wrong guess "
+        "rate or axis, or levels that its model never saw"
+    ],
     "observers": [
         "differences between subjects entered its correlations, ceilings and binned figures, and "
-        "intervals could leave their range"
+        "intervals could leave their range",
+        "intervals were too narrow for few subjects or groups and for the number of models, "
+        "ceilings were inflated where each subject saw few stimuli, and κ was pooled over "
+        "conditions",
     ],
 }
 

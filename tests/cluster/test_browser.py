@@ -126,4 +126,4 @@ def test_the_ui_shows_steps_logs_and_tables(member, deployed, api):
     page.goto(f"{home}/runs/flow-run/{deployed}")
     expect(page.get_by_text("whiten scenes: 1 unit").first).to_be_visible()
     page.goto(f"{home}/artifacts/artifact/{table['id']}")
-    expect(page.get_by_role("cell", name="softmax").first).to_be_visible()
+    expect(page.get_by_role("cell", name="ridge-cv").first).to_be_visible()

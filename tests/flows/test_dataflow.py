@@ -60,7 +60,7 @@ def test_a_chain_goes_on_while_an_earlier_stage_of_another_still_runs(
     def both():
         with Client(scheduler, set_as_default=False) as client, Progress(2) as progress:
             workers = Workers(client, Admission(RELEASE, (), b""), 60)
-            Runner(workers, progress, bool).finish([last])
+            Runner(workers, progress, bool).finish([last], bool)
         return progress.units.total()
 
     assert both() == 5

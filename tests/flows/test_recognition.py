@@ -37,13 +37,20 @@ augment = true
 codes = true
 
 [recognition]
-rest = { dataset = "bars", shots = [1, 4], splits = 5 }
-fixed = { dataset = "bars", test = "held", shots = [1, 4], splits = 5 }
+rest = { dataset = "bars", classifiers = ["softmax", "ridge"], shots = [1, 4], splits = 5 }
+
+[recognition.fixed]
+dataset = "bars"
+test = "held"
+classifiers = ["softmax", "ridge"]
+shots = [1, 4]
+splits = 5
 
 [predict.new]
 train = "bars"
 dataset = "new"
 features = "sparse-1.5"
+classifier = "ridge"
 
 [encode]
 bars.dataset = "bars"
