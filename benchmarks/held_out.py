@@ -1,7 +1,7 @@
 """What it is worth that held-out images, without labels, shape what is learned from a dataset.
 
-Each figure is computed as a study does, and again with only each fold's training images. Its noise
-is its standard error over images. Run it with `python -m benchmarks.held_out`.
+Each figure is computed as a study does, and again without the held-out images. Its noise is
+its standard error over images. Run it with `python -m benchmarks.held_out`.
 """
 
 import numpy as np
@@ -63,9 +63,18 @@ def average_face(landmarks):
         average = correspondence.learn_average(images[rows], marks[rows])
         return correspondence.encode(images, marks, average)
 
-    shared, splits = features(np.arange(len(classes))), folds(len(classes), 5)
-    yield mean_and_noise([wrong(shared, classes, train) for train in splits])
-    yield mean_and_noise([wrong(features(train), classes, train) for train in splits])
+    # Each average aligns the faces a little differently, which would pass for an effect. So every
+    # face is tested under the same averages: those that it helped to make, and the others.
+    inside, outside, rng = [], [], np.random.default_rng(0)
+    for _ in range(5):
+        half = rng.permutation(len(classes)) % 2 == 0
+        for seen in half, ~half:
+            x = features(np.flatnonzero(seen))
+            missed = np.nanmax([wrong(x, classes, train) for train in folds(len(x), 10)], axis=0)
+            inside.append(np.where(seen, missed, np.nan))
+            outside.append(np.where(seen, np.nan, missed))
+    yield mean_and_noise(inside)
+    yield mean_and_noise(outside)
 
 
 def scales(source, count):
@@ -149,7 +158,7 @@ def main():
         "The centring | r with people's error on digits": centring(*digits()),
     }
     print(
-        "| Learned | Figure | As in a study | Training images only | Noise |\n" + "|---" * 5 + "|"
+        "| Learned | Figure | As in a study | Without them | Noise |\n" + "|---" * 5 + "|"
     )
     for name, ((shared, noise), (clean, _)) in measured.items():
         print(f"| {name} | {shared:.3f} | {clean:.3f} | {noise:.3f} |", flush=True)
