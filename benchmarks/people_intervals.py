@@ -2,7 +2,7 @@
 
 Each run draws new subjects and new stimuli, and fits every readout or learner again. A figure's
 true value is its mean over the runs, and the width that it needs is 3.92 of its deviations there.
-Run it with `python -m benchmarks.people_intervals [choices|observers|winners|ceilings] [RUNS]`.
+Run it with `python -m benchmarks.people_intervals [PART] [RUNS]`, for one of `PARTS`.
 """
 
 import sys
@@ -26,6 +26,8 @@ from patchyard.methods.choices.ceiling import explained, loss_ceiling
 from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.readouts import TrainingSet
 from patchyard.methods.choices.scores import Scoring
+from patchyard.methods.decisions.psychometric import CurveFamily, resampled_counts
+from patchyard.methods.decisions.strength import Axis
 from patchyard.methods.intervals import pairs_among
 from patchyard.methods.learners import load_learner
 from patchyard.methods.learners.space import normalise
@@ -199,6 +201,21 @@ def observers(seed, subjects, groups):
     }
 
 
+def curves(seed, subjects, groups):
+    """The pooled curve of subjects, and of groups of stimuli, that differ in their thresholds."""
+    rng, group = np.random.default_rng(seed), np.arange(STIMULI) * groups // STIMULI
+    subject, stimulus = np.divmod(np.arange(subjects * STIMULI), STIMULI)
+    axis, place = Axis.of(1.0 * (stimulus % 6), "linear")
+    middle = rng.normal(2.5, 0.4, subjects)[subject] + rng.normal(0, 0.4, groups)[group[stimulus]]
+    right = 1.0 * (rng.random(len(place)) < 0.25 + 0.73 * special.ndtr(place - middle))
+    resampling = Resampling(subjects, np.zeros(STIMULI, int), RESAMPLES, (seed,), group)
+    redrawn = resampled_counts(subject, stimulus, place, right, 6, resampling)
+    counts = np.bincount(place, right), 1.0 * np.bincount(place)
+    fit = CurveFamily.of(axis, *counts, 0.25, None).fit(*counts, RESAMPLES, rng, redrawn)
+    ends = "", "_low", "_high"
+    return {name: [getattr(fit, name + end) for end in ends] for name in ("threshold", "width")}
+
+
 def coverage(analysis, runs):
     print(f"| {analysis.__name__} | {' | '.join(DESIGNS)} |\n|---|{'---|' * len(DESIGNS)}")
     columns = [[analysis(seed, *sizes) for seed in range(runs)] for sizes in DESIGNS.values()]
@@ -283,6 +300,7 @@ def ceilings(runs):
 PARTS = {
     "choices": partial(coverage, choices),
     "observers": partial(coverage, observers),
+    "curves": partial(coverage, curves),
     "winners": winners,
     "ceilings": ceilings,
 }

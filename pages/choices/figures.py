@@ -27,7 +27,7 @@ def ladder(node: xr.Dataset) -> Figure:
         for row, model in enumerate(models):
             value, low, high = ends(own.sel(model), name)
             if not measure:
-                low, high = value + _margins(over_floor(own).sel(model))
+                low, high = _paired(own.sel(model | {"baseline": "class"}))
             style = _READOUTS.index(model["readout"])
             ax.plot([low, high], [row, row], color=COLOURS[style], linewidth=1.2)
             ax.plot(value, row, MARKERS[style], color=COLOURS[style], markersize=4.5)
@@ -45,11 +45,11 @@ def ladder(node: xr.Dataset) -> Figure:
     axes[0].set_yticks(range(len(models)), [name_of(node, model) for model in models])
     axes[0].set_ylim(len(models) - 0.5, -0.5)
     lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
-    figure.legend(lines.values(), map(str, lines), loc="outside lower center", ncols=3)
+    figure.legend([*lines.values()], [*map(str, lines)], loc="outside lower center", ncols=3)
     caption = (
         "Each model on stimuli that it never saw, ranked within its readout; further right is "
         "better. The grey band runs from knowing only the class to the ceiling, if there is one. "
-        "Bars are 95% intervals: for log loss, of the gain over the same readout without features. "
+        "Bars are 95% intervals: for log loss, of the paired difference from the class. "
         "Only informed readouts know the class."
     )
     return Figure("models", caption, figure)
@@ -59,18 +59,15 @@ def depth_curves(node: xr.Dataset) -> list[Figure]:
     """Of each readout that reads a layer."""
     readouts = [each for each in labels(node, "readout") if each != "native"]
     titled = {each: over_floor(node).sel(readout=each) for each in readouts}
-    floor = "the same readout without features" if "floor_gain" in node else "the class alone"
     caption = (
-        f"How far each layer's held-out log loss is below that of {floor}, with 95% intervals. "
-        f"Higher is better.{corrected(node, 'models')}"
+        "How far each layer's held-out log loss is below that without features, with 95% "
+        f"intervals. Higher is better.{corrected(node, 'models')}"
     )
     return against_depth(titled, "floor_gain", "gain (nats a trial)", caption)
 
 
-def _margins(own: xr.Dataset) -> Any:
-    """How far the loss could be below and above its value, for a floor that stays."""
-    gain, low, high = ends(own, "floor_gain")
-    return np.array([gain - high, gain - low])
+def _paired(own: xr.Dataset) -> Any:
+    return float(own["baseline_log_loss"]) - ends(own, "log_loss_gain")[:0:-1]
 
 
 def confusions(node: xr.Dataset, best: Mapping[str, str] | None) -> Figure:

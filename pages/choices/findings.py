@@ -41,7 +41,7 @@ def _answer(node: xr.Dataset, models: Sequence[Model]) -> str:
     """Which of one readout's models is best, by how much, and how far it is from the ceiling."""
     best, *others = models
     own, name, readout = over_floor(node).sel(best), best["features"], best["readout"]
-    floor = "the same readout without features" if "floor_gain" in node else "the class"
+    floor = "the same readout without features" if "floor_gain" in node else "guessing"
     opening = f"With the {readout} readout, for the answers of {_who(node)}"
     if readout == KNOWS_CLASS and node.attrs["has_truth"]:
         opening, floor = (

@@ -79,10 +79,11 @@ def pictured(node: xr.Dataset) -> list[dict[str, str]]:
 
 
 def over_floor(node: xr.Dataset) -> xr.Dataset:
-    """With `floor_gain`. A group of an earlier release has its gain over the class in its place."""
+    """With `floor_gain`. A group of an earlier release has its gain over the nearest baseline."""
     if "floor_gain" in node:
         return node
-    gains = node.sel(baseline="class", drop=True)
+    nearest = xr.where(node["readout"] == KNOWS_CLASS, "class", "guess")
+    gains = node.sel(baseline=nearest).drop_vars("baseline")
     return node.assign(
         {f"floor_gain{x}": gains[f"log_loss_gain{x}"] for x in ("", "_low", "_high")}
     )
