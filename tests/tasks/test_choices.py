@@ -182,6 +182,7 @@ def test_comparisons_widen_with_the_number_of_models(found, folder):
 def test_people_with_no_stimulus_in_common_have_no_ceiling(folder, trials, rows):
     trials.query(rows).to_csv(folder / "apart.csv", index=False)
     keys = 'features = "seen"\nreadouts = "people"\ntrials.files = "apart.csv"'
+    keys += "\ntrials.stimulus_base = 0"
     own = analysed(folder, f"apart-{len(rows)}", keys)
     for name in ("explained", "ceiling", "ceiling_log_loss"):
         assert own[name].isnull().all()
