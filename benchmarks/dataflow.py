@@ -13,10 +13,10 @@ from prefect import flow
 
 from benchmarks.rows import Row
 from patchyard.flows.chapters import plan_chapters
+from patchyard.flows.clusters.workers import Workers
 from patchyard.flows.progress import Progress
-from patchyard.flows.server import prefect_server
+from patchyard.flows.server.connection import prefect_server
 from patchyard.flows.stages import Runner
-from patchyard.flows.workers import Workers
 from patchyard.storage import load_study
 from patchyard.storage.results.groups import RELEASE, Group
 from patchyard.tasks.plan import make_plan

@@ -13,7 +13,7 @@ from patchyard.methods.images import resize
 from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.methods.recognition.splits import draw_splits
 from patchyard.methods.seeding import generator
-from patchyard.storage.images import open_collection
+from patchyard.storage.readers.images import open_collection
 from patchyard.studies.datasets import Dataset
 
 _SIDE = 64  # faces are simulated at this size, then halved

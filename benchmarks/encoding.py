@@ -11,9 +11,9 @@ from patchyard.methods import infer_codes
 from patchyard.methods.coding.activation import LIMIT, magnitude_cdf
 from patchyard.methods.coding.patches import extract_patches
 from patchyard.methods.images import whiten
-from patchyard.tasks.representations.dictionaries import load_dictionary
-from patchyard.tasks.representations.encoding import keep_features
-from patchyard.tasks.representations.plan import plan_encoding
+from patchyard.tasks.features.dictionaries import load_dictionary
+from patchyard.tasks.features.encoding import keep_features
+from patchyard.tasks.features.plan import plan_encoding
 
 DATASETS = {
     "ORL": ({"images": "builtin:orl-64", "size": 32}, 400),

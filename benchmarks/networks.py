@@ -9,9 +9,9 @@ import transformers
 from benchmarks.rows import Row, timed
 from benchmarks.units import finish, planned
 from patchyard.methods.networks.pytorch import quiet
-from patchyard.tasks.representations.encoding import keep_features
-from patchyard.tasks.representations.networks import architecture_of
-from patchyard.tasks.representations.plan import plan_encoding
+from patchyard.tasks.features.encoding import keep_features
+from patchyard.tasks.features.networks import architecture_of
+from patchyard.tasks.features.plan import plan_encoding
 
 MODELS = ("facebook/dinov2-small", "microsoft/resnet-50")
 COUNT, BATCHES, REPEATS = 16, (4, 16), 2

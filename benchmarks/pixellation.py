@@ -7,7 +7,7 @@ import numpy as np
 
 from patchyard.flows import run_study
 from patchyard.storage import open_results
-from patchyard.storage.images import open_collection
+from patchyard.storage.readers.images import open_collection
 from patchyard.studies import Study
 from patchyard.studies.datasets import Dataset
 

@@ -11,7 +11,7 @@ from benchmarks.rows import Row, timed
 from patchyard.methods import UniversalFeatures
 from patchyard.methods.images import resize
 from patchyard.methods.recognition.classifiers import fit_classifier, inner_products
-from patchyard.storage.builtin import published_splits
+from patchyard.storage.readers.builtin import published_splits
 
 ORL = "builtin:orl-64"
 SAMPLE = slice(25, None, 50)  # the splits that the peer runs: one for each number of shots

@@ -2,7 +2,7 @@
 
 from benchmarks.rows import timed
 from patchyard.storage import load_study
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.studies import Study
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import outstanding

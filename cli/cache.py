@@ -21,7 +21,7 @@ def show_cache(cache: Folder = "runs/cache") -> None:
     from rich.filesize import decimal
 
     from patchyard.storage.cache import cache_contents
-    from patchyard.storage.locations import locate
+    from patchyard.storage.files.locations import locate
 
     sizes: Counter[str] = Counter()
     for entry, size in cache_contents(locate(cache)).items():
@@ -50,7 +50,7 @@ def clear(
     from rich.filesize import decimal
 
     from patchyard.storage.cache import cache_contents, least_used
-    from patchyard.storage.locations import locate
+    from patchyard.storage.files.locations import locate
 
     age = _amount("--older-than", older_than, parse_timedelta, "12h, 30d or 2w")
     room = _amount("--keep", keep, parse_bytes, "500MB or 20GB")

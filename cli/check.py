@@ -30,12 +30,12 @@ def check(
     ] = None,
 ) -> None:
     """Read every input, and print what was understood, the plan and its cost."""
-    from patchyard.storage.study_files import load_study
+    from patchyard.storage.readers.study_files import load_study
 
     loaded = load_study(study, overrides or ())
 
-    from patchyard.storage.problems import Problems
-    from patchyard.tasks.inputs.soundness import decode_inputs
+    from patchyard.storage.files.problems import Problems
+    from patchyard.tasks.images.soundness import decode_inputs
     from patchyard.tasks.plan import make_plan
     from patchyard.tasks.planning.planner import Planner, places
 
@@ -75,10 +75,10 @@ def _show_cost(plan: "Plan") -> None:
 
 def _write_sheet(plan: "Plan", sheet: str | None) -> str:
     from patchyard.pages.contact_sheet import contact_sheet_png
-    from patchyard.storage.listing import SHEET_SUFFIX
-    from patchyard.storage.locations import locate
-    from patchyard.storage.problems import writable
-    from patchyard.tasks.inputs.preview import preview
+    from patchyard.storage.files.listing import SHEET_SUFFIX
+    from patchyard.storage.files.locations import locate
+    from patchyard.storage.files.problems import writable
+    from patchyard.tasks.images.preview import preview
 
     stem = plan.store.name.removesuffix(".zarr")
     target = locate(sheet) if sheet else plan.store.parent / (stem + SHEET_SUFFIX)

@@ -12,7 +12,7 @@ app = typer.Typer(help="List and fetch built-in data.", no_args_is_help=True, ri
 @app.command("list")
 def list_data() -> None:
     """Print each built-in dataset, with its credit and terms."""
-    from patchyard.storage.builtin import data_folder, list_builtin
+    from patchyard.storage.readers.builtin import data_folder, list_builtin
 
     show(f"Downloads are kept in {data_folder()}; PATCHYARD_DATA names another folder.")
     for entry in list_builtin():
@@ -25,7 +25,7 @@ def fetch(
     names: Annotated[list[str] | None, typer.Argument(help="What to fetch. Default: all.")] = None,
 ) -> None:
     """Download built-in data ahead of a run, and check it."""
-    from patchyard.storage.builtin import fetch_builtin, list_builtin
+    from patchyard.storage.readers.builtin import fetch_builtin, list_builtin
 
     for name in names or [entry.name for entry in list_builtin()]:
         show(f"{name}: {fetch_builtin(name, on_download=tell)[0].parent}")

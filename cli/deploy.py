@@ -28,12 +28,12 @@ def deploy(
     ] = None,
 ) -> None:
     """Register the flow with the Prefect server at PREFECT_API_URL."""
-    from patchyard.flows.cluster_file import load_cluster
+    from patchyard.flows.clusters.cluster_file import load_cluster
 
     # The cluster goes in whole, since the worker's machine may not have its file.
     settings = load_cluster(cluster) if cluster else None
 
-    from patchyard.flows.deployment import register
+    from patchyard.flows.server.deployment import register
 
     deployment = register(pool, name, store_root, cache, settings)
     if not store_root:
@@ -60,7 +60,7 @@ def server(
     ] = None,
 ) -> None:
     """Run a Prefect server that also serves reports and tables, behind the same password."""
-    from patchyard.flows.lab_server import serve
+    from patchyard.flows.server.lab_server import serve
 
     serve(store_root, host, port, tls_cert, tls_key)
 
@@ -78,7 +78,7 @@ def stack(
     """Run a Prefect server, a worker and a Dask cluster on this machine, with the flow deployed."""
     import shlex
 
-    from patchyard.flows.stack import local_stack
+    from patchyard.flows.server.stack import local_stack
 
     stop_cleanly_on_sigterm()
     folder = folder.expanduser().absolute()

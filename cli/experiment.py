@@ -16,14 +16,15 @@ def experiment(
     overrides: Overrides = None,
 ) -> None:
     """Write a page on which people classify the study's stimuli, in a browser or under JATOS."""
-    from patchyard.storage.study_files import load_study
+    from patchyard.storage.readers.study_files import load_study
 
     loaded = load_study(study, overrides or ())
 
     from patchyard.pages.experiment.export import answer_keys, check_folder, export_page, write_key
     from patchyard.pages.experiment.library import find_library
-    from patchyard.storage.problems import some, writable
-    from patchyard.tasks.inputs.stimuli import experiment_stimuli
+    from patchyard.storage.files.problems import writable
+    from patchyard.studies.wording import some
+    from patchyard.tasks.images.stimuli import experiment_stimuli
 
     folder, settings = output.resolve(), loaded.experiment
     check_folder(folder)

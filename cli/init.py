@@ -22,7 +22,7 @@ def init(
     if folder is not None:
         if name:
             raise InputError(f'Give either "{name}" or --from, not both.')
-        from patchyard.storage.survey import draft_study
+        from patchyard.cli.survey import draft_study
 
         sys.stdout.buffer.write(draft_study(folder).encode())  # TOML is UTF-8 in every locale
         return

@@ -65,7 +65,7 @@ def report(
 ) -> None:
     """Write the HTML report."""
     from patchyard.pages.report import write_report
-    from patchyard.storage.problems import writable
+    from patchyard.storage.files.problems import writable
 
     with writable("the report or its figures"):
         show(f"Report: {write_report(store, output, figures)}")

@@ -40,7 +40,7 @@ def run(
     ] = None,
 ) -> None:
     """Run a study, or what is missing of it."""
-    from patchyard.storage.study_files import load_study
+    from patchyard.storage.readers.study_files import load_study
 
     loaded = load_study(study, overrides or ())  # a misspelt key is refused before slow imports
     if not os.environ.get("PATCHYARD_DEBUG"):
@@ -67,7 +67,7 @@ def run(
 
     from patchyard.pages.exports import as_text
     from patchyard.pages.views import result_tables, warnings
-    from patchyard.storage.locations import locate
+    from patchyard.storage.files.locations import locate
     from patchyard.storage.results.reading import open_results, report_of
 
     results = open_results(url)

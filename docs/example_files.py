@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from patchyard.storage.images import open_collection
+from patchyard.storage.readers.images import open_collection
 from patchyard.studies.datasets import Dataset
 
 CLASSES = {"3": "three", "5": "five", "8": "eight"}

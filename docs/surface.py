@@ -8,7 +8,7 @@ import typer
 
 import patchyard.storage.schema
 from patchyard.cli.app import app
-from patchyard.storage.schema.variables import Schema
+from patchyard.storage.results.variables import Schema
 from patchyard.studies import Study
 from patchyard.studies.problems import models_in
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from patchyard.storage.cache import Entry, Summary
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.storage.results.reading import open_groups
 from patchyard.storage.results.writing import Draft
 from patchyard.tasks.plan import Plan

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.files.locations import Location, locate
+from patchyard.storage.files.verified import hash_files
 from patchyard.storage.results.holdings import is_same_study
 from patchyard.storage.results.reading import report_of, root_attributes, work_folder
-from patchyard.storage.verified import hash_files
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
 from patchyard.tasks.planning.planner import Planner, places

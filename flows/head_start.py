@@ -47,7 +47,12 @@ def private_server() -> PrivateServer:
     log = Path(home) / "server.log"
     with socket.create_server(("127.0.0.1", 0)) as listener, log.open("wb") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", "patchyard.flows.temporary_server", str(listener.fileno())],
+            [
+                sys.executable,
+                "-m",
+                "patchyard.flows.server.temporary_server",
+                str(listener.fileno()),
+            ],
             env=inherited | _PRIVATE | own,
             cwd=home,
             stdin=subprocess.PIPE,
@@ -67,7 +72,7 @@ def start_fork_server() -> None:
     before = dict(os.environ)
     os.environ.update(WORKER_ENVIRONMENT)  # the allocator and BLAS read theirs only at the start
     try:
-        multiprocessing.forkserver.set_forkserver_preload(["patchyard.flows.preload"])
+        multiprocessing.forkserver.set_forkserver_preload(["patchyard.flows.clusters.preload"])
         with deaf_to_ctrl_c():
             multiprocessing.forkserver.ensure_running()
     finally:

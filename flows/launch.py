@@ -10,13 +10,13 @@ from distributed import Client
 from prefect.runtime import deployment
 
 from patchyard.flows.checking import Place, finished_notices, is_relative, rooted_places
-from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Cluster, Kubernetes, Queue
-from patchyard.flows.provisioning import extra
-from patchyard.storage.locations import Location
-from patchyard.storage.problems import writable
+from patchyard.flows.clusters.choice import ClusterChoice
+from patchyard.flows.clusters.cluster_file import Cluster, Kubernetes, Queue
+from patchyard.flows.clusters.provisioning import extra
+from patchyard.storage.files.locations import Location
+from patchyard.storage.files.problems import writable
+from patchyard.storage.readers.study_files import load_study
 from patchyard.storage.results.lease import Lease
-from patchyard.storage.study_files import load_study
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
 from patchyard.tasks.plan import Plan, make_plan

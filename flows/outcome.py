@@ -10,9 +10,9 @@ from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.runtime import flow_run
 
-from patchyard.flows.form import for_this_run
+from patchyard.flows.server.form import for_this_run
 from patchyard.storage.cache import fingerprint
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.files.locations import Location, locate
 
 
 def introduce(study: str, store: Location) -> None:

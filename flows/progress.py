@@ -18,7 +18,7 @@ from prefect.states import Cancelled, Failed
 from rich import progress
 from rich.console import Console
 
-from patchyard.flows.form import for_this_run
+from patchyard.flows.server.form import for_this_run
 from patchyard.tasks.planning.units import Work
 
 T = TypeVar("T")

@@ -12,12 +12,12 @@ from functools import partial
 from graphlib import TopologicalSorter
 from typing import TypeVar
 
-from patchyard.flows.bundles import bundles, in_turn
-from patchyard.flows.fan_out import FanOut
+from patchyard.flows.clusters.bundles import bundles, in_turn
+from patchyard.flows.clusters.fan_out import FanOut
+from patchyard.flows.clusters.workers import Workers
 from patchyard.flows.progress import Progress, warn
-from patchyard.flows.workers import Workers
 from patchyard.storage.cache import DamagedEntryError, Entry, slices
-from patchyard.storage.verified import FileHash, hash_files
+from patchyard.storage.files.verified import FileHash, hash_files
 from patchyard.tasks.planning.units import Stage, Work, outstanding, paths_ahead
 from patchyard.tasks.planning.worker import perform
 

@@ -11,19 +11,19 @@ from prefect import Flow
 from pydantic import BeforeValidator
 
 from patchyard.flows.chapters import DRAWING, plan_chapters, read_chapters
-from patchyard.flows.cluster_file import Cluster
-from patchyard.flows.form import from_form
+from patchyard.flows.clusters.cluster_file import Cluster
+from patchyard.flows.clusters.workers import Workers, admit
 from patchyard.flows.launch import Finished, Launch, launch
 from patchyard.flows.outcome import announce, introduce
 from patchyard.flows.progress import Progress, as_task, inform, warn
-from patchyard.flows.server import prefect_server, server_url
+from patchyard.flows.server.connection import prefect_server, server_url
+from patchyard.flows.server.form import from_form
 from patchyard.flows.stages import Runner, hash_inputs
-from patchyard.flows.workers import Workers, admit
+from patchyard.storage.files.s3 import explained
 from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
-from patchyard.storage.s3 import explained
 from patchyard.studies.model import Study
-from patchyard.tasks.inputs.copies import plan_digests, read_digests
+from patchyard.tasks.images.copies import plan_digests, read_digests
 from patchyard.tasks.plan import Plan, make_plan
 from patchyard.tasks.planning.units import FINISHING
 

@@ -6,7 +6,7 @@ import xarray as xr
 from patchyard.pages.contact_sheet import ACROSS, draw_images
 from patchyard.pages.content import Chapter, Figure, View, group, study_of
 from patchyard.pages.style import panels
-from patchyard.storage.problems import some
+from patchyard.studies.wording import some
 
 _ARROWS = 16  # across a face
 

@@ -7,9 +7,9 @@ import xarray as xr
 from patchyard.methods.arrays import Floats
 from patchyard.pages.content import Chapter, Figure, Table, View, group
 from patchyard.pages.style import panels
-from patchyard.storage.plurals import counted
+from patchyard.storage.results.variables import DONE
 from patchyard.storage.schema.recognition import NO_CLASS
-from patchyard.storage.schema.variables import DONE
+from patchyard.studies.wording import counted
 
 _DRAWN = 12  # labels
 

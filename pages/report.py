@@ -18,7 +18,7 @@ from patchyard.pages.citations import software
 from patchyard.pages.content import Figure, study_of
 from patchyard.pages.printing import Printed, printed_chapter
 from patchyard.pages.style import saved
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.files.locations import Location, locate
 from patchyard.storage.results.reading import open_results, report_of
 from patchyard.studies.errors import InputError
 

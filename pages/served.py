@@ -11,7 +11,7 @@ from patchyard.pages import views
 from patchyard.pages.content import Table, group
 from patchyard.pages.exports import as_csv
 from patchyard.pages.style import drawing_style
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.storage.results.reading import open_results, report_of, root_attributes
 from patchyard.studies.errors import InputError
 

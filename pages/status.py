@@ -6,10 +6,10 @@ import xarray as xr
 
 from patchyard.pages.content import group
 from patchyard.pages.views import outdated
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.lease import Lease
 from patchyard.storage.results.reading import open_results, replacement, root_attributes
-from patchyard.storage.schema.variables import PENDING
+from patchyard.storage.results.variables import PENDING
 
 
 def status_lines(url: str) -> Iterator[str]:

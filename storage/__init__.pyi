@@ -1,2 +1,2 @@
+from .readers.study_files import load_study as load_study
 from .results.reading import open_results as open_results
-from .study_files import load_study as load_study

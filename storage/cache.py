@@ -24,7 +24,7 @@ import numpy as np
 import zarr
 from numpy.typing import ArrayLike, NDArray
 
-from patchyard.storage.locations import METADATA, Location
+from patchyard.storage.files.locations import METADATA, Location
 from patchyard.studies.errors import InputError
 
 Summary = Mapping[str, ArrayLike]

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from patchyard.storage.cache import Entry, cache_contents
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.storage.results.definitions import CODE, CONTENT, own_code
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.holdings import Holdings, holdings, refuse_loss
@@ -21,7 +21,7 @@ from patchyard.tasks.choices.output import plan_choices
 from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
 from patchyard.tasks.descriptions.networks import plan_network_group
 from patchyard.tasks.encode.output import plan_encoded
-from patchyard.tasks.inputs.scales import check_scales
+from patchyard.tasks.images.scales import check_scales
 from patchyard.tasks.observers.output import plan_observers
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
 from patchyard.tasks.planning.planner import Planner

@@ -3,9 +3,9 @@
 import numpy as np
 
 from patchyard.storage import load_study, open_results
+from patchyard.storage.files.verified import hash_files
 from patchyard.storage.results.groups import Group
-from patchyard.storage.verified import hash_files
-from patchyard.tasks.inputs.copies import plan_digests
+from patchyard.tasks.images.copies import plan_digests
 from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.planner import Planner, places
 from patchyard.tasks.planning.units import FINISHING, outstanding

@@ -23,8 +23,8 @@ from patchyard.pages.observers.wording import (
     marked_figure,
     marked_table,
 )
-from patchyard.storage.plurals import counted
 from patchyard.storage.schema.answers import why_dropped
+from patchyard.studies.wording import counted
 
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:

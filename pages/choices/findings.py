@@ -16,7 +16,7 @@ from patchyard.pages.observers.wording import (
     within,
     word,
 )
-from patchyard.storage.plurals import counted
+from patchyard.studies.wording import counted
 
 Model = Mapping[str, str]
 

@@ -12,9 +12,9 @@ from patchyard.pages.choices.tables import MODEL, figure_table, name_of
 from patchyard.pages.content import Chapter, Figure, Table
 from patchyard.pages.observers.wording import ends, within
 from patchyard.pages.style import COLOURS, MARKERS, panels
-from patchyard.storage.plurals import counted
+from patchyard.storage.results.variables import DONE, UNCONVERGED
 from patchyard.storage.schema.psychometric import CURVE_PARAMETERS
-from patchyard.storage.schema.variables import DONE, UNCONVERGED
+from patchyard.studies.wording import counted
 
 _MOST = 6  # curves in colour in one panel
 _MISFIT = 0.05

@@ -9,8 +9,8 @@ from patchyard.pages.choices.tables import controls, figure_table
 from patchyard.pages.content import Chapter, Figure, Table
 from patchyard.pages.observers.wording import AXES, bracketed, corrected, ends, labels, within
 from patchyard.pages.style import COLOURS, MARKERS, panels
-from patchyard.storage.plurals import counted
 from patchyard.storage.schema.race import CLASS_ALONE, PARAMETERS
+from patchyard.studies.wording import counted
 
 _MOST = 12  # panels of quantiles
 _NOTABLE = 0.05, 0.02  # the least misses that are named: of a time, and in the proportion correct

@@ -20,7 +20,7 @@ from patchyard.pages.observers.wording import (
     rows,
     word,
 )
-from patchyard.storage.schema.variables import UNDEFINED
+from patchyard.storage.results.variables import UNDEFINED
 
 MODEL = "features", "readout"
 Columns = Mapping[str, tuple[str, str]]

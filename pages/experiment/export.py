@@ -20,7 +20,7 @@ from patchyard.methods.noise import pink_noise
 from patchyard.methods.seeding import generator
 from patchyard.pages.experiment.library import Library
 from patchyard.pages.exports import defused
-from patchyard.storage.trials.opaque import PAGE_MARKER
+from patchyard.storage.readers.trials.opaque import PAGE_MARKER
 from patchyard.studies.errors import InputError
 from patchyard.studies.experiment import Experiment
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.studies.errors import InputError
 
 VERSION = "8.3.0"

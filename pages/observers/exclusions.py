@@ -9,10 +9,9 @@ import xarray as xr
 from patchyard.methods.behaviour.metacognition import UNCONVERGED
 from patchyard.pages.content import Table
 from patchyard.pages.observers.wording import SIMULATED_WARNING, labels
-from patchyard.storage.plurals import counted
-from patchyard.storage.problems import some
+from patchyard.storage.results.variables import DONE, EXCLUDED, PENDING, UNDEFINED
 from patchyard.storage.schema.answers import why_dropped
-from patchyard.storage.schema.variables import DONE, EXCLUDED, PENDING, UNDEFINED
+from patchyard.studies.wording import counted, some
 
 _COLUMNS = ["pair", "count", "of", "reason", "which"]
 _FLAGS = ["n_outside", "n_ties", "n_undefined", "n_identical", "extreme", "consistency_status"]

@@ -14,7 +14,7 @@ from patchyard.pages.observers.wording import (
     within,
     word,
 )
-from patchyard.storage.plurals import counted
+from patchyard.studies.wording import counted
 
 
 def findings(node: xr.Dataset) -> list[str]:

@@ -9,9 +9,9 @@ from patchyard.methods.behaviour.metacognition import FEWEST_ERRORS, LEAST_D_PRI
 from patchyard.pages.citations import works_in
 from patchyard.pages.observers.tables import correlated
 from patchyard.pages.observers.wording import corrected, kappa_scope, labels
-from patchyard.storage.builtin import find_builtin
-from patchyard.storage.plurals import counted
+from patchyard.storage.readers.builtin import find_builtin
 from patchyard.studies.fields import BUILTIN
+from patchyard.studies.wording import counted
 
 _LEARNERS = {
     "svm": "a support vector machine",

@@ -10,7 +10,7 @@ from patchyard.pages.recognition.mistakes import class_table, confusion_figures,
 from patchyard.pages.recognition.stored import metrics, ranking, summarised
 from patchyard.pages.recognition.tables import difference_tables, interval_table
 from patchyard.pages.recognition.wording import splits_text
-from patchyard.storage.plurals import counted
+from patchyard.studies.wording import counted
 
 _CLASSIFIERS = {
     "softmax": "fits a multinomial regression without a penalty, on the principal components that "

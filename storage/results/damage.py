@@ -9,7 +9,7 @@ from typing import Any
 
 from numcodecs import Zstd
 
-from patchyard.storage.locations import METADATA, Location
+from patchyard.storage.files.locations import METADATA, Location
 from patchyard.storage.results.groups import INVENTORY, Group
 
 _DECODED = 1 << 23  # bytes of a variable; a larger one is decoded only if its size has changed

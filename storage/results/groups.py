@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from zarr.codecs import ZstdCodec
 from zarr.core.buffer.cpu import Buffer
 
-from patchyard.storage.locations import METADATA, Location
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.files.locations import METADATA, Location
+from patchyard.storage.results.variables import Schema, Variable
 
 RELEASE = version("patchyard")
 INVENTORY = "inventory"  # an attribute: the number and total size of each variable's files

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.storage.results.damage import damaged_groups
 from patchyard.storage.results.definitions import (
     NOTES,

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import psutil
 
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.storage.results.reading import work_folder
 from patchyard.studies.errors import InputError
 

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.files.locations import Location, locate
 from patchyard.storage.results.damage import damaged_groups
 from patchyard.storage.results.groups import read_attributes
-from patchyard.storage.schema.variables import FORMAT_VERSION
+from patchyard.storage.results.variables import FORMAT_VERSION
 from patchyard.studies.errors import InputError
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import zarr
 from zarr.core.buffer.cpu import Buffer
 
 from patchyard.storage.cache import Entry
-from patchyard.storage.locations import METADATA, Location
+from patchyard.storage.files.locations import METADATA, Location
 from patchyard.storage.results.definitions import as_stored
 from patchyard.storage.results.groups import (
     RELEASE,
@@ -26,7 +26,7 @@ from patchyard.storage.results.groups import (
 )
 from patchyard.storage.results.holdings import is_same_study, refuse_loss, stored_definitions
 from patchyard.storage.results.reading import current, replacement, root_attributes, work_folder
-from patchyard.storage.schema.variables import FORMAT_VERSION
+from patchyard.storage.results.variables import FORMAT_VERSION
 from patchyard.studies.model import Study
 
 

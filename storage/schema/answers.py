@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from patchyard.storage.schema.variables import Variable
+from patchyard.storage.results.variables import Variable
 
 TRIALS = {
     "trial_subject": Variable("trial", "str", "who answered"),

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from patchyard.storage.results.variables import Schema, Variable
 from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, TRIALS, estimated
 from patchyard.storage.schema.psychometric import ALL_CURVES
 from patchyard.storage.schema.race import ALL_RACE
-from patchyard.storage.schema.variables import Schema, Variable
 
 BASELINES = "guess", "class", "image-statistics", "people"
 _MODEL, _PAIR = "features readout", "features readout other_features other_readout"

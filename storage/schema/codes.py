@@ -1,6 +1,6 @@
 """The group that holds the scenes' patches and codes."""
 
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, Variable
 
 CODES = Schema(
     "codes/<features>",

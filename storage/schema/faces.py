@@ -1,6 +1,6 @@
 """The groups that describe prepared faces."""
 
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, Variable
 
 FACES = Schema(
     "faces/<name>",

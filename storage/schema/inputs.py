@@ -1,6 +1,6 @@
 """The groups that describe a study's datasets and learned features."""
 
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, Variable
 
 CHANNELS = ("red", "green", "blue")
 DEPTH = "the layer's place in its network, from 0 at the first block to 1 at the last"

@@ -1,7 +1,7 @@
 """The group that relates observers' answers to distance from each learner's hyperplane."""
 
+from patchyard.storage.results.variables import Schema, Variable
 from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, TRIALS, estimated
-from patchyard.storage.schema.variables import Schema, Variable
 
 LABELS = ("truth", "subject")
 SIDES = ("negative", "positive")

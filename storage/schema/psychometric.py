@@ -1,7 +1,7 @@
 """What `psychometric = COLUMN` adds to a choices group."""
 
+from patchyard.storage.results.variables import Variable
 from patchyard.storage.schema.answers import estimated
-from patchyard.storage.schema.variables import Variable
 
 CURVE_PARAMETERS = "threshold", "width", "lapse"
 

@@ -1,7 +1,7 @@
 """What `race = true` adds to a choices group."""
 
+from patchyard.storage.results.variables import Variable
 from patchyard.storage.schema.answers import ALL_MODELS, ALL_PAIRS, estimated
-from patchyard.storage.schema.variables import Variable
 
 CLASS_ALONE = "class alone"  # no representation's name has a space
 PARAMETERS = "gain", "bound", "non_decision", "urgency"

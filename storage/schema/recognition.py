@@ -1,6 +1,6 @@
 """The groups that hold few-shot errors, predicted labels and kept features."""
 
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, Variable
 
 _SPLIT = "features classifier shots split"
 

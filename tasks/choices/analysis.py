@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from patchyard.storage.limits import check_count
-from patchyard.storage.problems import quoted, some
+from patchyard.storage.files.limits import check_count
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
-from patchyard.tasks.answers.reading import coded
+from patchyard.studies.wording import quoted, some
 from patchyard.tasks.choices import spaces
 from patchyard.tasks.choices.design import ChoiceDesign, plan_design
 from patchyard.tasks.choices.fits import Fitting, FoldFits
 from patchyard.tasks.choices.sources import Sources
 from patchyard.tasks.choices.trials import plan_trials
-from patchyard.tasks.inputs import copies
-from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.tasks.features.networks import plan_native
+from patchyard.tasks.features.plan import plan_encoding
+from patchyard.tasks.images import copies
+from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage
-from patchyard.tasks.representations.networks import plan_native
-from patchyard.tasks.representations.plan import plan_encoding
+from patchyard.tasks.trials.reading import coded
 
 MAX_MODELS = 200  # representations × readouts, each of which is compared with every other
 

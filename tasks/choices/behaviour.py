@@ -8,8 +8,8 @@ from patchyard.methods.behaviour.means import tally
 from patchyard.methods.intervals import DIFFERENCE, FRACTION
 from patchyard.storage.cache import Array, slices
 from patchyard.storage.results.groups import Group
-from patchyard.tasks.answers.stored import CHUNK, Names, write_trials
 from patchyard.tasks.choices.sources import Scope, Sources
+from patchyard.tasks.trials.stored import CHUNK, Names, write_trials
 
 ENDS = "", "_low", "_high"
 

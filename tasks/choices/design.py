@@ -9,14 +9,14 @@ import pandas as pd
 from patchyard.methods.learners.validation import assign_folds
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
-from patchyard.storage.images import Collection
-from patchyard.storage.limits import TABLE_ROWS, check_count
+from patchyard.storage.files.limits import TABLE_ROWS, check_count
+from patchyard.storage.readers.images import Collection
 from patchyard.studies.choices import Choices, RaceSimulation
 from patchyard.studies.errors import InputError
-from patchyard.tasks.answers.reading import Observations, coded, simulated_observations
 from patchyard.tasks.choices.reading import MAX_ANSWERS, read_choices
 from patchyard.tasks.choices.saved import SavedModel, read_saved
 from patchyard.tasks.choices.sources import ChoiceTrials, Scope
+from patchyard.tasks.trials.reading import Observations, coded, simulated_observations
 
 FEWEST_GROUPS = 4  # so that a training set can leave one out
 MAX_SUBJECTS = 20_000

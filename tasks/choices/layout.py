@@ -8,14 +8,14 @@ import numpy as np
 
 from patchyard.storage.results.definitions import CONTENT, NOTES, members
 from patchyard.storage.results.groups import Layout
+from patchyard.storage.results.variables import Variable
 from patchyard.storage.schema import choices as schema
-from patchyard.storage.schema.variables import Variable
-from patchyard.tasks.answers.stored import CHUNK, condition_variables
 from patchyard.tasks.choices.analysis import ChoiceAnalysis
 from patchyard.tasks.choices.disputes import EXAMPLES, RANKS, picture_step
-from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.features.plan import plan_encoding, sweep_coordinates
+from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.representations.plan import plan_encoding, sweep_coordinates
+from patchyard.tasks.trials.stored import CHUNK, condition_variables
 
 
 def make_layout(planner: Planner, path: str, analysis: ChoiceAnalysis) -> Layout:

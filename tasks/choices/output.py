@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from patchyard.storage.problems import some
 from patchyard.studies.choices import Choices
-from patchyard.tasks.answers.stored import Names
+from patchyard.studies.wording import some
 from patchyard.tasks.choices.analysis import ChoiceAnalysis, plan_analysis
 from patchyard.tasks.choices.behaviour import write_behaviour, write_stimuli
 from patchyard.tasks.choices.disputes import write_disputes
@@ -23,6 +22,7 @@ from patchyard.tasks.choices.scoring import (
 from patchyard.tasks.choices.sources import Scope
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
+from patchyard.tasks.trials.stored import Names
 
 _LISTED = 30
 

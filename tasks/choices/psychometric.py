@@ -20,11 +20,11 @@ from patchyard.methods.decisions.sides import find_centre
 from patchyard.methods.decisions.strength import Axis, distance, spacing_of, strengths
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, Entry, Summary, slices
-from patchyard.storage.problems import quoted, some
 from patchyard.storage.results.groups import Group
+from patchyard.storage.results.variables import DONE, UNCONVERGED, UNDEFINED
 from patchyard.storage.schema import psychometric as schema
-from patchyard.storage.schema.variables import DONE, UNCONVERGED, UNDEFINED
 from patchyard.studies.errors import InputError
+from patchyard.studies.wording import quoted, some
 from patchyard.tasks.choices.additions import Addition
 from patchyard.tasks.choices.analysis import ChoiceAnalysis
 from patchyard.tasks.choices.behaviour import ENDS

@@ -11,10 +11,10 @@ from patchyard.methods.decisions import assessment
 from patchyard.methods.decisions.race_model import FEWEST, RaceModel, timed
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, Summary, slices
-from patchyard.storage.limits import check_count
-from patchyard.storage.problems import some
+from patchyard.storage.files.limits import check_count
 from patchyard.storage.schema import race as schema
 from patchyard.studies.errors import InputError
+from patchyard.studies.wording import some
 from patchyard.tasks.choices.additions import Addition
 from patchyard.tasks.choices.analysis import ChoiceAnalysis
 from patchyard.tasks.choices.fits import FoldFits

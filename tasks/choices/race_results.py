@@ -12,8 +12,8 @@ from patchyard.methods.decisions.race_model import timed
 from patchyard.methods.intervals import DIFFERENCE, UNBOUNDED, pairs_among
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
+from patchyard.storage.results.variables import DONE, UNCONVERGED, UNDEFINED
 from patchyard.storage.schema.race import PARAMETERS
-from patchyard.storage.schema.variables import DONE, UNCONVERGED, UNDEFINED
 from patchyard.tasks.choices.behaviour import write_figures
 from patchyard.tasks.choices.sources import Sources
 

@@ -7,19 +7,14 @@ import pandas as pd
 
 from patchyard.methods.behaviour.agreement import majority_of_the_rest, sole
 from patchyard.methods.behaviour.means import tally
-from patchyard.storage.images import Collection
-from patchyard.storage.limits import TABLE_ROWS, check_count
-from patchyard.storage.problems import some
-from patchyard.storage.trials import TrialTable, read_counts, read_trials
+from patchyard.storage.files.limits import TABLE_ROWS, check_count
+from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.trials import TrialTable, read_counts, read_trials
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
-from patchyard.tasks.answers.reading import (
-    Observations,
-    code_table,
-    coded,
-    with_majority,
-)
+from patchyard.studies.wording import some
 from patchyard.tasks.choices.sources import ChoiceTrials
+from patchyard.tasks.trials.reading import Observations, code_table, coded, with_majority
 
 MAX_COUNTED = 5 * TABLE_ROWS  # answers in a table of counts
 MAX_ANSWERS = 1000

@@ -10,15 +10,15 @@ from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.behaviour.means import ratio, tally
 from patchyard.methods.decisions.strength import strengths
 from patchyard.storage.cache import Array, fingerprint
-from patchyard.storage.images import Collection
-from patchyard.storage.problems import quoted, some
-from patchyard.storage.tables.cells import choose
-from patchyard.storage.trials import TrialTable, read_trials
+from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.tables.cells import choose
+from patchyard.storage.readers.trials import TrialTable, read_trials
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
-from patchyard.tasks.answers.coded import CodedAnswers
-from patchyard.tasks.answers.reading import Observations, coded
+from patchyard.studies.wording import quoted, some
 from patchyard.tasks.choices.reading import with_missed
+from patchyard.tasks.trials.coded import CodedAnswers
+from patchyard.tasks.trials.reading import Observations, coded
 
 
 @dataclass(frozen=True)

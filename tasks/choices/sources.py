@@ -10,7 +10,7 @@ from patchyard.methods.behaviour.bootstrap import Resampling
 from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.scores import Scoring
 from patchyard.storage.cache import Array, Entry
-from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.trials.coded import CodedAnswers
 
 Scope = Sequence[tuple[int, int]]
 """The column and value of each condition that a trial must have. None at all means every trial."""

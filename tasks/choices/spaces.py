@@ -12,12 +12,12 @@ from patchyard.methods.choices.cells import one_hot
 from patchyard.methods.choices.readouts import truth_scores
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
-from patchyard.storage.problems import some
 from patchyard.studies.errors import InputError
-from patchyard.tasks.inputs.images import Images
+from patchyard.studies.wording import some
+from patchyard.tasks.features.encoding import Encoding, KeptFeatures, keep_features
+from patchyard.tasks.images.decoding import Images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
-from patchyard.tasks.representations.encoding import Encoding, KeptFeatures, keep_features
 
 _COLUMNS = 4096  # of the features, read at once
 

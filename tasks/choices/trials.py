@@ -9,12 +9,12 @@ from patchyard.methods.decisions.race import simulate_observer
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.studies.choices import Choices, RaceSimulation
-from patchyard.tasks.answers.stored import CHUNK
 from patchyard.tasks.choices.design import ChoiceDesign, trials_each
 from patchyard.tasks.choices.sources import ChoiceTrials, Sources
 from patchyard.tasks.choices.spaces import Rows
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
+from patchyard.tasks.trials.stored import CHUNK
 
 
 def plan_trials(

@@ -7,15 +7,10 @@ from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.codes import CODES
 from patchyard.studies.features import SparseFeatures
+from patchyard.tasks.features.dictionaries import code_rows, coded, coding_unit, plan_dictionary
+from patchyard.tasks.features.scenes import plan_patches
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output
-from patchyard.tasks.representations.dictionaries import (
-    code_rows,
-    coded,
-    coding_unit,
-    plan_dictionary,
-)
-from patchyard.tasks.representations.scenes import plan_patches
 
 
 def plan_codes(planner: Planner, name: str, settings: SparseFeatures) -> Output:

@@ -15,19 +15,19 @@ from patchyard.methods.coding.patches import extract_patches, patch_moments
 from patchyard.methods.images import fit_image
 from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import Array, CachedArray, Entry
-from patchyard.storage.images import Batch
+from patchyard.storage.readers.images import Batch
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.inputs import CHANNELS, DATASET, FEATURES
 from patchyard.studies.features import SparseFeatures
 from patchyard.tasks.descriptions.codes import plan_codes
 from patchyard.tasks.descriptions.faces import plan_faces
-from patchyard.tasks.inputs.images import plan_shown_images
-from patchyard.tasks.inputs.preview import EXAMPLES, spread
+from patchyard.tasks.features.dictionaries import load_dictionary, plan_dictionary
+from patchyard.tasks.features.plan import plan_encoding
+from patchyard.tasks.images.decoding import plan_shown_images
+from patchyard.tasks.images.preview import EXAMPLES, spread
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.dictionaries import load_dictionary, plan_dictionary
-from patchyard.tasks.representations.plan import plan_encoding
 
 _LISTED = 50
 _PICTURE = (128, 128)

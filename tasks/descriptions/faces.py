@@ -14,12 +14,12 @@ from patchyard.storage.cache import Array
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.faces import FACES
-from patchyard.tasks.inputs.faces import Faces
-from patchyard.tasks.inputs.images import Images
-from patchyard.tasks.inputs.preview import spread
+from patchyard.tasks.features.encoding import Encoding
+from patchyard.tasks.features.states import Packed, unpack
+from patchyard.tasks.images.decoding import Images
+from patchyard.tasks.images.faces import Faces
+from patchyard.tasks.images.preview import spread
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.encoding import Encoding
-from patchyard.tasks.representations.states import Packed, unpack
 
 _WORST, _ROUND_TRIPS = 8, 4
 

@@ -10,17 +10,17 @@ from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema.inputs import NETWORK
 from patchyard.studies.features import NetworkFeatures
-from patchyard.tasks.inputs.images import plan_shown_images
-from patchyard.tasks.inputs.scales import plan_levels
-from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import Output
-from patchyard.tasks.representations.networks import (
+from patchyard.tasks.features.networks import (
     architecture_of,
     depth_of,
     network_definition,
     output_classes,
     seconds_per_image,
 )
+from patchyard.tasks.images.decoding import plan_shown_images
+from patchyard.tasks.images.scales import plan_levels
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Output
 
 
 def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -> list[Output]:

@@ -7,14 +7,14 @@ import numpy as np
 from patchyard.storage.cache import slices
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
+from patchyard.storage.results.variables import DONE
 from patchyard.storage.schema.recognition import ENCODED
-from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Encode
-from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.features.encoding import Encoder
+from patchyard.tasks.features.plan import plan_encoding
+from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit, per_unit
-from patchyard.tasks.representations.encoding import Encoder
-from patchyard.tasks.representations.plan import plan_encoding
 
 
 def plan_encoded(planner: Planner, name: str, section: Encode) -> list[Output]:

@@ -16,12 +16,12 @@ from patchyard.methods.behaviour.stimuli import ceiling, correlate, reliability,
 from patchyard.methods.behaviour.summary import summarise
 from patchyard.storage.cache import Array, slices
 from patchyard.storage.results.groups import Group
+from patchyard.storage.results.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.storage.schema.observers import AVERAGED, OVERALL
-from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
-from patchyard.tasks.answers.coded import CodedAnswers
-from patchyard.tasks.answers.stored import with_interval
 from patchyard.tasks.observers.pairing import label_counts
 from patchyard.tasks.observers.sources import PairSources
+from patchyard.tasks.trials.coded import CodedAnswers
+from patchyard.tasks.trials.stored import with_interval
 
 LEVELS = 10  # of confidence; more distinct values are put into quantiles
 _FITS = 2048  # of meta-d′, made at once: a few take as long as many

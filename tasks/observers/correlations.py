@@ -12,11 +12,11 @@ from patchyard.methods.intervals import DIFFERENCE, FRACTION, pairs_among
 from patchyard.methods.learners.normals import recovery
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
-from patchyard.storage.schema.variables import DONE, UNDEFINED
-from patchyard.tasks.answers.coded import CodedAnswers
-from patchyard.tasks.answers.stored import with_interval
+from patchyard.storage.results.variables import DONE, UNDEFINED
 from patchyard.tasks.observers.pairing import label_counts
 from patchyard.tasks.observers.sources import PairSources
+from patchyard.tasks.trials.coded import CodedAnswers
+from patchyard.tasks.trials.stored import with_interval
 
 BINS = 8  # quantiles of |distance|
 

@@ -12,18 +12,18 @@ import pandas as pd
 from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.behaviour.summary import whole_task
 from patchyard.storage.cache import Array
-from patchyard.storage.images import Collection
-from patchyard.storage.limits import TABLE_ROWS, check_count
-from patchyard.storage.problems import quoted, some
+from patchyard.storage.files.limits import TABLE_ROWS, check_count
+from patchyard.storage.readers.images import Collection
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers, Simulation
-from patchyard.tasks.answers.reading import (
+from patchyard.studies.wording import quoted, some
+from patchyard.tasks.observers.pairing import Pair
+from patchyard.tasks.trials.reading import (
     Observations,
     read_observations,
     simulated_observations,
     with_majority,
 )
-from patchyard.tasks.observers.pairing import Pair
 
 MAX_STIMULI = 4096  # of one pair, when learners are fitted: their Gram matrix is held whole
 MAX_PAIRS = 1000

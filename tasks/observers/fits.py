@@ -11,13 +11,13 @@ from patchyard.methods.learners import load_learner
 from patchyard.methods.learners.validation import cross_validate
 from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.groups import Group
-from patchyard.storage.schema.variables import DONE, EXCLUDED, UNDEFINED
-from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.storage.results.variables import DONE, EXCLUDED, UNDEFINED
 from patchyard.tasks.observers.pairing import Pair, label_counts
 from patchyard.tasks.observers.spaces import Validation, padded, read_space
 from patchyard.tasks.observers.trials import BLOCK, PairTrials
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
+from patchyard.tasks.trials.coded import CodedAnswers
 
 
 @dataclass(frozen=True)

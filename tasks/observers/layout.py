@@ -10,16 +10,16 @@ from patchyard.methods.learners import load_learner
 from patchyard.storage.cache import fingerprint
 from patchyard.storage.results.definitions import CONTENT, NOTES, members
 from patchyard.storage.results.groups import Layout
+from patchyard.storage.results.variables import Variable
 from patchyard.storage.schema import observers as schema
 from patchyard.storage.schema.inputs import CHANNELS
-from patchyard.storage.schema.variables import Variable
-from patchyard.tasks.answers.stored import CHUNK, condition_variables
 from patchyard.tasks.observers.behaviour import LEVELS
 from patchyard.tasks.observers.correlations import BINS
 from patchyard.tasks.observers.design import trials_each
 from patchyard.tasks.observers.pairs import Analysis
 from patchyard.tasks.observers.pictures import EXAMPLES, MESH, POINTS
 from patchyard.tasks.observers.trials import BLOCK
+from patchyard.tasks.trials.stored import CHUNK, condition_variables
 
 _SIZES = {"level": LEVELS, "bin": BINS, "example": EXAMPLES, "point": POINTS, "axis": 2}
 _SIZES |= {"vector": 2 * POINTS, "plane_y": MESH, "plane_x": MESH}

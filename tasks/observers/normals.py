@@ -12,11 +12,11 @@ from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import Array, CachedArray
 from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.schema.faces import NORMALS
+from patchyard.tasks.features.encoding import column_blocks, keep_features
+from patchyard.tasks.features.states import Packed, unpack
 from patchyard.tasks.observers.pairs import Analysis, PairPlan
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.encoding import column_blocks, keep_features
-from patchyard.tasks.representations.states import Packed, unpack
 
 STEPS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 MOST_PAIRS = 10  # pictures of more would outweigh the results

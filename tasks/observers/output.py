@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from patchyard.storage.limits import check_count
-from patchyard.storage.plurals import counted
-from patchyard.storage.problems import some
+from patchyard.storage.files.limits import check_count
 from patchyard.storage.schema.answers import why_dropped
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Observers
-from patchyard.tasks.answers.stored import Names
-from patchyard.tasks.inputs.copies import with_copies_grouped
-from patchyard.tasks.inputs.images import plan_images
+from patchyard.studies.wording import counted, some
+from patchyard.tasks.features.plan import plan_encoding, sweep_coordinates
+from patchyard.tasks.images.copies import with_copies_grouped
+from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.observers.behaviour import write_summary
 from patchyard.tasks.observers.design import plan_design
 from patchyard.tasks.observers.layout import count_trials, make_layout
@@ -22,7 +21,7 @@ from patchyard.tasks.observers.pairs import Analysis, PairPlan
 from patchyard.tasks.observers.trials import plan_answers, trial_writers, write_simulated
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Unit
-from patchyard.tasks.representations.plan import plan_encoding, sweep_coordinates
+from patchyard.tasks.trials.stored import Names
 
 MAX_MODELS = 200  # representations × learners, each of which is compared with every other
 _LISTED = 30

@@ -6,7 +6,7 @@ import numpy as np
 
 from patchyard.methods.behaviour.means import tally
 from patchyard.storage.cache import Array
-from patchyard.tasks.answers.coded import CodedAnswers
+from patchyard.tasks.trials.coded import CodedAnswers
 
 
 @dataclass(frozen=True)

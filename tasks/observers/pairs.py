@@ -6,7 +6,8 @@ from functools import partial
 
 from patchyard.storage.cache import Array, slices
 from patchyard.studies.observers import Observers
-from patchyard.tasks.inputs.images import Images
+from patchyard.tasks.features.encoding import Encoding
+from patchyard.tasks.images.decoding import Images
 from patchyard.tasks.observers.behaviour import write_behaviour, write_condition
 from patchyard.tasks.observers.correlations import write_correlations, write_recovery
 from patchyard.tasks.observers.design import PairedDesign
@@ -23,7 +24,6 @@ from patchyard.tasks.observers.spaces import Validation, plan_space, plan_truth,
 from patchyard.tasks.observers.trials import BLOCK, PairTrials, plan_answered, plan_simulated
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
-from patchyard.tasks.representations.encoding import Encoding
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from patchyard.methods.learners.normals import decision_images
 from patchyard.methods.learners.plane import fit_in_plane, principal_plane
 from patchyard.storage.cache import Array, CachedArray, Entry, slices
 from patchyard.storage.results.groups import Group
-from patchyard.tasks.inputs.preview import spread
+from patchyard.tasks.images.preview import spread
 from patchyard.tasks.observers.fits import SubjectFits
 from patchyard.tasks.observers.pairing import Pair
 

@@ -10,10 +10,10 @@ from patchyard.methods.behaviour.levels import Panel
 from patchyard.storage.cache import Array, Entry
 from patchyard.storage.results.groups import Group
 from patchyard.storage.schema.observers import AVERAGED
-from patchyard.tasks.answers.coded import CodedAnswers
 from patchyard.tasks.observers.fits import SubjectFits
 from patchyard.tasks.observers.pairing import Pair
 from patchyard.tasks.observers.trials import read_answers
+from patchyard.tasks.trials.coded import CodedAnswers
 
 
 @dataclass(frozen=True)

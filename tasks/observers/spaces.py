@@ -12,12 +12,12 @@ from patchyard.methods.learners.validation import Folds, assign_folds, cross_val
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary
 from patchyard.storage.results.groups import Group
-from patchyard.storage.schema.variables import DONE, UNDEFINED
+from patchyard.storage.results.variables import DONE, UNDEFINED
 from patchyard.studies.observers import Observers
+from patchyard.tasks.features.encoding import Encoding, column_blocks, keep_features
 from patchyard.tasks.observers.pairing import Pair
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit
-from patchyard.tasks.representations.encoding import Encoding, column_blocks, keep_features
 
 
 @dataclass(frozen=True)

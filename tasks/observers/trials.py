@@ -12,12 +12,12 @@ from patchyard.storage.cache import Entry, Summary, slices
 from patchyard.storage.results.groups import Group
 from patchyard.studies.errors import InputError
 from patchyard.studies.observers import Simulation
-from patchyard.tasks.answers.coded import CodedAnswers
-from patchyard.tasks.answers.stored import CHUNK, Names, write_trials
 from patchyard.tasks.observers.design import trials_each
 from patchyard.tasks.observers.pairing import Pair
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
+from patchyard.tasks.trials.coded import CodedAnswers
+from patchyard.tasks.trials.stored import CHUNK, Names, write_trials
 
 BLOCK = 128  # subjects to a unit of trials, and to a chunk of the store
 

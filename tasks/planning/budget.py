@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.filesize import decimal
 
 from patchyard.storage.cache import Entry
-from patchyard.storage.locations import Location
+from patchyard.storage.files.locations import Location
 from patchyard.studies.errors import InputError
 from patchyard.tasks.planning.units import Output, Unit, outstanding
 

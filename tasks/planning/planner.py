@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from patchyard.storage.cache import Array, cache_entry, fingerprint
-from patchyard.storage.images import Collection, open_collection
-from patchyard.storage.locations import Location, locate
+from patchyard.storage.files.locations import Location, locate
+from patchyard.storage.files.verified import Hashes
+from patchyard.storage.readers.images import Collection, open_collection
 from patchyard.storage.results.definitions import UNHASHED
 from patchyard.storage.results.groups import RELEASE
-from patchyard.storage.verified import Hashes
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study

@@ -12,8 +12,8 @@ import tenacity
 from threadpoolctl import ThreadpoolController
 
 from patchyard.storage.cache import Entry, Summary
-from patchyard.storage.locations import Location
-from patchyard.storage.s3 import explained
+from patchyard.storage.files.locations import Location
+from patchyard.storage.files.s3 import explained
 from patchyard.studies.errors import InputError
 
 T = TypeVar("T")

@@ -12,11 +12,11 @@ from patchyard.methods.recognition.rejection import deal_folds, held_out_error, 
 from patchyard.storage.cache import Array, CachedArray, Summary
 from patchyard.storage.schema.recognition import NO_CLASS
 from patchyard.studies.errors import InputError
+from patchyard.tasks.features.encoding import Encoding, keep_features
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
 from patchyard.tasks.recognition.design import fit_seconds
 from patchyard.tasks.recognition.folding import TrainingVectors, folding_cost
-from patchyard.tasks.representations.encoding import Encoding, keep_features
 
 
 @dataclass(frozen=True)

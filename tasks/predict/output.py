@@ -9,19 +9,19 @@ from patchyard.methods.recognition.rejection import threshold
 from patchyard.storage.cache import Entry
 from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Group, Layout
+from patchyard.storage.results.variables import DONE
 from patchyard.storage.schema.recognition import NO_CLASS, PREDICTIONS
-from patchyard.storage.schema.variables import DONE
 from patchyard.studies.recognition import Predict
-from patchyard.tasks.inputs.copies import clusters
-from patchyard.tasks.inputs.images import plan_images
+from patchyard.tasks.features.encoding import Encoder
+from patchyard.tasks.features.states import Packed
+from patchyard.tasks.images.copies import clusters
+from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, Output, Unit
 from patchyard.tasks.predict.fitting import CachedModel, check_rate, plan_model
 from patchyard.tasks.predict.recipe import recipe_text, state_text
 from patchyard.tasks.recognition.design import class_indices, matched_encodings
 from patchyard.tasks.recognition.folding import scoring_units
-from patchyard.tasks.representations.encoding import Encoder
-from patchyard.tasks.representations.states import Packed
 
 _WHOLE = "bias", "centre", "penalty", "state", "held_out_score", "threshold"
 _ERROR = "held_out_error", "held_out_error_low", "held_out_error_high"

@@ -16,16 +16,16 @@ from patchyard.methods.networks.checkpoints import NetworkError
 from patchyard.methods.representations.base import Representation
 from patchyard.methods.scales import Scale
 from patchyard.storage.cache import Array, Entry
-from patchyard.storage.images import Collection
-from patchyard.storage.listing import suffix
+from patchyard.storage.files.listing import suffix
+from patchyard.storage.readers.images import Collection
 from patchyard.studies.datasets import Dataset, ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import representation_type
-from patchyard.tasks.inputs.faces import preparing, template_of
-from patchyard.tasks.inputs.images import Images, as_analysed, with_channels
-from patchyard.tasks.inputs.scales import depends_on_scale, planned_file_scale
+from patchyard.tasks.features.states import Packed
+from patchyard.tasks.images.decoding import Images, as_analysed, with_channels
+from patchyard.tasks.images.faces import preparing, template_of
+from patchyard.tasks.images.scales import depends_on_scale, planned_file_scale
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.representations.states import Packed
 
 _PIXELS = 1 << 22  # encoded at once
 _PREPARING = {"fit", "blur", "grey", "recentre", "levels"}

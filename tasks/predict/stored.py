@@ -13,9 +13,8 @@ import pandas as pd
 from patchyard.methods.recognition.model import LinearModel
 from patchyard.methods.scales import EIGHT_BIT, Levels, Scale, rescale
 from patchyard.storage.cache import Array
-from patchyard.storage.images import Collection, open_collection
-from patchyard.storage.listing import suffix
-from patchyard.storage.problems import some
+from patchyard.storage.files.listing import suffix
+from patchyard.storage.readers.images import Collection, open_collection
 from patchyard.storage.results.reading import open_results
 from patchyard.storage.schema.recognition import NO_CLASS
 from patchyard.studies.datasets import Dataset
@@ -23,7 +22,8 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.fields import absolute
 from patchyard.studies.loading import parse_study
 from patchyard.studies.problems import suggestion
-from patchyard.tasks.inputs.scales import file_scale
+from patchyard.studies.wording import some
+from patchyard.tasks.images.scales import file_scale
 from patchyard.tasks.predict.fitting import check_rate
 from patchyard.tasks.predict.recipe import Recipe
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from patchyard.methods.recognition.errors import Outcome
 from patchyard.storage.cache import Array, Entry
-from patchyard.storage.listing import natural
+from patchyard.storage.files.listing import natural
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
-from patchyard.tasks.inputs.images import Images
+from patchyard.tasks.features.encoding import Encoding
+from patchyard.tasks.features.plan import plan_encoding
+from patchyard.tasks.images.decoding import Images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage
-from patchyard.tasks.representations.encoding import Encoding
-from patchyard.tasks.representations.plan import plan_encoding
 
 Predictions = dict[tuple[str, int], tuple[Sequence[Stage], Callable[[], Outcome]]]
 """One representation's by classifier and shots: the stages that make them, and their reader."""

@@ -10,13 +10,13 @@ from patchyard.methods.recognition.classifiers import inner_products
 from patchyard.methods.recognition.episodes import classify_episodes, of_one_size
 from patchyard.methods.recognition.errors import Outcome
 from patchyard.storage.cache import Array, CachedArray, Summary, slices
+from patchyard.tasks.features.encoding import Encoding, keep_features
+from patchyard.tasks.features.gram import load_gram, plan_gram
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Unit, per_unit
 from patchyard.tasks.recognition.design import Predictions, fit_seconds, read_outcome, view_rows
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS
 from patchyard.tasks.recognition.splits import Splits
-from patchyard.tasks.representations.encoding import Encoding, keep_features
-from patchyard.tasks.representations.gram import load_gram, plan_gram
 
 _STACKED = 1 << 19  # inner products that are held at once, which then stay in the processor's cache
 

@@ -15,17 +15,17 @@ from patchyard.methods.recognition.classifiers import fit_classifier, inner_prod
 from patchyard.methods.recognition.errors import Outcome, decide
 from patchyard.methods.recognition.folding import fold, score
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
-from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
-from patchyard.tasks.recognition.design import Predictions, fit_seconds, view_rows
-from patchyard.tasks.recognition.splits import Splits
-from patchyard.tasks.representations.encoding import (
+from patchyard.tasks.features.encoding import (
     Encoder,
     Encoding,
     Unkept,
     column_blocks,
     keep_features,
 )
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, Stage, Unit, per_unit
+from patchyard.tasks.recognition.design import Predictions, fit_seconds, view_rows
+from patchyard.tasks.recognition.splits import Splits
 
 _HELD = 1 << 26  # features of one split that are kept in memory; more are read twice
 _REPEATS = 1.25  # uses of a training image, up to which encoding it again beats keeping it

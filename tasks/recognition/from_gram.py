@@ -8,12 +8,12 @@ import numpy as np
 from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.methods.recognition.errors import Outcome, decide
 from patchyard.storage.cache import Array, CachedArray, Summary, slices
+from patchyard.tasks.features.encoding import Encoding, keep_features
+from patchyard.tasks.features.gram import load_gram, plan_gram
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Unit, per_unit
 from patchyard.tasks.recognition.design import Predictions, fit_seconds, read_outcome, view_rows
 from patchyard.tasks.recognition.splits import Splits
-from patchyard.tasks.representations.encoding import Encoding, keep_features
-from patchyard.tasks.representations.gram import load_gram, plan_gram
 
 MAX_VECTORS = 4096  # beyond this, the square of the dataset costs more than folding
 

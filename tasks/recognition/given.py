@@ -5,14 +5,15 @@ from collections import defaultdict
 import numpy as np
 
 from patchyard.storage.cache import Array
-from patchyard.storage.locations import locate
-from patchyard.storage.names import NameIndex, UnknownName, row_number
-from patchyard.storage.problems import Problems, quoted
-from patchyard.storage.tables import Need, read_table
-from patchyard.storage.tables.cells import plain
+from patchyard.storage.files.locations import locate
+from patchyard.storage.files.problems import Problems
+from patchyard.storage.readers.names import NameIndex, UnknownName, row_number
+from patchyard.storage.readers.tables import Need, read_table
+from patchyard.storage.readers.tables.cells import plain
 from patchyard.studies.errors import InputError
 from patchyard.studies.recognition import EpisodeTable
-from patchyard.tasks.inputs.images import Images
+from patchyard.studies.wording import quoted
+from patchyard.tasks.images.decoding import Images
 
 Episodes = dict[str, tuple[list[int], list[int]]]
 """By name, the rows of the training images and of the test images."""

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from patchyard.storage.cache import Array, Entry
-from patchyard.storage.plurals import counted
 from patchyard.storage.results.definitions import NOTES, members
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.schema.recognition import METRICS, OF_A_MODEL, RECOGNITION, SUMMARIES
 from patchyard.studies.recognition import Recognition
-from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.studies.wording import counted
+from patchyard.tasks.features.plan import sweep_coordinates
+from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Output, Stage, Unit
 from patchyard.tasks.recognition.design import matched_encodings
@@ -21,7 +22,6 @@ from patchyard.tasks.recognition.folding import fit_by_folding
 from patchyard.tasks.recognition.from_gram import MAX_VECTORS, fit_from_gram
 from patchyard.tasks.recognition.splits import Splits, plan_splits
 from patchyard.tasks.recognition.writing import MOST_CONFUSED, plan_model, write_comparisons
-from patchyard.tasks.representations.plan import sweep_coordinates
 
 
 def plan_recognition(planner: Planner, name: str, section: Recognition) -> list[Output]:

@@ -11,14 +11,14 @@ from patchyard.methods.recognition.episodes import draw_episodes
 from patchyard.methods.recognition.errors import Design, is_uneven
 from patchyard.methods.recognition.grouped import TooFewGroupsError, draw_grouped
 from patchyard.methods.recognition.splits import draw_splits
-from patchyard.storage.builtin import published_splits
 from patchyard.storage.cache import Array, fingerprint
-from patchyard.storage.plurals import counted
+from patchyard.storage.readers.builtin import published_splits
 from patchyard.storage.results.definitions import AT_LEAST, CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.recognition import Recognition
-from patchyard.tasks.inputs import copies
-from patchyard.tasks.inputs.images import Images, plan_images
+from patchyard.studies.wording import counted
+from patchyard.tasks.images import copies
+from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.recognition.design import class_indices, indices_among
 from patchyard.tasks.recognition.given import check_episodes, padded, read_episodes

@@ -16,8 +16,8 @@ from patchyard.methods.recognition.errors import (
 from patchyard.methods.recognition.uncertainty import Effects, Sampling
 from patchyard.storage.cache import Entry, Summary
 from patchyard.storage.results.groups import Group
+from patchyard.storage.results.variables import DONE
 from patchyard.storage.schema.recognition import METRICS
-from patchyard.storage.schema.variables import DONE
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
 from patchyard.tasks.recognition.design import Predictions

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from patchyard.storage.cache import cache_entry
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 
 @pytest.fixture

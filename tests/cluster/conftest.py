@@ -14,7 +14,7 @@ from cluster.processes import PATCHYARD, free_port, postgres_programs, started
 from small_study import write_study
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 
 @pytest.fixture(scope="package")
@@ -68,7 +68,7 @@ def deployed(api, study):
 def run(stack):
     """run(study, store, **options) runs the flow here, by default on the stack's workers."""
     from patchyard.flows import run_study
-    from patchyard.flows.server import using_server
+    from patchyard.flows.server.connection import using_server
 
     def run(study, store, **options):
         if not options.keys() & {"workers", "scheduler", "cluster"}:

@@ -7,7 +7,7 @@ from cluster.lab import completed, listed, of_run, progress, signed_in
 from cluster.processes import wait_until
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 pytestmark = pytest.mark.cluster
 VARIANT = "/results/ana/small.zarr"

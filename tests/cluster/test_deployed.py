@@ -15,7 +15,7 @@ from cluster.processes import PATCHYARD, free_port, started, wait_until
 from small_study import assert_same_results
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.lease import Lease
 from patchyard.studies.model import Study
 

@@ -23,9 +23,9 @@ from distributed import Client
 from serial import run_serially
 from small_study import STUDY, assert_same_results, write_study
 
-from patchyard.flows.cluster_file import Tls
+from patchyard.flows.clusters.cluster_file import Tls
+from patchyard.flows.clusters.provisioning import security
 from patchyard.flows.environment import WORKER_ENVIRONMENT
-from patchyard.flows.provisioning import security
 from patchyard.storage import open_results
 
 pytestmark = pytest.mark.cluster

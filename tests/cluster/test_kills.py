@@ -10,7 +10,7 @@ from cluster.processes import dask_scheduler, dask_worker, wait_until
 from small_study import assert_same_results
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.groups import read_attributes
 
 pytestmark = pytest.mark.cluster

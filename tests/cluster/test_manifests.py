@@ -19,9 +19,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from distributed import Client
 
-from patchyard.flows.cluster_file import load_cluster
+from patchyard.flows.clusters.cluster_file import load_cluster
+from patchyard.flows.clusters.kubernetes import kubernetes_cluster, kubernetes_spec
 from patchyard.flows.environment import WORKER_ENVIRONMENT
-from patchyard.flows.kubernetes import kubernetes_cluster, kubernetes_spec
 from patchyard.studies import InputError
 
 pytestmark = pytest.mark.cluster

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from small_networks import photographs, save_vit
 
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 pytestmark = [pytest.mark.cluster, pytest.mark.thorough]
 

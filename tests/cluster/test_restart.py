@@ -22,7 +22,7 @@ from serial import run_serially
 from small_study import assert_same_results
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.lease import Lease
 
 pytestmark = pytest.mark.cluster

@@ -10,7 +10,7 @@ import pytest
 from cluster.processes import free_port, require, started, wait_until
 from small_study import assert_same_results
 
-from patchyard.flows.cluster import ClusterChoice
+from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.studies import InputError
 
 pytestmark = pytest.mark.cluster

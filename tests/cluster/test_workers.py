@@ -7,9 +7,9 @@ import pytest
 from cluster.processes import dask_scheduler, dask_worker, require, wait_until
 from small_study import assert_same_results
 
-from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Adaptive, Processes, Scheduler
-from patchyard.flows.fan_out import ClusterError, fan_out
+from patchyard.flows.clusters.choice import ClusterChoice
+from patchyard.flows.clusters.cluster_file import Adaptive, Processes, Scheduler
+from patchyard.flows.clusters.fan_out import ClusterError, fan_out
 from patchyard.studies import InputError
 
 pytestmark = [pytest.mark.cluster, pytest.mark.thorough]
@@ -57,7 +57,7 @@ def test_a_worker_that_cannot_see_the_storage_is_refused(empty, s3, run, study, 
 
 @pytest.mark.parametrize("busy", ["asleep", "holding Python's lock"])
 def test_a_worker_that_is_only_busy_is_not_taken_for_dead(busy, monkeypatch):
-    monkeypatch.setattr("patchyard.flows.silence.SILENT_SECONDS", 3)
+    monkeypatch.setattr("patchyard.flows.clusters.silence.SILENT_SECONDS", 3)
     start = time.perf_counter()
     sum(range(10**7))
     count = int(1e8 / (time.perf_counter() - start))  # one call of about ten seconds

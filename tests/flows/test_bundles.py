@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from patchyard.flows.bundles import bundles
+from patchyard.flows.clusters.bundles import bundles
 
 
 @given(st.lists(st.floats(0, 10)), st.integers(0, 5000))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Queue, load_cluster
-from patchyard.flows.provisioning import extra, queue_options
+from patchyard.flows.clusters.choice import ClusterChoice
+from patchyard.flows.clusters.cluster_file import Queue, load_cluster
+from patchyard.flows.clusters.provisioning import extra, queue_options
 from patchyard.studies import InputError
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -6,11 +6,11 @@ from functools import partial
 from distributed import Client
 from prefect import flow
 
+from patchyard.flows.clusters.workers import Workers
 from patchyard.flows.progress import Progress
 from patchyard.flows.stages import Runner
-from patchyard.flows.workers import Workers
 from patchyard.storage.cache import Entry
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.groups import RELEASE
 from patchyard.tasks.planning.units import Stage, Unit, outstanding, paths_ahead
 from patchyard.tasks.planning.worker import Admission

@@ -8,8 +8,8 @@ from scipy.ndimage import binary_fill_holes
 from serial import run_serially
 
 from patchyard.pages.views import warnings
-from patchyard.storage.study_files import load_study
-from patchyard.tasks.inputs.preview import preview
+from patchyard.storage.readers.study_files import load_study
+from patchyard.tasks.images.preview import preview
 from patchyard.tasks.planning.planner import Planner, places
 
 FACES = """

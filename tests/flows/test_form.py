@@ -2,9 +2,9 @@
 
 import pytest
 
-from patchyard.flows.cluster import ClusterChoice
-from patchyard.flows.cluster_file import Processes, Queue, Scheduler
-from patchyard.flows.form import as_meant, naming_fields
+from patchyard.flows.clusters.choice import ClusterChoice
+from patchyard.flows.clusters.cluster_file import Processes, Queue, Scheduler
+from patchyard.flows.server.form import as_meant, naming_fields
 
 EMPTY = {"workers": None, "scheduler": None, "cluster": None}
 RUNNING = Scheduler(kind="scheduler", address="tcp://lab:8786")

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from patchyard.flows.checking import rooted_places
-from patchyard.storage.study_files import load_study
+from patchyard.storage.readers.study_files import load_study
 from patchyard.studies import InputError
 from patchyard.studies.model import Study
 

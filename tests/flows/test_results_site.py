@@ -13,9 +13,9 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from patchyard.flows.results_site import ResultsSite
+from patchyard.flows.server.results_site import ResultsSite
 from patchyard.storage import open_results
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 STUDY = """
 datasets.bars.images = "bars.npz"

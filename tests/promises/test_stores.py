@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 from patchyard.storage import open_results
-from patchyard.storage.schema.variables import FORMAT_VERSION
+from patchyard.storage.results.variables import FORMAT_VERSION
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import surface
 
 from patchyard.methods.learners import LEARNERS
-from patchyard.storage.builtin import list_builtin
+from patchyard.storage.readers.builtin import list_builtin
 from patchyard.studies.loading import builtin_studies
 
 PINNED = Path(__file__).with_name("surface.txt")

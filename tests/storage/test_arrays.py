@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from patchyard.storage.arrays import base
-from patchyard.storage.images import open_collection, open_matrix
+from patchyard.storage.readers.arrays import base
+from patchyard.storage.readers.images import open_collection, open_matrix
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from patchyard.storage.builtin import (
+from patchyard.storage.readers.builtin import (
     Builtin,
     fetch_builtin,
     fetching,
@@ -15,9 +15,9 @@ from patchyard.storage.builtin import (
     list_builtin,
     published_splits,
 )
-from patchyard.storage.builtin.catalogue import File
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import read_trials
+from patchyard.storage.readers.builtin.catalogue import File
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import read_trials
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Trials

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from patchyard.storage.cache import DamagedEntryError, cache_entry, fingerprint
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 
 VALUES = np.arange(23 * 6, dtype=np.float32).reshape(23, 2, 3)
 

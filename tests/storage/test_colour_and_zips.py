@@ -6,10 +6,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from patchyard.storage import limits
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import opaque_names
-from patchyard.storage.verified import hash_files
+from patchyard.storage.files import limits
+from patchyard.storage.files.verified import hash_files
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import opaque_names
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 

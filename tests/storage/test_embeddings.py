@@ -4,7 +4,7 @@ import pytest
 import zarr
 from PIL import Image
 
-from patchyard.storage.images import match_rows, open_collection, open_matrix
+from patchyard.storage.readers.images import match_rows, open_collection, open_matrix
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 

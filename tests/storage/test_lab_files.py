@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import read_counts, read_trials
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import read_counts, read_trials
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Counts, Trials

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.landmarks import read_landmarks
-from patchyard.storage.names import AmbiguousName, NameIndex, UnknownName
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.landmarks import read_landmarks
+from patchyard.storage.readers.names import AmbiguousName, NameIndex, UnknownName
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from bucket import s3_server
 
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.lease import Lease
 from patchyard.studies import InputError
 

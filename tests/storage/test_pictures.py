@@ -8,9 +8,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import opaque_names
-from patchyard.storage.verified import hash_files
+from patchyard.storage.files.verified import hash_files
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import opaque_names
 from patchyard.studies.datasets import Dataset, Scenes
 from patchyard.studies.errors import InputError
 

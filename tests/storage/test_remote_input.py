@@ -8,8 +8,8 @@ import zarr
 from moto.server import ThreadedMotoServer
 from PIL import Image
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import read_trials
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import read_trials
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Trials

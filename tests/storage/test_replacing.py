@@ -7,10 +7,10 @@ import pytest
 from bucket import s3_server
 
 from patchyard.storage import open_results
-from patchyard.storage.locations import Local, Remote, locate
+from patchyard.storage.files.locations import Local, Remote, locate
 from patchyard.storage.results.groups import Group, Layout
+from patchyard.storage.results.variables import Schema, Variable
 from patchyard.storage.results.writing import Draft
-from patchyard.storage.schema.variables import Schema, Variable
 
 SCHEMA = Schema("kind/<name>", "A test", {"value": Variable("item", "float64", "a number")})
 

@@ -10,11 +10,11 @@ import pytest
 import zarr
 from bucket import KEY_ID, SECRET, s3_server
 
-from patchyard.storage.listing import list_files
-from patchyard.storage.locations import locate
+from patchyard.storage.files.listing import list_files
+from patchyard.storage.files.locations import locate
+from patchyard.storage.files.s3 import StorageError
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.s3 import StorageError
-from patchyard.storage.schema.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, Variable
 from patchyard.studies import InputError
 
 FILE = locate("s3://lab/told/file")

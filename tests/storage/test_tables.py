@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from patchyard.storage import limits
-from patchyard.storage.locations import locate
-from patchyard.storage.tables import Need, read_table
-from patchyard.storage.tables.cells import BadNumber, first_item, parse_numbers
+from patchyard.storage.files import limits
+from patchyard.storage.files.locations import locate
+from patchyard.storage.readers.tables import Need, read_table
+from patchyard.storage.readers.tables.cells import BadNumber, first_item, parse_numbers
 from patchyard.studies.errors import InputError
 from patchyard.studies.tables import TableFormat
 

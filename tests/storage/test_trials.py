@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.trials import opaque_names, read_ratings, read_trials
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.trials import opaque_names, read_ratings, read_trials
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Ratings, Trials

@@ -14,9 +14,9 @@ from PIL import Image
 from serial import execute, plan_of, run_serially
 from small_study import bars, scenes
 
-from patchyard.storage.images import open_collection
-from patchyard.storage.locations import locate
-from patchyard.storage.verified import Verified, hash_files
+from patchyard.storage.files.locations import locate
+from patchyard.storage.files.verified import Verified, hash_files
+from patchyard.storage.readers.images import open_collection
 from patchyard.studies import InputError
 from patchyard.studies.datasets import Dataset
 

@@ -14,12 +14,12 @@ from patchyard.methods.networks import pytorch
 from patchyard.storage import open_results
 from patchyard.storage.cache import DamagedEntryError
 from patchyard.studies.errors import InputError
+from patchyard.tasks.features import weights
+from patchyard.tasks.features.encoding import keep_features
+from patchyard.tasks.features.networks import plan_native
+from patchyard.tasks.features.plan import plan_encoding
 from patchyard.tasks.planning.units import outstanding
 from patchyard.tasks.planning.worker import perform
-from patchyard.tasks.representations import weights
-from patchyard.tasks.representations.encoding import keep_features
-from patchyard.tasks.representations.networks import plan_native
-from patchyard.tasks.representations.plan import plan_encoding
 
 IMAGES = photographs(150)
 STUDY = """

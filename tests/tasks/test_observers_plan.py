@@ -7,7 +7,7 @@ from serial import run_serially
 from small_experiment import trials, write_experiment
 
 from patchyard.storage import load_study
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.storage.results.definitions import differences
 from patchyard.studies import InputError
 from patchyard.tasks.plan import make_plan

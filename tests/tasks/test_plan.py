@@ -7,7 +7,7 @@ import pytest
 from small_study import write_study
 
 from patchyard.storage import load_study
-from patchyard.storage.locations import locate
+from patchyard.storage.files.locations import locate
 from patchyard.studies import InputError
 from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.planner import Planner

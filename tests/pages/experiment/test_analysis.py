@@ -13,7 +13,7 @@ from browser import JSPSYCH, answer, begin, click, export, go_on, reach, rows, w
 from PIL import Image
 from serial import run_serially
 
-from patchyard.storage.trials import read_trials
+from patchyard.storage.readers.trials import read_trials
 from patchyard.studies.trials import Trials
 
 FACES = f"""

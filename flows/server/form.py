@@ -1,0 +1,75 @@
+"""A run that was started from a deployment, where people fill in a form and know no flags."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from prefect.runtime import deployment
+
+from patchyard.flows.clusters.choice import ClusterChoice
+from patchyard.flows.clusters.cluster_file import Cluster, Scheduler
+from patchyard.flows.server.run_log import attended_log
+from patchyard.studies.errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_FLAG = re.compile(
+    r"""(?<![\w/"-])(?<!patchyard run )--(store|cache|set|overwrite|workers|scheduler|cluster)"""
+    r"(?![\w-])"
+)
+
+
+def from_form(flow: Callable[P, T]) -> Callable[P, T]:
+    """In a deployed run, take the fields as they were meant, and name fields in refusals."""
+
+    @wraps(flow)
+    def filled_in(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not deployment.id:
+            return flow(*args, **kwargs)
+        call = inspect.signature(flow).bind(*args, **kwargs)
+        call.apply_defaults()
+        try:
+            call.arguments.update(as_meant(call.arguments))
+            with attended_log():
+                return flow(*call.args, **call.kwargs)
+        except InputError as error:
+            raise InputError(*map(naming_fields, error.problems)) from None
+
+    return filled_in
+
+
+def as_meant(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields without the space around their text, and with one source of workers."""
+    meant = {name: _trimmed(value) for name, value in fields.items()}
+    # The form always holds the deployment's cluster, so the other two fields must win over it.
+    if meant["scheduler"]:
+        meant["cluster"] = None
+    elif meant["cluster"] and meant["workers"] is not None:
+        meant |= {"cluster": _resized(meant["cluster"], meant["workers"]), "workers": None}
+    return meant
+
+
+def naming_fields(message: str) -> str:
+    """The message with the form's field in place of each flag, except in a whole command."""
+    return _FLAG.sub(lambda flag: f'"{"overrides" if flag[1] == "set" else flag[1]}"', message)
+
+
+def for_this_run(message: str) -> str:
+    return naming_fields(message) if deployment.id else message
+
+
+def _trimmed(value: Any) -> Any:
+    if isinstance(value, list):
+        return [item for item in map(_trimmed, value) if item]
+    return value.strip() if isinstance(value, str) else value
+
+
+def _resized(cluster: Cluster | str | os.PathLike[str], workers: int) -> Cluster:
+    """A running scheduler's size is not ours to set, so local workers take its place."""
+    local, theirs = ClusterChoice(workers).settings, ClusterChoice(cluster=cluster).settings
+    return (
+        local if isinstance(theirs, Scheduler) else theirs.model_copy(update={"workers": workers})
+    )

@@ -1,6 +1,0 @@
-"""Array files behind one interface: .npy, .npz, IDX, MATLAB, HDF5 and Zarr."""
-
-from patchyard.storage.arrays.base import FileArray
-from patchyard.storage.arrays.opening import choose_array, open_arrays
-
-__all__ = ["FileArray", "choose_array", "open_arrays"]

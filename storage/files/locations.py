@@ -1,0 +1,305 @@
+"""Files and folders, on a disk or on S3-compatible storage, behind one small interface."""
+
+import io
+import os
+import shutil
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
+
+from obstore.store import S3Store
+
+from patchyard.storage.files.retries import patiently
+from patchyard.storage.files.s3 import connect, explained
+from patchyard.studies.errors import InputError
+from patchyard.studies.fields import absolute
+
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
+
+METADATA = "zarr.json"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Location(ABC):
+    """A file or a folder. It holds no credentials, so it can be logged and sent to workers.
+
+    Reading a missing file raises FileNotFoundError.
+    """
+
+    url: str
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.url.rstrip('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.url.rpartition("/")[0] or "/")
+
+    def is_folder(self) -> bool:
+        """Whether any file lies below."""
+        return next(self.walk(), None) is not None
+
+    @abstractmethod
+    def read(self) -> bytes: ...
+
+    @abstractmethod
+    def is_file(self) -> bool: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def open(self) -> IO[bytes]:
+        """A seekable file, for reading."""
+
+    @abstractmethod
+    def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
+        """Fill each buffer of bytes from its start, or raise EOFError."""
+
+    @abstractmethod
+    def walk(self, enter: Callable[[str], bool] = bool) -> Iterator[tuple[str, int]]:
+        """The relative path and size of every file below, in no order.
+
+        The files of a folder may be left out if `enter` is false for its relative path.
+        """
+
+    @abstractmethod
+    def changed(self) -> float:
+        """When a file below was last written, in seconds since 1970."""
+
+    @abstractmethod
+    def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
+        """Write whole or not at all. With `exclusive`, raise FileExistsError if it is there.
+
+        An exclusive file can be seen empty for a moment.
+        """
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove the file, or the folder with all that it holds, if there is one."""
+
+    @abstractmethod
+    def zarr(self, *, read_only: bool = False) -> "Store": ...
+
+    def delete_node(self) -> None:
+        """Remove a Zarr group, metadata first, so that what a crash leaves is no group."""
+        (self / METADATA).delete()
+        self.delete()
+
+    def copy_node(self, target: "Location") -> None:
+        """Copy a Zarr group over another, deepest files first, so that its metadata comes last."""
+        target.delete_node()
+        for name, _ in sorted(self.walk(), key=lambda file: -file[0].count("/")):
+            (target / name).write((self / name).read())
+
+    def move_node(self, target: "Location") -> None:
+        """Put this Zarr group in the place of another. At every moment one of the two is whole."""
+        self.copy_node(target)
+        self.delete_node()
+
+    def disk(self) -> tuple[int, int] | None:
+        """The device that this is on and its free bytes, where they can be known."""
+        return None
+
+
+class Local(Location):
+    """An absolute path."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.url)
+
+    def is_file(self) -> bool:
+        return self.path.is_file()
+
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb")
+
+    @patiently
+    def read(self) -> bytes:
+        return self.path.read_bytes()
+
+    @patiently
+    def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
+        with self.open() as file:
+            for start, buffer in zip(starts, buffers, strict=True):
+                if os.preadv(file.fileno(), [buffer], start) < len(buffer):
+                    raise EOFError(self.url)
+
+    def walk(self, enter: Callable[[str], bool] = bool) -> Iterator[tuple[str, int]]:
+        def unreadable(error: OSError) -> None:
+            if isinstance(error, PermissionError):
+                raise InputError(f"{error.filename}: you may not read it. Check its permissions.")
+
+        for folder, folders, files in os.walk(self.url, onerror=unreadable, followlinks=True):
+            here = Path(folder)
+            if here.is_symlink() and here.resolve() in map(Path.resolve, here.parents):
+                folders.clear()  # a link back to a folder above would never end
+                continue
+            prefix = "".join(f"{part}/" for part in here.relative_to(self.url).parts)
+            folders[:] = [name for name in folders if enter(prefix + name)]
+            for name in files:
+                try:
+                    yield prefix + name, (here / name).stat().st_size
+                except FileNotFoundError:  # a broken link, or a file removed since the listing
+                    yield prefix + name, 0
+
+    def changed(self) -> float:
+        try:
+            return max(((self.path / name).stat().st_mtime for name, _ in self.walk()), default=0)
+        except FileNotFoundError:  # another run is at work here
+            return time.time()
+
+    @patiently
+    def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.writelines(parts)
+            if exclusive:
+                self.path.touch(exist_ok=False)  # a hard link would not work on exFAT or SMB
+            partial.replace(self.path)
+        except OSError as error:  # a full disk names no file by itself
+            raise OSError(error.errno, error.strerror, self.url) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def delete(self) -> None:
+        with suppress(FileNotFoundError):
+            if self.path.is_dir():
+                shutil.rmtree(self.path)
+            else:
+                self.path.unlink()
+
+    def zarr(self, *, read_only: bool = False) -> "Store":
+        from zarr.storage import LocalStore
+
+        return LocalStore(self.url, read_only=read_only)
+
+    def move_node(self, target: Location) -> None:
+        replaced = self.parent / "replaced"
+        replaced.delete()
+        with suppress(FileNotFoundError):
+            Path(target.url).rename(replaced.url)
+        self.path.rename(target.url)
+        replaced.delete()
+
+    def disk(self) -> tuple[int, int]:
+        existing = next(path for path in (self.path, *self.path.parents) if path.exists())
+        return existing.stat().st_dev, shutil.disk_usage(existing).free
+
+
+class Remote(Location):
+    """An s3:// URL. Credentials and the endpoint come from the AWS_* environment variables."""
+
+    @property
+    def bucket(self) -> str:
+        return self.url.split("/")[2]
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.url.split("/")[3:])
+
+    @patiently
+    def _request(self, send: Callable[[S3Store], T]) -> T:
+        with explained(self.url):
+            return send(connect(self.bucket))
+
+    def is_file(self) -> bool:
+        try:
+            return bool(self.key) and self.size() >= 0
+        except FileNotFoundError:
+            return False
+
+    def size(self) -> int:
+        return self._request(lambda store: store.head(self.key)["size"])
+
+    def read(self) -> bytes:
+        return self._request(lambda store: bytes(store.get(self.key).bytes()))
+
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(_RangeReader(self), buffer_size=1 << 18)
+
+    def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
+        starts, lengths = list(starts), [len(buffer) for buffer in buffers]
+        parts = self._request(lambda s3: s3.get_ranges(self.key, starts=starts, lengths=lengths))
+        for part, buffer in zip(parts, buffers, strict=True):
+            if len(part) < len(buffer):
+                raise EOFError(self.url)
+            buffer[:] = part
+
+    def walk(self, enter: Callable[[str], bool] = bool) -> Iterator[tuple[str, int]]:
+        for file in self._request(lambda store: store.list(self.key or None).collect()):
+            if name := file["path"][len(self.key) :].lstrip("/"):
+                yield name, file["size"]
+
+    def changed(self) -> float:
+        files = self._request(lambda store: store.list(self.key).collect())
+        return max((file["last_modified"].timestamp() for file in files), default=0)
+
+    def is_folder(self) -> bool:
+        return self._request(lambda store: any(store.list(self.key or None, chunk_size=1)))
+
+    def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
+        mode: Any = "create" if exclusive else "overwrite"
+        self._request(lambda store: store.put(self.key, b"".join(parts), mode=mode))
+
+    def delete(self) -> None:
+        keys = [self.key, *((self / name).key for name, _ in self.walk())]
+        self._request(lambda store: store.delete(keys))
+
+    def zarr(self, *, read_only: bool = False) -> "Store":
+        from zarr.storage import ObjectStore
+
+        return ObjectStore(connect(self.bucket, self.key), read_only=read_only)
+
+
+class _RangeReader(io.RawIOBase):
+    """A real file object over an S3 object: obstore's own lacks what Pillow and h5py call."""
+
+    def __init__(self, location: Remote) -> None:
+        self._location, self._size, self._position = location, location.size(), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        length = max(0, min(len(buffer), self._size - self._position))
+        if length:
+            self._location.read_into([self._position], [memoryview(buffer).cast("B")[:length]])
+            self._position += length
+        return length
+
+
+def locate(url: str | os.PathLike[str]) -> Location:
+    """The location of a path, which may be relative, or of an s3:// URL."""
+    try:
+        whole = absolute(os.fspath(url))
+    except ValueError as error:
+        raise InputError(f"{str(error).capitalize()}.") from None
+    return Remote(whole) if "://" in whole else Local(whole)

@@ -1,0 +1,1 @@
+"""Users' images, arrays, tables and trials, and the built-in data."""

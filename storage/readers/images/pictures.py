@@ -1,0 +1,156 @@
+"""One picture file: its header on the driver, and its pixels in a worker."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from patchyard.storage.files import limits
+from patchyard.storage.files.listing import suffix
+from patchyard.storage.files.locations import Location
+from patchyard.storage.files.problems import decoding
+from patchyard.storage.files.verified import Hashes, Verified
+from patchyard.storage.readers.images.grey import to_colour, to_grey
+from patchyard.storage.readers.names import PICTURE_SUFFIXES
+from patchyard.studies.errors import InputError
+
+FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
+_UNREAD = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm")
+_TEXT = (".txt", ".md", ".csv", ".tsv", ".tem", ".pts")  # "P1 was tired" starts as a PBM file does
+_BITS, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16([BLN])")
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """A batch of files below one folder."""
+
+    folder: Location
+    names: tuple[str, ...]
+    colour: bool = False
+
+    def batch(self, start: int, stop: int, colour: bool, hashes: Hashes | None) -> "Pictures":
+        folder, names = self.folder, self.names[start:stop]
+        if hashes is not None:
+            folder = Verified.of(folder, hashes, ((folder / name).url for name in names))
+        return Pictures(folder, names, colour)
+
+    def read(self) -> Iterator[NDArray[Any]]:
+        return (read_picture(self.folder / name, self.colour) for name in self.names)
+
+
+class Header(NamedTuple):
+    height: int
+    """Once upright, as is the width."""
+    width: int
+    reader_bytes: int
+    colour: bool = False
+
+
+def read_header(file: Location) -> Header | None:
+    """None for a file that neither is a picture nor claims to be one."""
+    if suffix(file.name) in _UNREAD:
+        raise InputError(f"{file}: this format is not read. Convert it to PNG, TIFF or JPEG.")
+    if suffix(file.name) in _TEXT:
+        return None
+    with decoding(file, "an image"), file.open() as stream:
+        try:
+            image = _open(file, stream)
+        except UnidentifiedImageError:
+            if suffix(file.name) in PICTURE_SUFFIXES:
+                raise ValueError("it has no whole header of a known format") from None
+            return None
+        # A camera's JPEG may have a second frame, but that is a preview.
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            raise InputError(f"{file} holds several frames. Save each as a file of its own.")
+        tags = getattr(image, "tag_v2", {})
+        if tags.get(_PLANAR) == 2 and len(bits := tags.get(_BITS, ())) > 1 and bits[0] > 8:
+            raise InputError(f"{file} has 16-bit colour in separate planes. Save it interleaved.")
+        height, width = image.size if _orientation(image) in (5, 6, 7, 8) else image.size[::-1]
+        deep = any("16" in str(_args(t)[0]) or t.codec_name == "ppm" for t in image.tile[:1])
+        floats = deep or image.has_transparency_data or image.mode in ("I", "F")
+        colour = Image.getmodebase(image.mode) != "L"
+        return Header(height, width, height * width * (36 if floats else 10), colour)
+
+
+def read_picture(file: Location, colour: bool) -> NDArray[Any]:
+    levels, mode = (to_colour, "RGB") if colour else (to_grey, "L")
+    with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
+        content = file.read()
+        image = _open(file, io.BytesIO(content))
+        if (deep := _deep_colour(image, file, content)) is not None:
+            return np.asarray(levels(deep, str(file), 65535) / np.float32(257))
+        _turn_upright(image)
+        if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
+            grey = np.asarray(image, np.float32) / np.float32(257)
+            inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+            return levels(255 - grey if inverted else grey, str(file))  # Pillow inverts 8 bits only
+        if image.mode in ("I", "F"):
+            return levels(np.asarray(image), str(file))
+        if image.has_transparency_data:
+            return levels(np.asarray(image.convert("RGBA").convert(f"{mode}A")), str(file))
+        return np.array(image.convert(mode))
+
+
+def _open(file: Location, stream: IO[bytes]) -> ImageFile.ImageFile:
+    try:
+        image = Image.open(stream, formats=FORMATS)
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"{file} exceeds the limit of {limits.IMAGE_PIXELS:,} pixels. Scale the image down."
+        ) from None
+    limits.check_pixels(file, image.height, image.width)
+    return image
+
+
+def _orientation(image: Image.Image) -> Any:
+    """The EXIF turn that is left to do. Pillow turns TIFF files itself."""
+    tagged = image.format != "TIFF" and "exif" in image.info
+    return image.getexif().get(ExifTags.Base.Orientation) if tagged else None
+
+
+def _turn_upright(image: Image.Image) -> None:
+    if _orientation(image):
+        image.info.pop("exif")  # or Pillow would write the tags anew, which fails on odd ones
+        ImageOps.exif_transpose(image, in_place=True)
+
+
+def _deep_colour(image: ImageFile.ImageFile, file: Location, content: bytes) -> NDArray[Any] | None:
+    """All 16 bits of colour or alpha channels, of which Pillow keeps the high byte.
+
+    Told that the byte order is the other one, it decodes the low byte instead.
+    """
+    if not image.tile:
+        return None
+    first = image.tile[0]
+    if first.codec_name == "ppm" and image.mode == "RGB" and (white := _args(first)[1]) > 255:
+        values = np.frombuffer(content, ">u2", image.height * image.width * 3, first.offset)
+        return np.asarray(values.reshape(image.height, -1, 3) * np.float32(65535 / white))
+    deep = _DEEP_COLOUR.fullmatch(str(_args(first)[0]))
+    if not deep:
+        return None
+
+    def decode(layout: str) -> NDArray[np.uint8]:
+        again = _open(file, io.BytesIO(content))
+        again.tile = [
+            tile._replace(args=layout if isinstance(tile.args, str) else (layout, *_args(tile)[1:]))
+            for tile in again.tile
+        ]
+        _turn_upright(again)
+        return np.asarray(again)
+
+    if deep[1] == "LA":
+        return decode("RGBA").view(">u2")
+    little = deep[2] == "L" or (deep[2] == "N" and sys.byteorder == "little")
+    return decode(deep[0]).astype(np.uint16) << 8 | decode(f"{deep[1]};16{'B' if little else 'L'}")
+
+
+def _args(tile: Any) -> tuple[Any, ...]:
+    return tile.args if isinstance(tile.args, tuple) else (tile.args,)

@@ -1,0 +1,215 @@
+"""The loop over a section's files, which choices, counts and ratings share."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from patchyard.storage.files import limits
+from patchyard.storage.files.locations import Location
+from patchyard.storage.files.problems import Problems
+from patchyard.storage.readers.tables import Need, NoColumns, read_table
+from patchyard.storage.readers.tables.cells import is_missing, plain
+from patchyard.storage.readers.tables.headers import HEADER_ROWS
+from patchyard.storage.readers.tables.records import CutShort
+from patchyard.storage.readers.trials import people
+from patchyard.storage.readers.trials.files import extension, list_tables
+from patchyard.storage.readers.trials.sheet import Sheet, subject_need
+from patchyard.storage.readers.trials.stimuli import StimulusIndex
+from patchyard.storage.readers.trials.tally import Tally
+from patchyard.studies.errors import InputError
+from patchyard.studies.wording import quoted, some
+
+PREVIEWED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class TrialTable:
+    frame: pd.DataFrame
+    """A row an answer: subject, stimulus and image. Choices add response, truth, rt, confidence
+    and, if the study names it, correct; counts add response, truth and count; ratings, rating."""
+    conditions: pd.DataFrame
+    """The same rows, with a column of text for each condition."""
+    dropped: dict[str, int]
+    """How many answers were left out, by reason."""
+    rows_read: int
+    """Rows of a long table, or cells of a wide one."""
+    files: tuple[str, ...] = ()
+    missed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The trials with no answer, which `dropped` counts too: subject, stimulus, image and truth."""
+    missed_conditions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    warnings: tuple[str, ...] = ()
+    preview: tuple[str, ...] = ()
+    """The first answers as they were understood, a line each."""
+
+
+@dataclass(eq=False)
+class Gathered:
+    """The answers of all files, in three frames with the same rows."""
+
+    tally: Tally
+    answers: pd.DataFrame
+    conditions: pd.DataFrame
+    origins: pd.DataFrame
+    """The source (a file, or a part of one), row, subject, the stimulus's cell, and hints."""
+
+    def drop(self, rows: "pd.Series[bool]", reason: str | None) -> None:
+        if not rows.any():
+            return
+        if reason:
+            self.tally.dropped[reason] += int((rows & self.answered()).sum())
+        frames = self.answers, self.conditions, self.origins
+        self.answers, self.conditions, self.origins = (frame[~rows] for frame in frames)
+
+    def answered(self) -> "pd.Series[bool]":
+        return self.answers["response" if "response" in self.answers else "rating"].notna()
+
+    def where(self, index: int) -> str:
+        return f"{self.origins['source'][index]}, row {self.origins['row'][index]}"
+
+    def table(self) -> TrialTable:
+        answered, tally = self.answered(), self.tally
+        with Problems() as problems:
+            problems.add(*tally.refusals())
+        missed = self.answers[~answered].filter(["subject", "stimulus", "image", "truth"])
+        return TrialTable(
+            self.answers[answered].reset_index(drop=True),
+            self.conditions[answered].reset_index(drop=True),
+            dict(tally.dropped),
+            tally.rows_read,
+            tuple(file.url for file in tally.files),
+            missed.reset_index(drop=True),
+            self.conditions[~answered].reset_index(drop=True),
+            tuple(tally.warnings),
+            tuple(self._line(index) for index in answered.index[answered][:PREVIEWED]),
+        )
+
+    def _line(self, index: int) -> str:
+        values = self.answers.loc[index].drop("image").dropna()
+        parts = [
+            f"{key} {quoted(value)}" if isinstance(value, str) else f"{key} {value:g}"
+            for key, value in [*values.items(), *self.conditions.loc[index].dropna().items()]
+        ]
+        parts = [f"{part} s" if part.startswith("rt ") else part for part in parts]
+        return f"{self.where(index).rpartition('/')[2]}: {', '.join(parts)}"
+
+
+def read_sheets(
+    stimuli: StimulusIndex,
+    needs: Iterable[Need],
+    conditions: Sequence[str],
+    read: Callable[[Sheet, Problems], pd.DataFrame | None],
+    *,
+    wide: bool = False,
+    unless_absent: Collection[str] = (),
+) -> Gathered:
+    """All of a section's files. `read` gives the answers of one, indexed by their rows in it, with
+    the stimulus as it was written under "cell"; or None if it has none, or has problems.
+
+    A file may lack the conditions in `unless_absent`, which are then None.
+    """
+    section, tally = stimuli.section, Tally(stimuli.section)
+    named = [*needs, *(Need('by" or "control', [c], c not in unless_absent) for c in conditions)]
+    needs = [subject_need(section), *named, *(Need("keep", [column]) for column in section.keep)]
+
+    def fits(file: Location) -> bool:
+        try:
+            return bool(read_table(file, needs, section).rows)
+        except InputError:
+            return False
+
+    frames: list[tuple[pd.DataFrame, ...]] = []
+    unread: dict[Location, InputError] = {}
+    lengths, unanswered, kept, widths = {}, {}, 0, {0}
+    with Problems() as problems:
+        tally.files = list_tables(section.files, fits, problems)
+        for file in tally.files:
+            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
+            with problems.gather():
+                try:
+                    hints = None if wide else people.is_hint
+                    sheet = Sheet(read_table(file, needs, section, others=wide, hints=hints), tally)
+                except (NoColumns, CutShort) as error:
+                    unread[file] = error
+                    continue
+                widths.add(len(sheet.table.header))
+                if (frame := read(sheet, problems)) is not None and len(frame):
+                    _notice_empty(sheet, named)
+                    frames.append(_described(sheet, frame, conditions))
+                    lengths[file], kept = len(sheet.table.rows), kept + len(frame)
+                else:  # a long file that "keep" leaves nothing of is left out on purpose
+                    unanswered[file] = 0 if sheet.wanted else len(sheet.table.rows)
+        # A file that lacks columns was abandoned if it is short, and is some other table if it
+        # is nothing like the rest. Otherwise its columns are misnamed.
+        short = min(HEADER_ROWS - 1, statistics.median(lengths.values()) / 2) if frames else 0
+        for file, fault in unread.items():
+            if not isinstance(fault, NoColumns):
+                if not frames or file.size() >= next(iter(lengths)).size():
+                    problems.add(*fault.problems)
+            elif fault.rows < short:
+                tally.rows_read += fault.rows
+                tally.dropped += Counter({"in an abandoned file": fault.rows})
+            elif not frames or fault.unrelated in widths:
+                problems.add(*fault.problems)
+    tally.check(needs, kept)
+    if left_out := [*unread, *(file for file, rows in unanswered.items() if rows < short)]:
+        names = some((tally.files[file] + extension(file.name) for file in left_out), 20)
+        tally.warn(
+            f"{len(left_out):,} of {len(tally.files):,} files left out, being empty, abandoned, "
+            f"cut short or no table of answers: {names}."
+        )
+
+    found = Gathered(tally, *(pd.concat(e, ignore_index=True) for e in zip(*frames, strict=True)))
+    stimuli.check_base(found.origins["cell"][found.answered()].unique())
+    strays = stimuli.strays(found.origins, tally)
+    found.drop(found.origins["cell"].isin(strays), "an image of another folder")
+    found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
+    found.drop(people.copies(found.answers, found.origins, tally), "in a copy of another file")
+    if not wide:
+        people.doubt_if_doubled(found.answers, tally)
+        people.doubt_if_merged(found.origins, found.conditions, tally)
+    return found
+
+
+def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:
+    for need in needs:
+        columns = [sheet.table.columns[c] for c in need.columns if c in sheet.table.columns]
+        cells = (column[row] for column in columns for row in sheet.kept)
+        if columns and all(is_missing(cell, sheet.table.form.missing) for cell in cells):
+            elsewhere = not all(is_missing(cell) for column in columns for cell in column)
+            remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere
+            text = (
+                f'the column {some(need.columns)}, which "{need.key}" names, is empty in every row '
+                f"that is kept.{remedy}"
+            )
+            if need.required and need.key in ("truth", "correct"):  # the majority would stand in
+                remedy = f'Fill it in, leave the file out of "files", or remove "{need.key}".'
+                sheet.tally.refuse(f"{text} {remedy}", sheet.table.file.url)
+            elif need.required or elsewhere:
+                sheet.notice(text)
+
+
+def _described(
+    sheet: Sheet, frame: pd.DataFrame, conditions: Sequence[str]
+) -> tuple[pd.DataFrame, ...]:
+    """The answers of a file, with their conditions and origins."""
+    table, rows = sheet.table, frame.index.to_numpy()
+    joined = table.parts[-1] > 1
+    sources = {p: f"{table.file}, part {p}" if joined else table.file.url for p in set(table.parts)}
+    origins = {
+        "source": [sources[table.parts[row]] for row in rows],
+        "row": np.asarray(table.rows)[rows],
+        "subject": frame["subject"].array,
+        "cell": frame.pop("cell").array,
+    }
+    origins |= {people.HINT + name: [own[row] for row in rows] for name, own in table.hints.items()}
+    level = cache(plain)
+    levels = {
+        name: [level(table.columns[name][row]) for row in rows] if name in table.columns else None
+        for name in conditions
+    }
+    return frame, pd.DataFrame(levels, rows), pd.DataFrame(origins)

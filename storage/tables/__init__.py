@@ -1,6 +1,0 @@
-"""Tables as people and their programs save them, read into columns of text."""
-
-from patchyard.storage.tables.headers import Need, NoColumns
-from patchyard.storage.tables.table import TextTable, read_table
-
-__all__ = ["Need", "NoColumns", "TextTable", "read_table"]

@@ -1,0 +1,164 @@
+"""From a representation that a study names to the stages and the call that encode with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from patchyard.methods.representations.base import VIEWS, Representation
+from patchyard.methods.representations.combined import Combined
+from patchyard.storage.cache import Array, slices
+from patchyard.storage.results.variables import Variable
+from patchyard.storage.schema.inputs import DEPTH
+from patchyard.studies.errors import InputError
+from patchyard.studies.features import NetworkFeatures, SparseFeatures, expand, swept_name
+from patchyard.studies.model import Study
+from patchyard.tasks.features.combined import join, plan_scales
+from patchyard.tasks.features.dictionaries import plan_dictionary
+from patchyard.tasks.features.encoding import Encoding
+from patchyard.tasks.features.networks import depth_of, plan_network
+from patchyard.tasks.features.sources import plan_source
+from patchyard.tasks.features.states import Packed, plan_code, plan_state, unpack
+from patchyard.tasks.images.decoding import plan_images
+from patchyard.tasks.planning.planner import Planner
+
+_PIXELS = 1 << 23  # given to one call of `encode`
+
+
+def plan_encoding(
+    planner: Planner, dataset: str, features: str, like: str | None = None
+) -> Encoding:
+    """The representation named `features`, for a dataset, which is compared with `like`."""
+    key = "encoding", dataset, features, like
+    return planner.planned(key, lambda: _plan(planner, dataset, features, like))
+
+
+def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encoding:
+    settings = planner.study.representations[name]
+    if isinstance(settings, Combined):
+        return _combined(planner, dataset, name, like, settings)
+    if isinstance(settings, NetworkFeatures):
+        return plan_network(planner, plan_images(planner, dataset, like), name)
+    source = plan_source(planner, plan_images(planner, dataset, like), name, settings)
+    width = _width(settings, source.shape, f"features.{name}", dataset)
+    learned, definition = None, source.definition
+    if settings.learns_from == "dataset":
+        learned = plan_state(planner, like or dataset, name, settings)
+    elif settings.learns_from == "scenes":
+        assert isinstance(settings, SparseFeatures)
+        dictionary = plan_dictionary(planner, settings)
+        learned, definition = dictionary.stage, dictionary.definition
+    needs = [plan_code(planner, settings), source.stage, *([learned] if learned else [])]
+    packed, batch = Packed.of(settings, learned), _PIXELS // (source.shape[0] * source.shape[1])
+    return Encoding(
+        partial(_encode, packed, name, source.take, batch),
+        width,
+        settings.seconds(source.shape, source.landmarks),
+        planner.stage("encoding", 1, needs, definition),
+        definition,
+        packed,
+        settings.views,
+    )
+
+
+def _combined(
+    planner: Planner, dataset: str, name: str, like: str | None, settings: Combined
+) -> Encoding:
+    names = planner.study.parts(name)
+    sample = planner.study.datasets[like or dataset].reference or like or dataset
+    parts = [_part(planner, dataset, part, like, settings.augment) for part in names]
+    sampled = [plan_encoding(planner, sample, part) for part in names]
+    if [part.width for part in parts] != [part.width for part in sampled]:
+        raise InputError(
+            f"features.{name} takes its scales from datasets.{sample}, whose features differ in "
+            f'number from those of datasets.{dataset}. Give both the same "size".'
+        )
+    scales = plan_scales(planner, settings, sampled, len(plan_images(planner, sample)))
+    return join(planner, settings, parts, scales)
+
+
+def _part(planner: Planner, dataset: str, name: str, like: str | None, augment: bool) -> Encoding:
+    """What is combined with `augment` gives views, whether or not it would by itself."""
+    settings = planner.study.representations[name]
+    if not augment or settings.reads == "file":
+        return plan_encoding(planner, dataset, name, like)
+    if isinstance(settings, Combined):
+        return _combined(
+            planner, dataset, name, like, settings.model_copy(update={"augment": True})
+        )
+    return replace(plan_encoding(planner, dataset, name, like), views=VIEWS)
+
+
+def _width(settings: Representation, shape: tuple[int, int], place: str, dataset: str) -> int:
+    try:
+        return settings.width(shape)
+    except Exception as error:  # a plug-in can raise anything
+        raise InputError(
+            f"{place} cannot encode the {shape[0]}×{shape[1]} images of datasets.{dataset}: "
+            f'{error}. Change its settings, or the dataset\'s "size".'
+        ) from error
+
+
+def _encode(
+    packed: Packed,
+    name: str,
+    take: Callable[[Array], tuple[Array, ...]],
+    batch: int,
+    rows: Array,
+    views: int,
+) -> tuple[Array, Array]:
+    representation, parts = unpack(packed), []
+    for part in slices(len(rows), max(1, batch // views)):
+        inputs = take(rows[part])
+        try:
+            parts.append(representation.encode_views(views, *inputs))
+        except ValueError as error:
+            raise InputError(f"features.{name}: {error}. Check its settings.") from error
+    if len(parts) == 1:
+        return parts[0]
+    features, unconverged = zip(*parts, strict=True)
+    return np.concatenate(features), np.concatenate(unconverged)
+
+
+def sweep_coordinates(
+    planner: Planner, names: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values and Variables of the coordinates that sweeps add along `features`."""
+    study = planner.study
+    swept = (
+        key
+        for name, section in study.features.items()
+        for key in section.sweep
+        if set(study.select(name)) & set(names)
+    )
+    values: dict[str, Any] = {}
+    variables = {}
+    for key in dict.fromkeys(swept):
+        found = [getattr(study.representations[name], key, None) for name in names]
+        numeric = all(isinstance(value, int | float | None) for value in found)
+        texts = ["" if value is None else str(getattr(value, "images", value)) for value in found]
+        values[key] = np.array(found, float) if numeric else texts
+        dtype = "float64" if numeric else "str"
+        variables[key] = Variable("features", dtype, f"swept {key}", coordinate=True)
+    if any(lines := _layer_sweeps(study, names)):
+        places = zip(names, lines, strict=True)
+        values["depth"] = np.array([depth_of(planner, n) if line else np.nan for n, line in places])
+        values["network"] = lines
+        variables["depth"] = Variable("features", "float64", DEPTH, coordinate=True)
+        variables["network"] = Variable("features", "str", "a sweep of layers", coordinate=True)
+    return values, variables
+
+
+def _layer_sweeps(study: Study, names: Sequence[str]) -> list[str]:
+    """The name that each representation would have without its sweep over layers, or none."""
+    lines: dict[str, str] = {}
+    for name, section in study.features.items():
+        if isinstance(section, NetworkFeatures) and "layer" in section.sweep:
+            others = [key for key in section.sweep if key != "layer"]
+            lines |= {
+                each: swept_name(name, [keys[key] for key in others])
+                for each, keys in expand(name, section)
+            }
+    return [lines.get(name, "") for name in names]

@@ -1,0 +1,197 @@
+"""Decoding a dataset into the cache, as it will be analysed."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from patchyard.methods.images import blur, fit_image, recentre
+from patchyard.methods.scales import rescale
+from patchyard.storage.cache import Array, CachedArray, fingerprint
+from patchyard.storage.readers.images import Batch, Collection
+from patchyard.storage.results.definitions import CONTENT
+from patchyard.studies.datasets import Dataset
+from patchyard.studies.errors import InputError
+from patchyard.tasks.images.faces import SIDE, Alignment, Faces, plan_alignment, plan_preparation
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.planning.units import Stage, Unit, per_unit
+
+
+@dataclass(frozen=True)
+class Images:
+    """A dataset in a plan."""
+
+    name: str
+    collection: Collection
+    array: CachedArray
+    """float32 (image, height, width), or with 3 channels after those, filled by `stage`."""
+    stage: Stage
+    definition: Mapping[str, Any]
+    """What decides the pixels, names and labels, for the definition of a group."""
+    faces: Faces | None = None
+    """With `prepare = "face"`, all that `stage` fills."""
+    alignment: Alignment | None = None
+    """With `prepare = "face"`, what the faces are aligned to."""
+    plan_colour: Callable[[], "Images"] | None = None
+    """Unless these images have no colour to show."""
+    seen_in_colour: bool = False
+    """Some representation of the study sees that colour."""
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape[1], self.array.shape[2]
+
+    @property
+    def colour(self) -> bool:
+        return len(self.array.shape) == 4
+
+    @cached_property
+    def in_colour(self) -> "Images":
+        """With whatever colour they have, from a stage that grey studies never run."""
+        return self.plan_colour() if self.plan_colour else self
+
+    @property
+    def shown(self) -> "Images":
+        """As figures should show them: in colour if a representation sees it."""
+        return self.in_colour if self.seen_in_colour else self
+
+
+def plan_images(planner: Planner, name: str, like: str | None = None) -> Images:
+    """The dataset of this name. If it and `like` are both faces, it is aligned to those."""
+    datasets = planner.study.datasets
+    model = like if like and datasets[like].prepare and datasets[name].prepare else name
+    reference = datasets[model].reference or model
+    return planner.planned(("images", name, reference), lambda: _plan(planner, name, reference))
+
+
+def plan_shown_images(planner: Planner, name: str) -> Images:
+    """The dataset as its analyses see it: like its training set, if it is only ever tested."""
+    uses = [list(each.datasets.values()) for _, _, each in planner.study.analyses()]
+    models = [datasets[0] for datasets in uses if name in datasets]
+    return plan_images(planner, name, None if name in models else next(iter(models), None))
+
+
+def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
+    """A dataset's content and settings, with nothing about where its files are."""
+    collection = planner.collection(dataset)
+    annotations = fingerprint(collection.names, collection.labels, collection.groups)
+    keys = {"size", "fit", "blur", "prepare", "grey", "recentre", "levels"}
+    return dataset.model_dump(mode="json", include=keys) | {
+        "images": {CONTENT: planner.content(collection.files, collection.reading)},
+        "names and labels": {CONTENT: annotations},
+        "landmarks": {CONTENT: fingerprint(collection.landmarks)},
+    }
+
+
+def _plan(planner: Planner, name: str, reference: str) -> Images:
+    dataset = planner.study.datasets[name]
+    collection = planner.collection(dataset)
+    shape = analysed_shape(name, dataset, collection)
+    definition = source_definition(planner, dataset)
+    if reference != name:
+        definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
+    if dataset.prepare and dataset.recentre:
+        raise InputError(f'datasets.{name}: prepared faces are centred already. Remove "recentre".')
+    if dataset.prepare and dataset.levels:
+        raise InputError(f'datasets.{name}: prepared faces are equalised already. Remove "levels".')
+    if dataset.prepare:
+        alignment = plan_alignment(planner, reference)
+        faces, stage = plan_preparation(planner, name, shape, alignment)
+        return Images(name, collection, faces.images, stage, definition, faces, alignment)
+    if dataset.landmarks:
+        raise InputError(
+            f'datasets.{name}: "landmarks" are for aligning faces. Set prepare = "face", or '
+            "remove them."
+        )
+    grey = _decoded(planner, name, shape, definition, colour=False)
+    if dataset.grey or not collection.colour:
+        return grey
+    seen = any(each.sees_colour for each in planner.study.representations_of(name).values())
+    plan_colour = partial(_decoded, planner, name, shape, definition, colour=True)
+    return replace(grey, plan_colour=plan_colour, seen_in_colour=seen)
+
+
+def _decoded(
+    planner: Planner, name: str, shape: tuple[int, int], definition: Mapping[str, Any], colour: bool
+) -> Images:
+    dataset = planner.study.datasets[name]
+    collection, channels = planner.collection(dataset), 3 if colour else 1
+    seconds = channels * decoding_seconds(collection)
+    rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
+    steps = shape, dataset.fit, dataset.blur, dataset.recentre, dataset.levels, colour
+    stage = planner.stage("images", 2, [], definition["images"], steps, rows, collection.seekable)
+    array = stage.entry.array("images", (len(collection), *shape, *[3] * colour), rows)
+    convert = partial(as_analysed, shape=shape, dataset=dataset)
+    largest = int(collection.shapes.prod(axis=1).max())
+    memory = channels * (collection.reader_bytes + (24 + 32 * dataset.recentre) * largest)
+    units = copying_units(collection, array, convert, seconds, memory, colour=colour)
+    return Images(name, collection, array, stage.doing("read images", units, [array]), definition)
+
+
+def decoding_seconds(collection: Collection) -> float:
+    """The rough cost of one image."""
+    return 1.5e-4 + 1.5e-8 * float(collection.shapes.prod(axis=1).mean())
+
+
+def analysed_shape(name: str, dataset: Dataset, collection: Collection) -> tuple[int, int]:
+    if dataset.size is not None:
+        return (dataset.size, dataset.size) if isinstance(dataset.size, int) else dataset.size
+    if dataset.prepare:
+        return SIDE, SIDE
+    shapes = collection.shapes
+    if len(odd := np.flatnonzero((shapes != shapes[0]).any(axis=1))):
+        first, other = (
+            f"{collection.names[row]} is {shapes[row, 0]}×{shapes[row, 1]}" for row in (0, odd[0])
+        )
+        raise InputError(
+            f"datasets.{name}: the images differ in size ({first}, but {other}). "
+            'Set "size", and "fit" to stretch, crop or pad.'
+        )
+    return int(shapes[0, 0]), int(shapes[0, 1])
+
+
+def as_analysed(image: Array, shape: tuple[int, int], dataset: Dataset) -> Array:
+    image = recentre(image) if dataset.recentre else image
+    channels = np.moveaxis(np.atleast_3d(image), 2, 0)
+    fitted = [blur(fit_image(each, shape, dataset.fit), dataset.blur) for each in channels]
+    pixels = np.stack(fitted, axis=2) if image.ndim == 3 else fitted[0]
+    return rescale(pixels, dataset.levels) if dataset.levels else pixels
+
+
+def with_channels(images: Array) -> Array:
+    """(image, height, width, 3), of which a grey image's are equal."""
+    return images if images.ndim == 4 else images[..., None].repeat(3, axis=3)
+
+
+def copying_units(
+    source: Any,
+    array: CachedArray,
+    convert: Callable[[Array], Array],
+    seconds: float,
+    memory: int,
+    **reading: bool,
+) -> list[Unit]:
+    """Units that copy a Collection or a Matrix into an array; `seconds` is for one row.
+
+    A file that can only be read from its start is one unit, so that it is read once.
+    """
+    return [
+        Unit(
+            partial(_copy, source.batch(rows.start, rows.stop, **reading), array, rows, convert),
+            seconds * (rows.stop - rows.start),
+            memory + 3 * array.nbytes * array.rows // len(array),
+        )
+        for rows in (array.chunks if source.seekable else [slice(0, len(array))])
+    ]
+
+
+def _copy(batch: Batch, array: CachedArray, rows: slice, convert: Callable[[Array], Array]) -> None:
+    converted: Iterable[Array] = map(convert, batch.read())
+    for start in range(rows.start, rows.stop, array.rows):
+        array.write(start, np.stack(list(islice(converted, array.rows))))
