@@ -157,9 +157,7 @@ def main():
         "The kernel's landmarks | the same on silhouettes": kernel(*silhouettes()),
         "The centring | r with people's error on digits": centring(*digits()),
     }
-    print(
-        "| Learned | Figure | As in a study | Without them | Noise |\n" + "|---" * 5 + "|"
-    )
+    print("| Learned | Figure | As in a study | Without them | Noise |\n" + "|---" * 5 + "|")
     for name, ((shared, noise), (clean, _)) in measured.items():
         print(f"| {name} | {shared:.3f} | {clean:.3f} | {noise:.3f} |", flush=True)
 

@@ -1,6 +1,6 @@
 """From a representation that a study names to the stages and the call that encode with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from patchyard.tasks.features.combined import join, plan_scales
 from patchyard.tasks.features.dictionaries import plan_dictionary
 from patchyard.tasks.features.encoding import Encoding
 from patchyard.tasks.features.networks import depth_of, plan_network
-from patchyard.tasks.features.sources import plan_source
+from patchyard.tasks.features.sources import Take, plan_source
 from patchyard.tasks.features.states import Packed, plan_code, plan_state, unpack
 from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.planner import Planner
@@ -41,7 +41,7 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
         return _combined(planner, dataset, name, like, settings)
     if isinstance(settings, NetworkFeatures):
         return plan_network(planner, plan_images(planner, dataset, like), name)
-    source = plan_source(planner, plan_images(planner, dataset, like), name, settings)
+    source = plan_source(planner, plan_images(planner, dataset, like), name, settings, like)
     width = _width(settings, source.shape, f"features.{name}", dataset)
     learned, definition = None, source.definition
     if settings.learns_from == "dataset":
@@ -104,7 +104,7 @@ def _width(settings: Representation, shape: tuple[int, int], place: str, dataset
 def _encode(
     packed: Packed,
     name: str,
-    take: Callable[[Array], tuple[Array, ...]],
+    take: Take,
     batch: int,
     rows: Array,
     views: int,

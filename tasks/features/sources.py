@@ -9,7 +9,13 @@ import numpy as np
 
 from patchyard.methods.representations.base import Representation
 from patchyard.storage.cache import Array, CachedArray, fingerprint
-from patchyard.storage.readers.images import Matrix, match_rows, open_matrix, shuffled_column
+from patchyard.storage.readers.images import (
+    Matrix,
+    match_columns,
+    match_rows,
+    open_matrix,
+    shuffled_column,
+)
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
@@ -18,11 +24,13 @@ from patchyard.tasks.images.decoding import Images, copying_units, with_channels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
 
+Take = Callable[[Array], tuple[Array, ...]]
+"""From rows to the arguments of `encode`. It is called in workers."""
+
 
 @dataclass(frozen=True)
 class Source:
-    take: Callable[[Array], tuple[Array, ...]]
-    """From rows to the arguments of `encode`. It is called in workers."""
+    take: Take
     stage: Stage
     shape: tuple[int, int]
     """Of one image. A file's row is one line of pixels."""
@@ -31,10 +39,13 @@ class Source:
     landmarks: bool = False
 
 
-def plan_source(planner: Planner, images: Images, name: str, settings: Representation) -> Source:
+def plan_source(
+    planner: Planner, images: Images, name: str, settings: Representation, like: str | None = None
+) -> Source:
+    """`like` is the dataset that these images are compared with."""
     if settings.reads == "file":
         assert isinstance(settings, Precomputed)
-        return _file(planner, images, name, settings)
+        return _file(planner, images, name, settings, like)
     definition = settings.model_dump(mode="json", exclude={"sweep"})
     if settings.sees_colour:
         images = images.in_colour
@@ -50,16 +61,21 @@ def plan_source(planner: Planner, images: Images, name: str, settings: Represent
     return Source(images.faces.take, images.stage, images.shape, definition, landmarks)
 
 
-def _file(planner: Planner, images: Images, name: str, settings: Precomputed) -> Source:
-    path = settings.path.get(images.name) if isinstance(settings.path, dict) else settings.path
+def _open(planner: Planner, dataset: str, name: str, settings: Precomputed) -> Matrix:
+    path = settings.path.get(dataset) if isinstance(settings.path, dict) else settings.path
     if path is None:
-        raise InputError(f'features.{name}.path has no array for "{images.name}". Add one.')
-    reading = path, settings.variable, settings.blank_chunks
+        raise InputError(f'features.{name}.path has no array for "{dataset}". Add one.')
     opening = partial(open_matrix, path, settings.variable, blank_chunks=settings.blank_chunks)
-    matrix = planner.opened(reading, opening)
+    return planner.opened((path, settings.variable, settings.blank_chunks), opening)
+
+
+def _file(
+    planner: Planner, images: Images, name: str, settings: Precomputed, like: str | None
+) -> Source:
+    matrix = _open(planner, images.name, name, settings)
     count, width = matrix.shape
-    match = partial(_rows_of, images, matrix, f"features.{name}: {path}", settings)
-    order = planner.opened((*reading, settings.order, images.name), match)
+    match = partial(_rows_of, images, matrix, f"features.{name}: {matrix.array.file}", settings)
+    order = planner.opened((matrix, settings.order, images.name), match)
     content = planner.content(matrix.files, matrix.reading)
     seconds = 1e-5 + 4e-9 * width * GIGABYTE
     rows = per_unit(seconds, 16 * width)
@@ -70,11 +86,17 @@ def _file(planner: Planner, images: Images, name: str, settings: Precomputed) ->
     )
     definition = {"type": settings.type, "array": {CONTENT: content}}
     stage = stage.doing("read embeddings", units, [array])
-    if np.array_equal(order, np.arange(count)):
-        return Source(partial(_take, array), stage, (1, width), definition)
-    definition["rows"] = {CONTENT: fingerprint(order)}
-    ordered = planner.stage("rows by name", 1, [stage], order)
-    return Source(partial(_take_named, array, order), ordered, (1, width), definition)
+    take: Take = partial(_take, array)
+    if not np.array_equal(order, np.arange(count)):
+        definition["rows"] = {CONTENT: fingerprint(order)}
+        stage = planner.stage("rows by name", 1, [stage], order)
+        take = partial(_take_named, array, order)
+    columns = match_columns(matrix, _open(planner, like, name, settings)) if like else None
+    if columns is not None:
+        definition["columns"] = {CONTENT: fingerprint(columns)}
+        stage = planner.stage("columns by name", 1, [stage], columns)
+        take = partial(_take_columns, take, columns)
+    return Source(take, stage, (1, width), definition)
 
 
 def _rows_of(images: Images, matrix: Matrix, file: str, settings: Precomputed) -> Array:
@@ -113,6 +135,11 @@ def _take(array: CachedArray, rows: Array) -> tuple[Array]:
 
 def _take_named(array: CachedArray, order: Array, rows: Array) -> tuple[Array]:
     return (array.take(order[rows]),)
+
+
+def _take_columns(take: Take, columns: Array, rows: Array) -> tuple[Array]:
+    (features,) = take(rows)
+    return (features.take(columns, axis=1),)
 
 
 def _take_colour(array: CachedArray, rows: Array) -> tuple[Array]:

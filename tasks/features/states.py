@@ -1,7 +1,6 @@
 """What a representation learns from a dataset, and how a worker gets it with its state."""
 
 import socket
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -9,7 +8,7 @@ from patchyard.methods.representations.base import Representation
 from patchyard.storage.cache import Array, Entry, Summary
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import PLUG_INS, representation_type
-from patchyard.tasks.features.sources import plan_source
+from patchyard.tasks.features.sources import Take, plan_source
 from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.images.preview import spread
 from patchyard.tasks.planning.planner import Planner
@@ -72,8 +71,6 @@ def plan_code(planner: Planner, settings: Representation) -> Stage:
     return planner.stage(f"{settings.type} features", settings.version, [])
 
 
-def _learn(
-    packed: Packed, take: Callable[[Array], tuple[Array, ...]], rows: Array, seed: int
-) -> Summary:
+def _learn(packed: Packed, take: Take, rows: Array, seed: int) -> Summary:
     images, *landmarks = take(rows)
     return unpack(packed).learn(images, seed, *landmarks)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from PIL import Image
@@ -168,3 +169,44 @@ def test_rows_that_are_numbered_in_another_order_are_not_paired_with_an_array(tm
     with pytest.raises(InputError, match='the column "id" numbers the rows in another order'):
         plan_of(study, tmp_path / "a.zarr")
     plan_of(study, tmp_path / "a.zarr", "features.e.order=natural")
+
+
+@pytest.fixture
+def two_tables(tmp_path):
+    """A study that trains on one table and tests on another, and a table that tells the class."""
+    labels = np.arange(12) % 3
+    np.savez(tmp_path / "images.npz", images=np.random.default_rng(0).random((12, 5, 5)), y=labels)
+    np.savez(tmp_path / "others.npz", images=np.random.default_rng(1).random((12, 5, 5)), y=labels)
+    table = pd.DataFrame(np.eye(3)[labels], columns=["fur", "fins", "wings"])
+    table.to_csv(tmp_path / "train.csv", index=False)
+    (study := tmp_path / "study.toml").write_text(
+        'datasets = { train.images = "images.npz", test.images = "others.npz" }\n'
+        'features.e = { type = "precomputed", path = { train = "train.csv", test = "test" } }\n'
+        'features.both = { type = "combined", of = ["e", "again"] }\n'
+        'features.again = { type = "precomputed", path = { train = "train.csv", test = "test" } }\n'
+        'recognition.r = { dataset = "train", test = "test", shots = [2], splits = 2 }'
+    )
+    return study, table
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table, file: table[["wings", "fur", "fins"]].to_csv(file, index=False),
+        lambda table, file: table[["fins", "wings", "fur"]].to_parquet(file),
+        lambda table, file: table.to_csv(file, index=False, header=False),
+    ],
+    ids=["text", "parquet", "no header"],
+)
+def test_two_tables_features_are_matched_by_name_if_they_have_any(two_tables, tmp_path, save):
+    study, table = two_tables
+    save(table, tmp_path / "test")
+    error = run_serially(study, tmp_path / "a.zarr")["recognition/r/error"]
+    assert (error == 0).all()
+
+
+def test_two_tables_with_other_features_are_refused_by_name(two_tables, tmp_path):
+    study, table = two_tables
+    table.rename(columns={"fins": "scales"}).to_csv(tmp_path / "test", index=False)
+    with pytest.raises(InputError, match=r'test lacks the features "fins" of .*train\.csv'):
+        plan_of(study, tmp_path / "a.zarr")

@@ -39,24 +39,40 @@ class ColumnArray(FileArray):
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        yield _read(self.file, self.variable)[0]
+        features, _ = _read(self.file, self.variable)
+        yield np.column_stack([values for _, values in features])
 
 
-def open_columns(file: Location, prefix: str | None) -> tuple[FileArray, Names]:
-    """The features, and the other columns as text."""
-    values, names = _read(file, prefix or "")
-    return ColumnArray(file, prefix or "", values.shape, values.dtype, values.shape), names
+def open_columns(file: Location, prefix: str | None) -> tuple[FileArray, tuple[str, ...], Names]:
+    """The features, what the header calls each if it does, and the other columns as text."""
+    features, names = _read(file, prefix or "")
+    values = np.column_stack([values for _, values in features])
+    array = ColumnArray(file, prefix or "", values.shape, values.dtype, values.shape)
+    return array, _feature_names(features), names
 
 
-def _read(file: Location, prefix: str) -> tuple[NDArray[np.float32], Names]:
-    features: list[NDArray[Any]] = []
+def _feature_names(features: list[tuple[str, NDArray[Any]]]) -> tuple[str, ...]:
+    """A lone column of lists names no feature, and nor does a table with no header."""
+    if len(features) == 1 or not any(name for name, _ in features):
+        return ()
+    names = []
+    for name, values in features:
+        if values.ndim == 1:
+            names.append(name)
+        else:
+            names += [f"{name}[{place}]" for place in range(values.shape[1])]
+    return tuple(names)
+
+
+def _read(file: Location, prefix: str) -> tuple[list[tuple[str, NDArray[Any]]], Names]:
+    features = []
     names: Names = {}
     with decoding(file, "a table"):
         with file.open() as stream:
-            parquet = stream.read(4) == b"PAR1"
-        for name, column in (_parquet_columns if parquet else _text_columns)(file, prefix):
+            read_columns = _parquet_columns if stream.read(4) == b"PAR1" else _text_columns
+        for name, column in read_columns(file, prefix):
             if isinstance(column, np.ndarray):
-                features.append(column)
+                features.append((name, column))
             else:
                 names[name] = column
     if not features:
@@ -64,7 +80,7 @@ def _read(file: Location, prefix: str) -> tuple[NDArray[np.float32], Names]:
             f"{file} has no column of features among {some(names)}. Give a column for each, "
             'and check "variable", which their names must start with.'
         )
-    return np.column_stack(features), names
+    return features, names
 
 
 def _is_feature(name: str, prefix: str) -> bool:
@@ -79,12 +95,14 @@ def _text_columns(file: Location, prefix: str) -> Iterator[tuple[str, Any]]:
         headless = [f"column {place + 1}" for place in range(len(table.header))]
         table = read_table(file, [], TableFormat.model_construct(columns=headless), others=True)
     for name, cells in table.others:
+        heading = "" if table.form.columns else name
         first = list(islice(filterfalse(is_missing, cells), 20))
         numeric = sum(is_number(cell.strip("()-")) for cell in first)  # (1) is refused, not lost
         if _is_feature(name, prefix) and 2 * numeric > len(first):
-            yield name, _numbers(table, name, cells)
+            yield heading, _numbers(table, name, cells)
         elif _is_feature(name, prefix) and cells and re.match(r"\[\s*-?\d", cells[0]):
-            yield name, np.array([cell[1:-1].replace(",", " ").split() for cell in cells], "f4")
+            lists = [cell[1:-1].replace(",", " ").split() for cell in cells]
+            yield heading, np.array(lists, np.float32)
         else:
             yield name, cells
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -35,6 +36,8 @@ class Matrix:
     files: tuple[str, ...] = ()
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The arrays or columns beside it that could name its rows."""
+    features: tuple[str, ...] = ()
+    """What a table's header calls them."""
     hashes: Hashes | None = None
     """What `files` must hold when a batch is read."""
 
@@ -75,8 +78,9 @@ def open_matrix(url: str, variable: str | None = None, *, blank_chunks: bool = F
     if (arrays := open_arrays(file)) is not None:
         array = choose_array(file, arrays, variable, ("embeddings", "features"))
         names = _names_beside(array, arrays) if len(array.shape) > 1 else {}
+        features: tuple[str, ...] = ()
     elif file.is_file():
-        array, names = open_columns(file, variable)
+        array, features, names = open_columns(file, variable)
     else:
         raise InputError(f"{file} is a folder. Give a table or an array of embeddings.")
     if len(array.shape) < 2:
@@ -85,7 +89,7 @@ def open_matrix(url: str, variable: str | None = None, *, blank_chunks: bool = F
     limits.check_count(array, width, limits.IMAGE_PIXELS, "features", "Keep fewer of them.")
     array.check_numeric(0)
     array.check_chunks(blank_chunks)
-    return Matrix(array, range(array.shape[0]), array.files(), names)
+    return Matrix(array, range(array.shape[0]), array.files(), names, features)
 
 
 def _names_beside(embeddings: FileArray, arrays: Sequence[FileArray]) -> dict[str, Sequence[str]]:
@@ -140,3 +144,26 @@ def match_rows(matrix: Matrix, images: Collection) -> NDArray[np.int64] | None:
                     f"could be {quoted(images.names[row])}. Keep one."
                 )
     return np.array([claims[row][0] for row in range(len(images))], np.int64)
+
+
+def match_columns(matrix: Matrix, like: Matrix) -> NDArray[np.int64] | None:
+    """The column that holds each feature of `like`, or None if their places already agree.
+
+    Features are matched by name where both files have names, and otherwise by place.
+    """
+    if not matrix.features or not like.features or matrix.features == like.features:
+        return None
+    columns = {name: column for column, name in enumerate(matrix.features)}
+    with Problems() as problems:
+        for one, other in (matrix, like), (like, matrix):
+            if lacking := sorted(set(other.features) - set(one.features), key=natural):
+                problems.add(
+                    f"{one.array.file} lacks the features {some(lacking, 4)} of "
+                    f"{other.array.file}. Give both tables the same columns, in any order."
+                )
+            if repeated := [name for name, count in Counter(one.features).items() if count > 1]:
+                problems.add(
+                    f"{one.array.file} has several columns {some(repeated, 4)}, which cannot be "
+                    f"matched with those of {other.array.file}. Give each its own name."
+                )
+    return np.array([columns[name] for name in like.features], np.int64)
