@@ -92,6 +92,13 @@ def test_a_guessed_encoding_is_announced_and_can_be_overruled(tmp_path, caplog):
     assert '"encoding"' in caplog.text
 
 
+def test_an_encoding_that_is_not_recognised_must_be_named(tmp_path):
+    content = "file,label\na,女性\n".encode("cp932")
+    with pytest.raises(InputError, match=r'a\.csv is not text in UTF-8.*"encoding"'):
+        read(tmp_path / "a.csv", content)
+    assert read(tmp_path / "a.csv", encoding="cp932")["label"] == ["女性"]
+
+
 def test_workbooks_are_read_as_they_are_shown(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])

@@ -36,7 +36,9 @@ SUFFIXES = frozenset(
     {".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".ndjson", ".parquet"}
     | {".xlsx", ".xlsm", ".xls", ".ods"}
 )
-_MOST_MARKS = 1000  # in a line that is cut loosely, which takes time as their square
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BOM = "\ufeff"
+_MOST_QUOTES = 1000  # in a line that is cut loosely, which takes time as their square
 # At the start, or as a line of its own below some plain text.
 _JSON = re.compile(r'\A(\{|\[\s*([\[{\]]|\Z))|^\[?\{"[^"\t\r\n][^\t\r\n]*(\}\]?\r?$|\Z)', re.M)
 _EPRIME = "Open it in E-DataAid, and export it as tab-delimited text for Excel."
@@ -81,9 +83,9 @@ def open_grids(file: Location, form: TableFormat) -> Iterable[Grid]:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{file} is an Excel 97 or a protected workbook. {_RESAVE}")
 
-    encoding = form.encoding or _encoding(content)
+    encoding = form.encoding or _encoding(file, content)
     with _text(content, encoding) as text:
-        start = text.read(4096).lstrip()
+        start = text.read(4096).removeprefix(_BOM).lstrip()
     if start.startswith("*** Header Start ***"):
         raise InputError(
             f"{file} is a raw E-Prime log, not a table. Find its .edat file. {_EPRIME}"
@@ -92,7 +94,8 @@ def open_grids(file: Location, form: TableFormat) -> Iterable[Grid]:
         limits.check_bytes(file, len(content), limits.JSON_BYTES, "Save it as CSV or Parquet.")
         nested = content.count(b"{") + content.count(b"[")
         limits.check_count(file, nested, 2 * limits.TABLE_ROWS, "objects and lists", SPLIT)
-        return _record_grids(file, parse_records(file, _text(content, encoding).read()), encoding)
+        records = parse_records(file, _text(content, encoding).read().removeprefix(_BOM))
+        return _record_grids(file, records, encoding)
     lines = max(content.count(b"\n"), content.count(b"\r"))
     limits.check_count(file, lines - 1, limits.TABLE_ROWS, "rows", SPLIT)
     open_ended = not content.rstrip(b"\0").endswith((b"\n", b"\r"))
@@ -130,20 +133,19 @@ def _record_grids(file: Location, parts: Parts, encoding: str) -> Iterator[Grid]
         parts = unwrapped(parts)
 
 
-def _encoding(content: bytes) -> str:
-    """A byte-order mark, else UTF-8 if it is valid, else what Excel writes in the West."""
-    # A table is no prose: judged on a sample of one byte, the first that decodes it all wins.
-    usual = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    found = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=usual).best()
-    found = found or from_bytes(content).best()
-    return found.encoding if found else "utf_8"
+def _encoding(file: Location, content: bytes) -> str:
+    # A table is no prose, so how it looks must not count: the sample to judge is one byte.
+    found = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS)
+    if (best := found.best()) is None:
+        raise InputError(
+            f"{file} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or name its "
+            '"encoding", such as "cp932".'
+        )
+    return best.encoding
 
 
 def _text(content: bytes, encoding: str) -> io.TextIOWrapper:
-    text = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    return text
+    return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
 
 
 def _delimited(file: Location, content: bytes, encoding: str, separator: str) -> Rows:
@@ -158,7 +160,7 @@ def _delimited(file: Location, content: bytes, encoding: str, separator: str) ->
         try:
             row = next(reader)
         except csv.Error as error:
-            alone = reader.line_num == first + 1 and line.count('"') <= _MOST_MARKS
+            alone = reader.line_num == first + 1 and line.count('"') <= _MOST_QUOTES
             row = _cut_loosely(line, separator) if alone else []
             # With an odd number of marks, only the width of the row above shows that the cut fits.
             ended = "end of data" in str(error)
@@ -187,7 +189,7 @@ def _short_lines(file: Location, text: io.TextIOWrapper, separator: str) -> Iter
             limits.check_bytes(f"{file}, one line", len(line), limits.LINE_BYTES, SPLIT)
             columns = line.partition('"')[0].count(separator)
             limits.check_count(file, columns, limits.TABLE_COLUMNS, "columns", SPLIT)
-        yield line.lstrip("\ufeff").rstrip("\x1a")  # the start of a joined file, and DOS's end
+        yield line.lstrip(_BOM).rstrip("\x1a")  # the start of each joined file, and DOS's end
 
 
 def _sheets(file: Location, content: bytes, wanted: str | None) -> list[Grid]:
