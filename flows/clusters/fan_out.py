@@ -109,6 +109,7 @@ class FanOut(Generic[Tag]):
         batch = uuid.uuid4().hex
         keys = [(f"{name}-{batch}", index) for index in range(len(calls))]
         # Only a producer is sure to wait in the scheduler's queue, where priorities count.
+        # Dask has no public way to mark one, which is why its version is pinned.
         graph = {
             key: Task(key, call, _data_producer=True)
             for key, call in zip(keys, calls.values(), strict=True)
