@@ -1,5 +1,6 @@
 """Files and folders, on a disk or on S3-compatible storage, behind one small interface."""
 
+import errno
 import io
 import os
 import shutil
@@ -12,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
+import tenacity
 from obstore.store import S3Store
 
-from patchyard.storage.files.retries import patiently
-from patchyard.storage.files.s3 import connect, explained
+from patchyard.storage.files.s3 import RequestTimeout, connect, explained
 from patchyard.studies.errors import InputError
 from patchyard.studies.fields import absolute
 
@@ -24,13 +25,33 @@ if TYPE_CHECKING:
 
 METADATA = "zarr.json"
 T = TypeVar("T")
+_LASTING = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM),
+    *(errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP),
+}
+
+
+def _may_pass(error: BaseException) -> bool:
+    """A disk's passing failure, or the one of S3's that obstore has not retried by itself."""
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno not in _LASTING
+    return isinstance(error, RequestTimeout)
+
+
+_retried = tenacity.retry(
+    retry=tenacity.retry_if_exception(_may_pass),
+    wait=tenacity.wait_random_exponential(0.5, max=8),
+    stop=tenacity.stop_after_attempt(6),
+    reraise=True,
+)
 
 
 @dataclass(frozen=True)
 class Location(ABC):
     """A file or a folder. It holds no credentials, so it can be logged and sent to workers.
 
-    Reading a missing file raises FileNotFoundError.
+    Reading a missing file raises FileNotFoundError. Failures that may pass are retried here, so
+    no caller retries.
     """
 
     url: str
@@ -132,11 +153,11 @@ class Local(Location):
     def open(self) -> IO[bytes]:
         return self.path.open("rb")
 
-    @patiently
+    @_retried
     def read(self) -> bytes:
         return self.path.read_bytes()
 
-    @patiently
+    @_retried
     def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
         with self.open() as file:
             for start, buffer in zip(starts, buffers, strict=True):
@@ -167,7 +188,7 @@ class Local(Location):
         except FileNotFoundError:  # another run is at work here
             return time.time()
 
-    @patiently
+    @_retried
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -218,7 +239,7 @@ class Remote(Location):
     def key(self) -> str:
         return "/".join(self.url.split("/")[3:])
 
-    @patiently
+    @_retried
     def _request(self, send: Callable[[S3Store], T]) -> T:
         with explained(self.url):
             return send(connect(self.bucket))
@@ -236,7 +257,7 @@ class Remote(Location):
         return self._request(lambda store: bytes(store.get(self.key).bytes()))
 
     def open(self) -> IO[bytes]:
-        return io.BufferedReader(_RangeReader(self), buffer_size=1 << 18)
+        return io.BufferedReader(_RemoteFile(self), buffer_size=1 << 18)
 
     def read_into(self, starts: Sequence[int], buffers: Sequence[memoryview]) -> None:
         starts, lengths = list(starts), [len(buffer) for buffer in buffers]
@@ -272,11 +293,15 @@ class Remote(Location):
         return ObjectStore(connect(self.bucket, self.key), read_only=read_only)
 
 
-class _RangeReader(io.RawIOBase):
-    """A real file object over an S3 object: obstore's own lacks what Pillow and h5py call."""
+class RangeFile(io.RawIOBase):
+    """A seekable file over anything that can be read a range at a time."""
 
-    def __init__(self, location: Remote) -> None:
-        self._location, self._size, self._position = location, location.size(), 0
+    def __init__(self, size: int) -> None:
+        self._size, self._position = size, 0
+
+    @abstractmethod
+    def _fill(self, start: int, buffer: memoryview) -> int:
+        """Read into a buffer that ends within the file, and return how many bytes came."""
 
     def readable(self) -> bool:
         return True
@@ -285,15 +310,29 @@ class _RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        length = max(0, min(len(buffer), self._size - self._position))
-        if length:
-            self._location.read_into([self._position], [memoryview(buffer).cast("B")[:length]])
-            self._position += length
+        left = self._size - self._position
+        if left <= 0 or not len(buffer):
+            return 0
+        length = self._fill(self._position, memoryview(buffer).cast("B")[:left])
+        self._position += length
         return length
+
+
+class _RemoteFile(RangeFile):
+    """obstore's own files would raise its errors, which can quote credentials, from any read."""
+
+    def __init__(self, location: Remote) -> None:
+        super().__init__(location.size())
+        self._location = location
+
+    def _fill(self, start: int, buffer: memoryview) -> int:
+        self._location.read_into([start], [buffer])
+        return len(buffer)
 
 
 def locate(url: str | os.PathLike[str]) -> Location:

@@ -38,6 +38,10 @@ class StorageError(OSError):
     """The storage failed, and may work later."""
 
 
+class RequestTimeout(StorageError):
+    """Status 400, with which S3 ends an upload that stalled. obstore takes it for final."""
+
+
 def connect(bucket: str, prefix: str | None = None) -> S3Store:
     return _client(bucket, prefix, _environment())
 
@@ -131,4 +135,5 @@ def explained(place: str = "S3 storage") -> Iterator[None]:
         for secret in filter(None, [*map(os.environ.get, _SECRETS), *_profile_secrets]):
             text = text.replace(secret, "***")
         cause = re.split(r"[\n<]", text)[0].rstrip(": ")
-        raise StorageError(f"{place}: {cause}") from None
+        kind = RequestTimeout if "status code: 400" in text else StorageError
+        raise kind(f"{place}: {cause}") from None

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import IO, Any, NamedTuple, NoReturn, Self
 
+from zarr.abc.buffer import Buffer, BufferPrototype
 from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
-from zarr.core.buffer import Buffer, BufferPrototype
 
 from patchyard.storage.files.listing import listed
-from patchyard.storage.files.locations import Location
+from patchyard.storage.files.locations import Location, RangeFile
 from patchyard.studies.errors import InputError
 
 _SMALLEST_BLOCK, _MOST_BLOCKS = 1 << 20, 1 << 12
@@ -110,12 +110,13 @@ def _changed(url: str) -> InputError:
     )
 
 
-class _Blocks(io.RawIOBase):
+class _Blocks(RangeFile):
     """Gives no byte before its whole block has been checked."""
 
     def __init__(self, url: str, expected: FileHash) -> None:
-        self._url, self._expected, self._position = url, expected, 0
-        self._size = _block_size(expected.size)
+        super().__init__(expected.size)
+        self._url, self._expected = url, expected
+        self._block_size = _block_size(expected.size)
         self._block = lru_cache(maxsize=4)(self._read_block)
         self._stream: IO[bytes] | None = None
 
@@ -124,30 +125,16 @@ class _Blocks(io.RawIOBase):
             self._stream = self._stream or listed(self._url).open()
         except FileNotFoundError:
             raise _changed(self._url) from None
-        self._stream.seek(index * self._size)
-        block = self._stream.read(self._size)
+        self._stream.seek(index * self._block_size)
+        block = self._stream.read(self._block_size)
         if _digest(block) != self._expected.blocks[index * _DIGEST : (index + 1) * _DIGEST]:
             raise _changed(self._url)
         return block
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._expected.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        if self._position >= self._expected.size:
-            return 0
-        index, start = divmod(self._position, self._size)
-        target = memoryview(buffer).cast("B")
-        part = memoryview(self._block(index))[start : start + len(target)]
-        target[: len(part)] = part
-        self._position += len(part)
+    def _fill(self, start: int, buffer: memoryview) -> int:
+        index, within = divmod(start, self._block_size)
+        part = memoryview(self._block(index))[within : within + len(buffer)]
+        buffer[: len(part)] = part
         return len(part)
 
     def close(self) -> None:

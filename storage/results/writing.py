@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import zarr
-from zarr.core.buffer.cpu import Buffer
+from zarr.buffer.cpu import Buffer
 
 from patchyard.storage.cache import Entry
 from patchyard.storage.files.locations import METADATA, Location

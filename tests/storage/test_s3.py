@@ -51,6 +51,24 @@ def test_a_write_to_a_store_is_retried_and_explained(s3):
         group.write("value", [4])
 
 
+@pytest.mark.parametrize(("status", "requests"), [(503, 7), (400, 6), (403, 1)])
+def test_a_failing_request_is_retried_by_obstore_or_by_us_and_never_both(s3, status, requests):
+    with s3.failing(lambda _: status), pytest.raises((StorageError, InputError)):
+        FILE.read()
+    assert s3.failures == requests
+
+
+def test_an_open_file_seeks_and_its_errors_never_repeat_the_credentials(s3):
+    FILE.write(b"0123456789")
+    with FILE.open() as stream:
+        with s3.failing(lambda _: 400), pytest.raises(StorageError, match=r"Credential=\*\*\*"):
+            stream.read(1)
+        stream.seek(-3, os.SEEK_END)
+        assert stream.read(5) == b"789"
+        stream.seek(20)
+        assert stream.read() == b""
+
+
 def test_a_range_past_the_end_is_the_end_of_the_file(s3):
     FILE.write(b"short")
     with pytest.raises(EOFError):
