@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.methods.images import blur, fit_image, recentre
-from patchyard.methods.scales import rescale
 from patchyard.storage.cache import Array, CachedArray, fingerprint
 from patchyard.storage.readers.images import Batch, Collection
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.datasets import Dataset
 from patchyard.studies.errors import InputError
 from patchyard.tasks.images.faces import SIDE, Alignment, Faces, plan_alignment, plan_preparation
+from patchyard.tasks.images.steps import STEP_KEYS, applied_settings, steps_of
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
 
@@ -81,8 +80,7 @@ def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
     """A dataset's content and settings, with nothing about where its files are."""
     collection = planner.collection(dataset)
     annotations = fingerprint(collection.names, collection.labels, collection.groups)
-    keys = {"size", "fit", "blur", "prepare", "grey", "recentre", "levels"}
-    return dataset.model_dump(mode="json", include=keys) | {
+    return dataset.model_dump(mode="json", include=STEP_KEYS) | {
         "images": {CONTENT: planner.content(collection.files, collection.reading)},
         "names and labels": {CONTENT: annotations},
         "landmarks": {CONTENT: fingerprint(collection.landmarks)},
@@ -96,11 +94,8 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     definition = source_definition(planner, dataset)
     if reference != name:
         definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
-    if dataset.prepare and dataset.recentre:
-        raise InputError(f'datasets.{name}: prepared faces are centred already. Remove "recentre".')
-    if dataset.prepare and dataset.levels:
-        raise InputError(f'datasets.{name}: prepared faces are equalised already. Remove "levels".')
     if dataset.prepare:
+        _check_face_steps(name, dataset)
         alignment = plan_alignment(planner, reference)
         faces, stage = plan_preparation(planner, name, shape, alignment)
         return Images(name, collection, faces.images, stage, definition, faces, alignment)
@@ -117,6 +112,15 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     return replace(grey, plan_colour=plan_colour, seen_in_colour=seen)
 
 
+def _check_face_steps(name: str, dataset: Dataset) -> None:
+    for step in steps_of(dataset):
+        if step.not_for_faces:
+            raise InputError(
+                f"datasets.{name}: prepared faces are {step.not_for_faces}. "
+                f'Remove "{step.keys[0]}".'
+            )
+
+
 def _decoded(
     planner: Planner, name: str, shape: tuple[int, int], definition: Mapping[str, Any], colour: bool
 ) -> Images:
@@ -124,12 +128,14 @@ def _decoded(
     collection, channels = planner.collection(dataset), 3 if colour else 1
     seconds = channels * decoding_seconds(collection)
     rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
-    steps = shape, dataset.fit, dataset.blur, dataset.recentre, dataset.levels, colour
+    steps = shape, applied_settings(dataset), colour
     stage = planner.stage("images", 2, [], definition["images"], steps, rows, collection.seekable)
-    array = stage.entry.array("images", (len(collection), *shape, *[3] * colour), rows)
+    image_shape = (*shape, 3) if colour else shape
+    array = stage.entry.array("images", (len(collection), *image_shape), rows)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
     largest = int(collection.shapes.prod(axis=1).max())
-    memory = channels * (collection.reader_bytes + (24 + 32 * dataset.recentre) * largest)
+    pixel_bytes = sum(step.pixel_bytes for step in steps_of(dataset))
+    memory = channels * (collection.reader_bytes + pixel_bytes * largest)
     units = copying_units(collection, array, convert, seconds, memory, colour=colour)
     return Images(name, collection, array, stage.doing("read images", units, [array]), definition)
 
@@ -157,11 +163,11 @@ def analysed_shape(name: str, dataset: Dataset, collection: Collection) -> tuple
 
 
 def as_analysed(image: Array, shape: tuple[int, int], dataset: Dataset) -> Array:
-    image = recentre(image) if dataset.recentre else image
-    channels = np.moveaxis(np.atleast_3d(image), 2, 0)
-    fitted = [blur(fit_image(each, shape, dataset.fit), dataset.blur) for each in channels]
-    pixels = np.stack(fitted, axis=2) if image.ndim == 3 else fitted[0]
-    return rescale(pixels, dataset.levels) if dataset.levels else pixels
+    """One decoded image after the dataset's steps, as float32."""
+    for step in steps_of(dataset):
+        if step.apply:
+            image = step.apply(image, shape, dataset)
+    return image
 
 
 def with_channels(images: Array) -> Array:

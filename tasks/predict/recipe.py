@@ -25,10 +25,11 @@ from patchyard.tasks.features.states import Packed
 from patchyard.tasks.images.decoding import Images, as_analysed, with_channels
 from patchyard.tasks.images.faces import preparing, template_of
 from patchyard.tasks.images.scales import depends_on_scale, planned_file_scale
+from patchyard.tasks.images.steps import STEP_KEYS
 from patchyard.tasks.planning.planner import Planner
 
 _PIXELS = 1 << 22  # encoded at once
-_PREPARING = {"fit", "blur", "grey", "recentre", "levels"}
+_PREPARING = STEP_KEYS - {"size", "prepare"}  # it keeps the shape and the template instead
 _READING = set(ImageSource.model_fields) - {"images", "blank_chunks"}
 _UNUSED_PATHS = {"sparse": "scenes", "network": "outputs", "precomputed": "path"}
 
