@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from patchyard.methods.arrays import Floats
 from patchyard.methods.coding.encoder import Dictionary, SparseEncoder
 from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
-from patchyard.methods.representations.sparse import SCENE_BORDER, Sparse
+from patchyard.methods.coding.settings import SCENE_BORDER
+from patchyard.methods.representations.sparse import Sparse
 
 _REMEDY = "Call fit(scenes) on it alone, with no labels, or use UniversalFeatures.from_node."
 

@@ -17,8 +17,8 @@ from patchyard.methods.coding.activation import (
 )
 from patchyard.methods.coding.inference import Coder
 from patchyard.methods.coding.patches import even_contrast, extract_patches
+from patchyard.methods.coding.settings import SparseSettings, patch_grid
 from patchyard.methods.images import blur, even_lighting, resize, whiten
-from patchyard.methods.representations.sparse import Sparse, patch_grid
 from patchyard.methods.views import training_views
 
 COARSE_BLUR = 0.8  # in the coarse scale's own pixels
@@ -54,7 +54,7 @@ class SparseEncoder:
     batch with another image's could get codes that depend on that image.
     """
 
-    def __init__(self, settings: Sparse, dictionary: Dictionary) -> None:
+    def __init__(self, settings: SparseSettings, dictionary: Dictionary) -> None:
         self.settings = settings
         self.projection = dictionary.projection
         self.coder = Coder.of(dictionary.basis, settings.beta, settings.sigma)
@@ -69,7 +69,7 @@ class SparseEncoder:
     def encode(self, images: Floats, views: int = 1) -> tuple[Floats, int]:
         """Float32 features (n, views, width), and the number of patches that did not converge.
 
-        `views` is 1, or `settings.views` for training images. The first view is the image's own.
+        `views` is 1, or `VIEWS` for training images. The first view is the image's own.
         A view's features run over scale, row, column, sign and atom, the last fastest.
         """
         shape = images.shape[1], images.shape[2]

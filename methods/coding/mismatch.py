@@ -5,11 +5,11 @@ import numpy as np
 from patchyard.methods.arrays import Floats
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.patches import extract_patches
+from patchyard.methods.coding.settings import SparseSettings
 from patchyard.methods.images import resize, whiten
-from patchyard.methods.representations.sparse import Sparse
 
 
-def mismatch_score(images: Floats, settings: Sparse, dictionary: Dictionary) -> float:
+def mismatch_score(images: Floats, settings: SparseSettings, dictionary: Dictionary) -> float:
     """The images' fine detail as a multiple of the scenes', at the size at which they are coded.
 
     Each projected component has unit power in the scenes. The score is the geometric mean power

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import helmert
 
 from patchyard.methods.arrays import Floats
+from patchyard.methods.coding.settings import patch_grid
 from patchyard.methods.compiled import kernel
-from patchyard.methods.representations.sparse import patch_grid
 
 
 @kernel

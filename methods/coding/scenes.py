@@ -14,8 +14,8 @@ from patchyard.methods.coding.dictionary import POOL, SCHEDULES, learn_basis
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import Coder
 from patchyard.methods.coding.patches import extract_patches, fit_projection, patch_moments
+from patchyard.methods.coding.settings import SCENE_BORDER, SparseSettings, patch_grid
 from patchyard.methods.images import standardise, whiten
-from patchyard.methods.representations.sparse import SCENE_BORDER, Sparse, patch_grid
 from patchyard.methods.seeding import generator
 
 
@@ -38,7 +38,7 @@ def sample_pool(patches: Floats, start: int, total: int, seed: int) -> Floats:
     return patches[np.sort(chosen)]
 
 
-def fit_basis(pool: Floats, settings: Sparse, seed: int) -> Floats:
+def fit_basis(pool: Floats, settings: SparseSettings, seed: int) -> Floats:
     """The basis that these settings learn from a pool of projected patches."""
     schedule, rng = SCHEDULES[settings.schedule], generator(seed, "basis")
     return learn_basis(pool, settings.atoms, settings.beta, settings.sigma, schedule, rng)
@@ -73,7 +73,7 @@ def learning_pool(scenes: Sequence[Floats], side: int, seed: int) -> tuple[Float
     return projection, np.concatenate(samples) @ projection
 
 
-def learn_dictionary(scenes: Sequence[Floats], settings: Sparse, seed: int) -> Dictionary:
+def learn_dictionary(scenes: Sequence[Floats], settings: SparseSettings, seed: int) -> Dictionary:
     """Learn all from prepared scenes, without holding their patches."""
     projection, pool = learning_pool(scenes, settings.patch, seed)
     basis = fit_basis(pool, settings, seed)

@@ -99,7 +99,8 @@ class TorchModel:
                     2 * values[0].size * weight[0].numel() if multiplied else 0,  # type: ignore[index]
                 )
 
-        self._tap(inputs, [*filter(None, modules), LAST, *[LOGITS] * self._classifies], note)
+        ends = [LAST, LOGITS] if self._classifies else [LAST]
+        self._tap(inputs, [*filter(None, modules), *ends], note)
         return list(found.values())
 
     def run(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 
 from patchyard.methods.arrays import Floats
-from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError, find_checkpoint
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
+from patchyard.methods.networks.finding import find_checkpoint
 from patchyard.methods.networks.layers import LAST, Layer
 from patchyard.methods.representations.base import Representation
 

@@ -12,7 +12,7 @@ from patchyard.methods.coding.dictionary import SCHEDULES
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import Coder
 from patchyard.methods.coding.scenes import chunk_rows, fit_basis
-from patchyard.methods.representations.sparse import inference_seconds
+from patchyard.methods.coding.settings import inference_seconds
 from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.features import SparseFeatures

@@ -9,7 +9,7 @@ import numpy as np
 from patchyard.methods.coding.dictionary import POOL
 from patchyard.methods.coding.patches import extract_patches, fit_projection, patch_moments
 from patchyard.methods.coding.scenes import chunk_rows, prepare_scene, sample_pool
-from patchyard.methods.representations.sparse import SCENE_BORDER
+from patchyard.methods.coding.settings import SCENE_BORDER
 from patchyard.storage.cache import Array, CachedArray, Summary, slices
 from patchyard.storage.readers.images import Batch
 from patchyard.studies.datasets import Scenes
