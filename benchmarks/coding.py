@@ -8,7 +8,7 @@ from sklearn.decomposition import MiniBatchDictionaryLearning
 from benchmarks.development import read
 from benchmarks.rows import Row, timed
 from patchyard.methods import infer_codes
-from patchyard.methods.coding.scenes import fit_basis, learning_pool, prepare_scene
+from patchyard.methods.coding.dictionary import fit_basis, learning_pool, prepare_scene
 from patchyard.methods.representations.sparse import Sparse
 from patchyard.methods.seeding import generator
 

@@ -21,7 +21,7 @@ from patchyard.methods.recognition.classifiers import fit_classifier
 from patchyard.methods.recognition.splits import draw_splits
 from patchyard.methods.representations.combined import unit_scales
 from patchyard.methods.representations.gabor import Gabor
-from patchyard.storage.readers.builtin.fetching import fetch_builtin
+from patchyard.storage.readers.builtin import fetch_builtin
 from patchyard.storage.readers.images import open_collection
 from patchyard.studies.datasets import Dataset
 

@@ -12,9 +12,9 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from benchmarks.development import Task, read
+from patchyard.methods.coding.dictionary import learn_dictionary, prepare_scene
 from patchyard.methods.coding.encoder import SparseEncoder
 from patchyard.methods.coding.mismatch import mismatch_score
-from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
 from patchyard.methods.images import blur, resize
 from patchyard.methods.recognition.classifiers import inner_products
 from patchyard.methods.representations.sparse import Sparse

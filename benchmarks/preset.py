@@ -15,9 +15,9 @@ from patchyard.methods.coding.activation import (
     fit_activation,
     magnitude_histogram,
 )
+from patchyard.methods.coding.dictionary import fit_basis, learn_dictionary, prepare_scene
 from patchyard.methods.coding.encoder import Dictionary, SparseEncoder
 from patchyard.methods.coding.patches import fit_projection, patch_moments
-from patchyard.methods.coding.scenes import fit_basis, learn_dictionary, prepare_scene
 from patchyard.methods.images import resize
 from patchyard.methods.representations.sparse import Sparse
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from patchyard.methods.seeding import generator
-from patchyard.storage.readers.builtin.fetching import fetch_builtin
+from patchyard.storage.readers.builtin import fetch_builtin
 
 STUDY = """
 [datasets]

@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
 
 from patchyard.methods.arrays import Floats
+from patchyard.methods.coding.dictionary import learn_dictionary, prepare_scene
 from patchyard.methods.coding.encoder import Dictionary, SparseEncoder
-from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
 from patchyard.methods.coding.settings import SCENE_BORDER
 from patchyard.methods.representations.sparse import Sparse
 

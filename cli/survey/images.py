@@ -17,8 +17,8 @@ from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import Problems
 from patchyard.storage.readers.arrays import open_arrays
 from patchyard.storage.readers.images import Collection, open_collection
-from patchyard.storage.readers.images.folders import open_pictures
 from patchyard.storage.readers.images.labels import from_pattern
+from patchyard.storage.readers.images.pictures import open_pictures
 from patchyard.storage.readers.names import NameIndex
 from patchyard.storage.readers.tables.headers import likely_columns
 from patchyard.studies.datasets import Dataset

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from patchyard.cli.survey import answers
+from patchyard.cli.survey.answers import find_stimuli, guess_counts, guess_trials, match_stimuli
 from patchyard.cli.survey.draft import Proposal, comment, fresh_name
 from patchyard.cli.survey.images import FoundDataset, find_array, find_pictures
-from patchyard.cli.survey.stimuli import find_stimuli, match_stimuli
 from patchyard.cli.survey.tables import Sample, sample_tables
 from patchyard.storage.files.archives import through_zip
 from patchyard.storage.files.listing import SHEET_SUFFIX, is_hidden, natural, suffix
@@ -158,10 +157,10 @@ def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> lis
     counts, trials = Proposal(f"choices.{name}.counts"), Proposal(f"choices.{name}.trials")
     for draft in (counts, trials):
         draft.set("files", table.sources[0] if len(table.sources) == 1 else table.sources)
-    if answers.guess_counts(counts, table.frame, stimuli):
+    if guess_counts(counts, table.frame, stimuli):
         _note_refusals(counts, lambda keys: read_counts(Counts(**keys), images), table)
         return [analysis, counts]
-    if (conditions := answers.guess_trials(trials, table, stimuli)) is None:
+    if (conditions := guess_trials(trials, table, stimuli)) is None:
         return []
     if conditions:
         analysis.offer("by", conditions[:8], "keep those that are conditions, to report them apart")

@@ -1,17 +1,21 @@
-"""A run that was started from a deployment, where people fill in a form and know no flags."""
+"""A run that was started from a deployment: people fill in a form, and see only its log."""
 
 import inspect
+import logging
 import os
 import re
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from prefect import get_run_logger
 from prefect.runtime import deployment
 
 from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.flows.clusters.cluster_file import Cluster, Scheduler
-from patchyard.flows.server.run_log import attended_log
 from patchyard.studies.errors import InputError
 
 P = ParamSpec("P")
@@ -20,6 +24,7 @@ _FLAG = re.compile(
     r"""(?<![\w/"-])(?<!patchyard run )--(store|cache|set|overwrite|workers|scheduler|cluster)"""
     r"(?![\w-])"
 )
+QUIET_SECONDS = 30.0
 
 
 def from_form(flow: Callable[P, T]) -> Callable[P, T]:
@@ -73,3 +78,34 @@ def _resized(cluster: Cluster | str | os.PathLike[str], workers: int) -> Cluster
     return (
         local if isinstance(theirs, Scheduler) else theirs.model_copy(update={"workers": workers})
     )
+
+
+@contextmanager
+def attended_log() -> Iterator[None]:
+    """Copy in the warnings about users' files, and break any silence that looks like a hang."""
+    log, ended, last = get_run_logger(), threading.Event(), time.monotonic()
+
+    class Copy(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            log.log(record.levelno, record.getMessage())
+
+    def heard(_: logging.LogRecord) -> bool:
+        nonlocal last
+        last = time.monotonic()
+        return True
+
+    def break_silence() -> None:
+        while not ended.wait(QUIET_SECONDS / 10):
+            if time.monotonic() - last > QUIET_SECONDS:
+                log.info("Still running.")
+
+    ours, runs = logging.getLogger("patchyard"), logging.getLogger("prefect.flow_runs")
+    ours.addHandler(copy := Copy(logging.WARNING))
+    runs.addFilter(heard)
+    threading.Thread(target=break_silence, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        runs.removeFilter(heard)
+        ours.removeHandler(copy)

@@ -1,11 +1,22 @@
-"""Learning the basis (Shan & Cottrell, equation 4)."""
+"""From scenes to a dictionary (Shan & Cottrell, section 3.1).
 
+A study runs these steps chunk by chunk on its workers. `learn_dictionary` runs them in one process
+on the same chunks, and so learns the same dictionary.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from patchyard.methods.arrays import Floats, Integers
+from patchyard.methods.arrays import Array, Floats, Integers
+from patchyard.methods.coding.activation import fit_activation, magnitude_histogram
+from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import MAX_PASSES, Coder
+from patchyard.methods.coding.patches import extract_patches, fit_projection, patch_moments
+from patchyard.methods.coding.settings import SCENE_BORDER, SparseSettings, patch_grid
+from patchyard.methods.images import standardise, whiten
+from patchyard.methods.seeding import generator
 
 POOL = 1 << 19  # patches that learning samples from, so that its memory ignores the scenes' size
 
@@ -37,7 +48,7 @@ SCHEDULES = {
 def learn_basis(
     x: Floats, atoms: int, beta: float, sigma: float, schedule: Schedule, rng: np.random.Generator
 ) -> Floats:
-    """Minimise the mean energy of x (n, components) over a basis (components, atoms).
+    """Minimise the mean energy of x (n, components) over a basis (components, atoms): equation 4.
 
     Its columns keep unit length. With momentum, the gradient is first projected off each atom:
     the part along it would only build up speed that normalising throws away.
@@ -55,3 +66,67 @@ def learn_basis(
         basis += rate * velocity
         basis /= np.linalg.norm(basis, axis=0)
     return basis.astype(np.float32)
+
+
+def prepare_scene(scene: Array, whitened: bool = False) -> Floats:
+    """Whiten a scene, unless it already is, and crop the border where the filter wraps around."""
+    inner = slice(SCENE_BORDER, -SCENE_BORDER)
+    return (standardise if whitened else whiten)(scene)[inner, inner]
+
+
+def chunk_rows(side: int) -> int:
+    """The patches in a chunk: a power of two that takes at most 16 MB."""
+    return 1 << 22 >> (side**2 - 1).bit_length()
+
+
+def sample_pool(patches: Floats, start: int, total: int, seed: int) -> Floats:
+    """The share of the learning pool that falls to a chunk at `start` of `total` patches."""
+    pool = min(POOL, total)
+    count = (start + len(patches)) * pool // total - start * pool // total
+    chosen = generator(seed, "pool", start).choice(len(patches), count, replace=False)
+    return patches[np.sort(chosen)]
+
+
+def fit_basis(pool: Floats, settings: SparseSettings, seed: int) -> Floats:
+    """The basis that these settings learn from a pool of projected patches."""
+    schedule, rng = SCHEDULES[settings.schedule], generator(seed, "basis")
+    return learn_basis(pool, settings.atoms, settings.beta, settings.sigma, schedule, rng)
+
+
+def _chunks(scenes: Sequence[Floats], side: int, rows: int) -> Iterator[Floats]:
+    """Every patch of every scene in order, `rows` at a time."""
+    held, count = [], 0
+    for scene in scenes:
+        step = max(1, rows // scene.shape[1])
+        for top in range(0, len(scene) - side + 1, step):
+            held.append(extract_patches(scene[top : top + step + side - 1], side))
+            count += len(held[-1])
+            while count >= rows:
+                joined = np.concatenate(held)
+                yield joined[:rows]
+                held, count = [joined[rows:]], count - rows
+    if count:
+        yield np.concatenate(held)
+
+
+def learning_pool(scenes: Sequence[Floats], side: int, seed: int) -> tuple[Floats, Floats]:
+    """The projection of prepared scenes' patches, and the projected sample to learn from."""
+    total = sum(int(np.prod(patch_grid(scene.shape, side))) for scene in scenes)
+    if total < 2 * side**2:
+        raise ValueError(f"{total} patches are too few to learn from; {2 * side**2} is the least")
+    rows, moments, samples = chunk_rows(side), np.zeros((side**2, side**2)), []
+    for index, patches in enumerate(_chunks(scenes, side, rows)):
+        moments += patch_moments(patches)
+        samples.append(sample_pool(patches, index * rows, total, seed))
+    projection = fit_projection(moments / total)
+    return projection, np.concatenate(samples) @ projection
+
+
+def learn_dictionary(scenes: Sequence[Floats], settings: SparseSettings, seed: int) -> Dictionary:
+    """Learn all from prepared scenes, without holding their patches."""
+    projection, pool = learning_pool(scenes, settings.patch, seed)
+    basis = fit_basis(pool, settings, seed)
+    coder = Coder.of(basis, settings.beta, settings.sigma)
+    chunks = _chunks(scenes, settings.patch, 1 << 12)
+    counts = sum(magnitude_histogram(coder.infer(each @ projection)[0]) for each in chunks)
+    return Dictionary(projection, basis, *fit_activation(np.asarray(counts)))

@@ -10,12 +10,14 @@ from scipy import ndimage
 from patchyard.methods.arrays import Array, Floats, Integers
 from patchyard.methods.faces import alignment, finding, shapes
 from patchyard.methods.faces.alignment import THUMBNAIL
-from patchyard.methods.faces.backdrop import without_slivers
 from patchyard.methods.faces.frame import Placement, Points, Reduced, Shape, ellipse, grid
 
 GREY = 128  # the mean of every face, and the background
 LOW_PASS = 1 / 256  # standard deviation of the Gaussian, as a share of the shorter side
 SAMPLE = 64
+RIM = 0.06  # how far inside the outline a sliver may reach, in the frame
+LIKE = 0.6  # a pixel is backdrop once it is this share of the way from the skin's level to it
+PLAIN = 0.25  # the largest interquartile range of a plain backdrop, as a share of that way
 
 
 def sample_of(count: int) -> Integers:
@@ -130,3 +132,27 @@ def prepare(
     image = GREY + ndimage.gaussian_filter(mask * (face - GREY), blur or LOW_PASS * min(shape))
     score = alignment.score(thumbnail, template.thumbnail)
     return Prepared(image.round().astype(np.uint8), points, score)
+
+
+def without_slivers(face: Floats, mask: Floats) -> Floats:
+    """The face with the nearest skin drawn over any plain backdrop between its jaw and its mask.
+
+    The backdrop is what both sides of the frame show, level with the jaw. The mask, and so the
+    face's area, stays. A face with no sliver is returned as it is.
+    """
+    inside, down = mask > 0, grid((face.shape[0], face.shape[1])).imag
+    sides = face[(down[:, 0] > 0) & (down[:, 0] < 0.3)][:, [0, -1]]
+    (low, level, high), skin = np.percentile(sides, [25, 50, 75]), np.median(face[inside])
+    if high - low >= PLAIN * abs(level - skin):
+        return face
+    like = ((face - skin) / (level - skin) > LIKE) & (down > 0)
+    rim = ndimage.distance_transform_edt(inside) <= RIM * min(face.shape)
+    backdrop = ndimage.binary_propagation(like & ~inside, mask=like & rim)
+    if not (backdrop & inside).any():
+        return face
+    # The next pixels are part backdrop.
+    backdrop = ndimage.binary_dilation(backdrop, iterations=max(1, min(face.shape) // 80))
+    nearest = ndimage.distance_transform_edt(
+        backdrop | ~inside, return_distances=False, return_indices=True
+    )
+    return np.where(backdrop, face[tuple(nearest)], face)

@@ -25,7 +25,7 @@ class Sparse(SparseSettings, Representation):
 
     def learn(self, images: Iterable[Floats], seed: int) -> State:
         """From scenes of any sizes. A study takes the same steps on its workers."""
-        from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
+        from patchyard.methods.coding.dictionary import learn_dictionary, prepare_scene
 
         return vars(learn_dictionary([prepare_scene(scene) for scene in images], self, seed))
 

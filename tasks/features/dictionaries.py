@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.coding.activation import EDGES, fit_activation, magnitude_histogram
-from patchyard.methods.coding.dictionary import SCHEDULES
+from patchyard.methods.coding.dictionary import SCHEDULES, chunk_rows, fit_basis
 from patchyard.methods.coding.encoder import Dictionary
 from patchyard.methods.coding.inference import Coder
-from patchyard.methods.coding.scenes import chunk_rows, fit_basis
 from patchyard.methods.coding.settings import inference_seconds
 from patchyard.storage.cache import Array, Entry, Summary, slices
 from patchyard.storage.results.definitions import CONTENT

@@ -1,44 +1,45 @@
-"""A network's features: one forward pass fills the cache with every layer that the study names."""
+"""A network's features: one forward pass fills the cache with every layer that the study names.
 
+Its files reach the workers through the cache too, into which the driver copies them.
+"""
+
+import socket
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache, partial
 from importlib.metadata import version
 from math import prod
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from patchyard.methods.networks.checkpoints import NetworkError
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
 from patchyard.methods.networks.layers import LOGITS, class_log_probabilities, depths
 from patchyard.methods.networks.preprocessing import Preprocessing, eight_bit
-from patchyard.methods.networks.running import forward
+from patchyard.methods.networks.running import LoadedNetwork, forward, load
 from patchyard.methods.representations.network import Architecture
 from patchyard.methods.views import with_views
-from patchyard.storage.cache import Array, CachedArray, fingerprint, slices
+from patchyard.storage.cache import Array, CachedArray, Entry, fingerprint, slices
+from patchyard.storage.files.locations import Local
 from patchyard.storage.readers.output_classes import read_output_classes
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures
 from patchyard.tasks.features.encoding import Encoding
 from patchyard.tasks.features.states import Packed, plan_code
-from patchyard.tasks.features.weights import HELD, SharedNetwork, loaded, plan_weights
 from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import GIGABYTE, Unit, per_unit
+from patchyard.tasks.planning.units import GIGABYTE, Stage, Unit, per_unit
 
 _OPERATIONS = 7e10  # a second, on one core
 _LIBRARIES = 500_000_000  # bytes
-_READING = {
-    "layer",
-    "grid",
-    "outputs",
-    "sweep",
-    "augment",
-}  # keys that leave the forward pass as it is
+_AFTER_THE_PASS = {"layer", "grid", "outputs", "sweep", "augment"}  # keys that leave it as it is
 _Tap = tuple[str, int]
+_HELD = 4  # networks that a worker keeps loaded
 
 
 class Native(NamedTuple):
@@ -47,6 +48,17 @@ class Native(NamedTuple):
     classes: tuple[str, ...]
     encoding: Encoding
     """Its features are ln P(class), in that order."""
+
+
+@dataclass(frozen=True)
+class SharedNetwork:
+    """A network in the cache."""
+
+    entry: Entry
+    files: tuple[str, ...]
+    sha256: str
+    seed: int | None
+    """For an untrained one."""
 
 
 def architecture_of(planner: Planner, name: str) -> Architecture:
@@ -135,7 +147,7 @@ def _drawn(settings: NetworkFeatures) -> dict[str, Any] | None:
 
 
 def _forward_pass(settings: NetworkFeatures) -> str:
-    return settings.model_dump_json(exclude=_READING)
+    return settings.model_dump_json(exclude=_AFTER_THE_PASS)
 
 
 def _taps(planner: Planner, name: str) -> list[_Tap]:
@@ -172,7 +184,7 @@ def _tapped(
     batch = architecture.batch
     chunk = batch * per_unit(batch * seconds, batch * size, aim=2)
 
-    weights, shared = plan_weights(planner, checkpoint, settings.random_seed)
+    weights, shared = _plan_weights(planner, checkpoint, settings.random_seed)
     identity = asdict(preprocessing), levels, _drawn(settings), batch, rows, views
     needs = [plan_code(planner, settings), shared, images.stage]
     stage = planner.stage("activations", 1, needs, *identity, taps, chunk)
@@ -221,7 +233,7 @@ def _memory(planner: Planner, architecture: Architecture) -> int:
                 with suppress(InputError):  # which their own plan reports
                     other = architecture_of(planner, name)
                     sizes[other.checkpoint.sha256, settings.random_seed] = other.nbytes
-        return sum(sorted(sizes.values())[-HELD:])
+        return sum(sorted(sizes.values())[-_HELD:])
 
     largest = max(prod(layer.shape) for layer in architecture.layers.values())
     weights = planner.opened("held networks", held) + architecture.nbytes
@@ -270,3 +282,41 @@ def _read(
     if members is not None:
         features = class_log_probabilities(features, members)
     return features.reshape(len(rows), views, -1), np.zeros(len(rows), int)
+
+
+def _plan_weights(
+    planner: Planner, checkpoint: Checkpoint, seed: int | None
+) -> tuple[SharedNetwork, Stage]:
+    stage = planner.stage("network", 1, [], checkpoint.sha256, checkpoint.files)
+    run = partial(_share, checkpoint, stage.entry)
+    unit = Unit(run, GIGABYTE * checkpoint.nbytes / 1e9, on_driver=True)
+    weights = SharedNetwork(stage.entry, checkpoint.files, checkpoint.sha256, seed)
+    return weights, stage.doing("share weights", [unit], summary_bytes=checkpoint.nbytes)
+
+
+def _share(checkpoint: Checkpoint, entry: Entry) -> None:
+    for name in checkpoint.files:
+        (entry.location / name).write((checkpoint.folder / name).read_bytes())
+
+
+@lru_cache(maxsize=_HELD)
+def loaded(weights: SharedNetwork) -> tuple[LoadedNetwork, object]:
+    """The network, on one thread, and the folder that must last as long as it does."""
+    location, scratch = weights.entry.location, None
+    with weights.entry.intact(weights.files[-1]):
+        if not isinstance(location, Local):
+            scratch = tempfile.TemporaryDirectory(prefix="patchyard-weights-")
+            for name in weights.files:
+                Path(scratch.name, name).write_bytes((location / name).read())
+        checkpoint = Checkpoint(Path(scratch.name if scratch else location.url), weights.files)
+        if checkpoint.sha256 != weights.sha256:
+            raise ValueError("the hash differs")
+    try:
+        network = load(checkpoint, weights.seed)
+    except NetworkError as error:
+        raise InputError(f"The worker on {socket.gethostname()}: {error}") from None
+    if not checkpoint.is_onnx:
+        import torch
+
+        torch.set_num_threads(1)
+    return network, scratch

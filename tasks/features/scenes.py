@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from patchyard.methods.coding.dictionary import POOL
+from patchyard.methods.coding.dictionary import POOL, chunk_rows, prepare_scene, sample_pool
 from patchyard.methods.coding.patches import extract_patches, fit_projection, patch_moments
-from patchyard.methods.coding.scenes import chunk_rows, prepare_scene, sample_pool
 from patchyard.methods.coding.settings import SCENE_BORDER
 from patchyard.storage.cache import Array, CachedArray, Summary, slices
 from patchyard.storage.readers.images import Batch

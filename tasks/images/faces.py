@@ -18,9 +18,8 @@ from patchyard.methods.faces.preparation import (
     sample_of,
 )
 from patchyard.storage.cache import Array, CachedArray, Entry, Summary, slices
-from patchyard.storage.readers.images import Batch, Collection
+from patchyard.storage.readers.images import Batch, Collection, Scattered
 from patchyard.studies.errors import InputError
-from patchyard.tasks.images.scattered import Scattered
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from patchyard.methods.faces.alignment import poorly_aligned
 from patchyard.storage.cache import Array
+from patchyard.storage.readers.images import Scattered
 from patchyard.tasks.images.decoding import Images, as_analysed, plan_shown_images
 from patchyard.tasks.images.faces import preparing
-from patchyard.tasks.images.scattered import Scattered
 from patchyard.tasks.planning.planner import Planner
 
 EXAMPLES = 24

@@ -8,11 +8,10 @@ from patchyard.methods.representations.base import Representation
 from patchyard.methods.representations.network import Network
 from patchyard.methods.scales import EIGHT_BIT, Levels, Scale
 from patchyard.storage.cache import Array
-from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images import Collection, Scattered
 from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.errors import InputError
 from patchyard.tasks.images.decoding import Images
-from patchyard.tasks.images.scattered import Scattered
 from patchyard.tasks.planning.planner import Planner
 
 _SAMPLE = 32  # images from which black and white are judged

@@ -13,7 +13,8 @@ import scipy.io
 from PIL import Image
 
 from patchyard.storage import load_study
-from patchyard.storage.readers.images import folders, open_collection
+from patchyard.storage.readers.images import open_collection
+from patchyard.storage.readers.images import pictures as folders
 from patchyard.storage.readers.trials import opaque_names, read_counts, read_trials
 from patchyard.studies.datasets import Dataset
 

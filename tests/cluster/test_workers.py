@@ -57,7 +57,7 @@ def test_a_worker_that_cannot_see_the_storage_is_refused(empty, s3, run, study, 
 
 @pytest.mark.parametrize("busy", ["asleep", "holding Python's lock"])
 def test_a_worker_that_is_only_busy_is_not_taken_for_dead(busy, monkeypatch):
-    monkeypatch.setattr("patchyard.flows.clusters.silence.SILENT_SECONDS", 3)
+    monkeypatch.setattr("patchyard.flows.clusters.fan_out.SILENT_SECONDS", 3)
     start = time.perf_counter()
     sum(range(10**7))
     count = int(1e8 / (time.perf_counter() - start))  # one call of about ten seconds

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from patchyard.flows.progress import Progress
-from patchyard.flows.server.run_log import attended_log
+from patchyard.flows.server.form import attended_log
 
 
 def test_warnings_about_files_are_logged_and_so_is_a_long_silence(prefect_api, monkeypatch):
@@ -26,7 +26,7 @@ def test_warnings_about_files_are_logged_and_so_is_a_long_silence(prefect_api, m
                 progress.show()
 
     monkeypatch.setattr("patchyard.flows.progress._LOG_SECONDS", 0.1)
-    monkeypatch.setattr("patchyard.flows.server.run_log.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr("patchyard.flows.server.form.QUIET_SECONDS", 0.1)
     run = quiet(return_state=True).state_details.flow_run_id
     APILogHandler().flush()
     with get_client(sync_client=True) as client:

@@ -9,13 +9,12 @@ from scipy.io import loadmat
 
 from patchyard.storage.readers.builtin import (
     Builtin,
+    File,
     fetch_builtin,
-    fetching,
     find_builtin,
     list_builtin,
     published_splits,
 )
-from patchyard.storage.readers.builtin.catalogue import File
 from patchyard.storage.readers.images import open_collection
 from patchyard.storage.readers.trials import read_trials
 from patchyard.studies.datasets import Dataset
@@ -32,7 +31,7 @@ def server(tmp_path, monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}/served.txt"
         file = File("toy/a.txt", hashlib.sha256(b"faces").hexdigest(), address)
         toy = Builtin("toy", "trials", "", "", "", (file,))
-        monkeypatch.setattr(fetching, "find_builtin", lambda name: toy)
+        monkeypatch.setattr("patchyard.storage.readers.builtin.find_builtin", lambda name: toy)
         monkeypatch.setenv("PATCHYARD_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

@@ -14,7 +14,7 @@ from patchyard.methods.networks import pytorch
 from patchyard.storage import open_results
 from patchyard.storage.cache import DamagedEntryError
 from patchyard.studies.errors import InputError
-from patchyard.tasks.features import weights
+from patchyard.tasks.features import networks
 from patchyard.tasks.features.encoding import keep_features
 from patchyard.tasks.features.networks import plan_native
 from patchyard.tasks.features.plan import plan_encoding
@@ -114,7 +114,7 @@ def test_a_few_rows_are_encoded_alone_and_alike(saved, study, tmp_path):
 
     classes, native = plan_native(planner, "photos", "net-last")
     shutil.rmtree(study.with_name("resnet"))  # workers have only the cache
-    weights.loaded.cache_clear()
+    networks.loaded.cache_clear()
     shares = torch.softmax(saved[1](by_hand(IMAGES[rows])).logits, 1).numpy()
     means = np.column_stack([shares[:, 1], shares[:, [0, 4]].mean(1)])
     assert classes == ("cat", "dog")
@@ -128,7 +128,7 @@ def test_damaged_weights_in_the_cache_are_noticed(study, tmp_path):
     kept(planner, encoding, [0])
     (file,) = tmp_path.glob("cache/network/*/model.safetensors")
     file.write_bytes(file.read_bytes()[:-4] + b"ruin")
-    weights.loaded.cache_clear()
+    networks.loaded.cache_clear()
     with pytest.raises(DamagedEntryError):
         kept(planner, encoding, [1])
 

@@ -1,6 +1,6 @@
 """Users' images: listed and checked on the driver, and decoded batch by batch in workers."""
 
-from patchyard.storage.readers.images.collection import Batch, Collection, Skipped
+from patchyard.storage.readers.images.collection import Batch, Collection, Scattered, Skipped
 from patchyard.storage.readers.images.matrix import (
     Matrix,
     match_columns,
@@ -14,6 +14,7 @@ __all__ = [
     "Batch",
     "Collection",
     "Matrix",
+    "Scattered",
     "Skipped",
     "match_columns",
     "match_rows",

@@ -1,8 +1,10 @@
-"""What is known of some images before any is decoded."""
+"""What is known of some images before any is decoded, and the batches that decode them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,3 +67,24 @@ class Collection:
     def batch(self, start: int, stop: int, *, colour: bool = False) -> Batch:
         """With `colour`, a grey image comes as three equal channels."""
         return self.reader.batch(start, min(stop, len(self)), colour, self.hashes)
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """A Batch of any rising rows. A file that cannot seek is read once."""
+
+    parts: Sequence[tuple[Batch, Sequence[int]]]
+    """Batches, each with the number of its images to pass over before each that is wanted."""
+
+    @classmethod
+    def of(cls, collection: Collection, rows: NDArray[Any], colour: bool = False) -> Self:
+        batch = partial(collection.batch, colour=colour)
+        if collection.seekable:
+            return cls([(batch(row, row + 1), [0]) for row in rows.tolist()])
+        return cls([(batch(0, len(collection)), (np.diff(rows, prepend=-1) - 1).tolist())])
+
+    def read(self) -> Iterator[NDArray[Any]]:
+        for batch, gaps in self.parts:
+            images = batch.read()
+            for gap in gaps:
+                yield next(islice(images, gap, None))

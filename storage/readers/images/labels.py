@@ -13,7 +13,7 @@ from patchyard.storage.files.problems import Problems
 from patchyard.storage.readers.arrays import FileArray, open_arrays
 from patchyard.storage.readers.arrays.opening import describe
 from patchyard.storage.readers.images.collection import Collection, Skipped
-from patchyard.storage.readers.images.folders import only
+from patchyard.storage.readers.images.pictures import only
 from patchyard.storage.readers.names import AmbiguousName, NameIndex, UnknownName, row_number
 from patchyard.storage.readers.tables import Need, read_table
 from patchyard.storage.readers.tables.cells import as_text, lookalikes, plain, tidy

@@ -9,9 +9,8 @@ from patchyard.storage.readers.arrays import FileArray, choose_array, open_array
 from patchyard.storage.readers.builtin import fetch_builtin, fetch_listing, find_builtin
 from patchyard.storage.readers.images import labels
 from patchyard.storage.readers.images.collection import Collection
-from patchyard.storage.readers.images.digits import open_digits
-from patchyard.storage.readers.images.folders import open_pictures
-from patchyard.storage.readers.images.stacks import open_stack
+from patchyard.storage.readers.images.pictures import open_pictures
+from patchyard.storage.readers.images.stacks import open_digits, open_stack
 from patchyard.storage.readers.landmarks import read_landmarks
 from patchyard.storage.readers.tables import Need, read_table
 from patchyard.studies.datasets import Dataset, ImageSource, LabelPattern, LabelTable

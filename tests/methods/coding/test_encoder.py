@@ -6,10 +6,10 @@ from scipy import ndimage, stats
 from small_study import scenes
 
 from patchyard.methods import infer_codes
+from patchyard.methods.coding.dictionary import learn_dictionary, prepare_scene
 from patchyard.methods.coding.encoder import SparseEncoder
 from patchyard.methods.coding.mismatch import mismatch_score
 from patchyard.methods.coding.patches import extract_patches
-from patchyard.methods.coding.scenes import learn_dictionary, prepare_scene
 from patchyard.methods.images import blur, whiten
 from patchyard.methods.representations.sparse import HIGH_MISMATCH, Sparse
 from patchyard.methods.views import training_views, warp

@@ -14,8 +14,8 @@ from patchyard.methods.coding.activation import (
     fit_activation,
     magnitude_histogram,
 )
+from patchyard.methods.coding.dictionary import learning_pool, prepare_scene
 from patchyard.methods.coding.patches import extract_patches, fit_projection, patch_moments
-from patchyard.methods.coding.scenes import learning_pool, prepare_scene
 
 
 @given(st.integers(8, 20), st.integers(8, 20), st.integers(2, 8), st.integers(1, 5))

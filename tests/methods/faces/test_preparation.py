@@ -9,9 +9,14 @@ from scipy.spatial import ConvexHull, procrustes
 from skimage import color, data, measure
 
 from patchyard.methods.faces import alignment, finding, shapes
-from patchyard.methods.faces.backdrop import without_slivers
 from patchyard.methods.faces.frame import Placement, ellipse
-from patchyard.methods.faces.preparation import Template, equalise, learn_template, prepare
+from patchyard.methods.faces.preparation import (
+    Template,
+    equalise,
+    learn_template,
+    prepare,
+    without_slivers,
+)
 
 SHAPE = (64, 64)
 poses = st.fixed_dictionaries(
