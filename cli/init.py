@@ -22,9 +22,9 @@ def init(
     if folder is not None:
         if name:
             raise InputError(f'Give either "{name}" or --from, not both.')
-        from patchyard.cli.survey import draft_study
+        from patchyard.cli.survey import propose_study
 
-        sys.stdout.buffer.write(draft_study(folder).encode())  # TOML is UTF-8 in every locale
+        sys.stdout.buffer.write(propose_study(folder).encode())  # TOML is UTF-8 in every locale
         return
     from patchyard.studies.loading import builtin_studies, study_template
     from patchyard.studies.problems import suggestion

@@ -12,7 +12,7 @@ from prefect.runtime import deployment
 from patchyard.flows.checking import Place, finished_notices, is_relative, rooted_places
 from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.flows.clusters.cluster_file import Cluster, Kubernetes, Queue
-from patchyard.flows.clusters.provisioning import extra
+from patchyard.flows.clusters.provisioning import import_extra
 from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import writable
 from patchyard.storage.readers.study_files import load_study
@@ -58,7 +58,7 @@ def launch(
     choice = ClusterChoice(workers, scheduler, cluster)
     settings = choice.settings
     if isinstance(settings, Queue | Kubernetes):
-        extra(settings)
+        import_extra(settings)
     deployed = bool(deployment.id)
     relative = isinstance(study, str) and study.endswith(".toml") and is_relative(study)
     if deployed and relative and not Path(str(study)).exists():

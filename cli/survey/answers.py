@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from patchyard.cli.survey.draft import Proposal, spread
+from patchyard.cli.survey.proposal import Proposal, spread
 from patchyard.cli.survey.tables import Sample, numbers_in
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.tables.cells import choose
@@ -122,16 +122,16 @@ def _refine_stimuli(
             fewest, stimuli.keys = rest["name"].nunique(), {"stimulus_pattern": _FIELDS % fields}
 
 
-def _set_stimuli(draft: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> None:
+def _set_stimuli(proposal: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> None:
     cells = [cell for cell in frame[stimuli.column].unique() if cell]
     example = next(filter(is_picture, cells), cells[0])
-    draft.set("stimulus", stimuli.column, f"it holds {quoted(example)}")
+    proposal.set("stimulus", stimuli.column, f"it holds {quoted(example)}")
     for key, value in stimuli.keys.items():
         counted = "numbers count the images from this"
-        draft.set(key, value, counted if key == "stimulus_base" else "names have a prefix")
+        proposal.set(key, value, counted if key == "stimulus_base" else "names have a prefix")
 
 
-def guess_counts(draft: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
+def guess_counts(proposal: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> bool:
     """Whether the table has a row for each stimulus and a column for each class."""
     rest = [name for name in frame if name != stimuli.column]
     counts = [name for name in rest if frame[name].str.fullmatch("[0-9]*").all()]
@@ -141,13 +141,13 @@ def guess_counts(draft: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> bool
         return False
     if len(counts) < 2 or not frame[stimuli.column].is_unique:
         return False
-    _set_stimuli(draft, frame, stimuli)
+    _set_stimuli(proposal, frame, stimuli)
     if ignored := [name for name in rest if name not in counts]:
-        draft.set("ignore", ignored, "these count no class")
+        proposal.set("ignore", ignored, "these count no class")
     return True
 
 
-def guess_trials(draft: Proposal, table: Sample, stimuli: Stimuli) -> list[str] | None:
+def guess_trials(proposal: Proposal, table: Sample, stimuli: Stimuli) -> list[str] | None:
     """Set the keys of trials, and give the columns that may be conditions. None: no answers."""
     frame = table.frame.reset_index(drop=True)
     columns = [name for name in frame if name != stimuli.column and frame[name].any()]
@@ -164,11 +164,11 @@ def guess_trials(draft: Proposal, table: Sample, stimuli: Stimuli) -> list[str] 
     people.sort(key=lambda name: frame[name].nunique() < 2)
     subject = frame[people[0]] if people else pd.Series(table.frame.index)
     if people:
-        draft.set("subject", people[0], f"it holds {some(filter(None, subject), 3)}")
+        proposal.set("subject", people[0], f"it holds {some(filter(None, subject), 3)}")
     elif subject.nunique() > len(table.names):
-        draft.set("subject", PART, "each of the files or lists that were joined is one subject")
+        proposal.set("subject", PART, "each of the files or lists that were joined is one subject")
     else:
-        draft.note("GUESS: each file is one subject.")
+        proposal.note("GUESS: each file is one subject.")
     others = [name for name in others if name not in people]
     truth = None if stimuli.truth is None else stimuli.truth.reset_index(drop=True)
     column = None if truth is not None else _truth(frame, [*others, stimuli.column], response)
@@ -176,22 +176,22 @@ def guess_trials(draft: Proposal, table: Sample, stimuli: Stimuli) -> list[str] 
         truth = frame[column].replace("", None)
     if not stimuli.matched:
         _refine_stimuli(stimuli, frame, subject, truth, others)
-    _set_stimuli(draft, frame, stimuli)
+    _set_stimuli(proposal, frame, stimuli)
     if column:
-        draft.set("truth", column, f"it holds {some(filter(None, frame[column]), 4)}")
-    draft.set("response", _one(answers), f"it holds {some(response.dropna(), 4)}")
+        proposal.set("truth", column, f"it holds {some(filter(None, frame[column]), 4)}")
+    proposal.set("response", _one(answers), f"it holds {some(response.dropna(), 4)}")
     if truth is not None:
-        _map_answers(draft, response, truth)
+        _map_answers(proposal, response, truth)
     clocks = [f"{answer.rpartition('.')[0]}.time" for answer in answers]
-    _set_times(draft, trials, answers, times or [name for name in clocks if name in frame])
+    _set_times(proposal, trials, answers, times or [name for name in clocks if name in frame])
     if ratings := [name for name in ratings if numbers_in(frame[name])]:
         levels = sorted(set(frame[ratings[0]]) - {""})
-        draft.set("confidence", ratings[0], f"it holds {some(levels, 4)}")
+        proposal.set("confidence", ratings[0], f"it holds {some(levels, 4)}")
     few = [name for name in others if name != column and 1 < trials[name].nunique() <= 12]
     for name in few:
         kept = [cell for cell in trials[name].unique() if not re.search("(?i)pract|warm", cell)]
         if 0 < len(kept) < trials[name].nunique() and all(kept):
-            draft.set("keep", {name: kept}, "the other rows are practice")
+            proposal.set("keep", {name: kept}, "the other rows are practice")
             break
     few = [name for name in few if 8 * trials[name].nunique() <= len(trials) and trials[name].all()]
     return [name for name in few if not is_hint(name) and not re.search(_NO_CONDITION, name)]
@@ -226,7 +226,7 @@ def _truth(frame: pd.DataFrame, columns: list[str], response: "pd.Series[str]") 
     return next(iter(sorted(named, key=lambda name: name not in agreeing) + agreeing), None)
 
 
-def _map_answers(draft: Proposal, response: "pd.Series[str]", truth: "pd.Series[str]") -> None:
+def _map_answers(proposal: Proposal, response: "pd.Series[str]", truth: "pd.Series[str]") -> None:
     """A key stands for the class that it is the initial of, or else is most often pressed for."""
     classes = [name for name in truth.dropna().unique() if name]
     table = pd.crosstab(response, truth.ffill())  # an answer may follow its stimulus's row
@@ -235,17 +235,19 @@ def _map_answers(draft: Proposal, response: "pd.Series[str]", truth: "pd.Series[
         return
     initials = {name[0].lower(): name for name in classes}
     if len(initials) == len(classes) and all(key.lower() in initials for key in keys):
-        draft.set("responses", {key: initials[key.lower()] for key in keys}, "by their initials")
+        proposal.set("responses", {key: initials[key.lower()] for key in keys}, "by their initials")
         return
     shares = (table / table.sum()).loc[keys]
     meanings = dict(zip(keys, shares.idxmax(axis=1), strict=True))
     if len(set(meanings.values())) < min(len(keys), len(classes)):
-        draft.offer("responses", dict.fromkeys(keys[:20], ""), "give each answer its class")
+        proposal.offer("responses", dict.fromkeys(keys[:20], ""), "give each answer its class")
     else:
-        draft.set("responses", meanings, "only if people were right more often than wrong")
+        proposal.set("responses", meanings, "only if people were right more often than wrong")
 
 
-def _set_times(draft: Proposal, trials: pd.DataFrame, answers: list[str], times: list[str]) -> None:
+def _set_times(
+    proposal: Proposal, trials: pd.DataFrame, answers: list[str], times: list[str]
+) -> None:
     def nearest(answer: str) -> list[str]:
         own = trials[trials[answer] != ""]
         timed = [name for name in times if (own[name] != "").mean() > 0.5]
@@ -255,9 +257,9 @@ def _set_times(draft: Proposal, trials: pd.DataFrame, answers: list[str], times:
 
     if chosen := list(dict.fromkeys(name for answer in answers for name in nearest(answer))):
         median = pd.Series(numbers_in(trials[chosen[0]])).median()
-        draft.set("rt", _one(chosen), "by its name")
+        proposal.set("rt", _one(chosen), "by its name")
         unit = "ms" if median > PLAUSIBLE_SECONDS[1] else "s"
-        draft.set("rt_unit", unit, f"a usual time is {median:.4g}")
+        proposal.set("rt_unit", unit, f"a usual time is {median:.4g}")
 
 
 def _one(columns: list[str]) -> str | list[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from patchyard.cli.survey.draft import Proposal, fresh_name, spread
+from patchyard.cli.survey.proposal import Proposal, fresh_name, spread
 from patchyard.cli.survey.tables import Sample
 from patchyard.storage.files.archives import through_zip
 from patchyard.storage.files.listing import Listing, listed, suffix
@@ -35,14 +35,16 @@ _PATTERNS = (r"^(\D*[^\W\d_])[ _.-]*\d", r"^([^ _.-]+)[ _.-]", r"[ _-]([^ _.-]+)
 class FoundDataset:
     """A dataset. Without a collection, its keys do not yet open it."""
 
-    draft: Proposal
+    proposal: Proposal
     used: set[str]
     images: Collection | None = None
 
     @property
     def side(self) -> int:
         """The longer side of an image, in pixels."""
-        return int(max(self.draft.keys.get("size", self.images.shapes[0] if self.images else [0])))
+        return int(
+            max(self.proposal.keys.get("size", self.images.shapes[0] if self.images else [0]))
+        )
 
 
 def _main_set(names: list[str]) -> list[str]:
@@ -66,16 +68,16 @@ def find_pictures(
     top = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
     root, start = through_zip(listed(f"{folder}/{top}".rstrip("/"))), len(top) + bool(top)
     inside = [name[start:] for name in chosen]
-    draft = Proposal(f"datasets.{(title := fresh_name(root.name, ()))}")
+    proposal = Proposal(f"datasets.{(title := fresh_name(root.name, ()))}")
     if not top or sum(name.startswith(f"{top}/") for name in names) > len(chosen):
         endings = {suffix(name) for name in chosen}
         last = "*" + (endings.pop() if len(endings) == 1 else ".*")
         pattern = "*/" * inside[0].count("/") + last
         why = "pictures elsewhere are no stimuli" * (len(names) > len(chosen))
-        draft.set("images", f"{root}/{pattern}", why)
+        proposal.set("images", f"{root}/{pattern}", why)
     else:
-        draft.set("images", root.url)
-    found = FoundDataset(draft, set(chosen))
+        proposal.set("images", root.url)
+    found = FoundDataset(proposal, set(chosen))
     try:
         few = open_pictures(Listing(root, list(spread(inside, HEADERS)), False), Problems())
     except InputError:
@@ -83,42 +85,42 @@ def find_pictures(
     files = tuple(f"{root}/{name}" for name in inside)
     images = replace(few, names=tuple(inside), files=files)
     found.images = replace(images, labels=_labels(found, images, folder, tables))
-    _choose_size(draft, few)
+    _choose_size(proposal, few)
     return title, found
 
 
 def _labels(
     found: FoundDataset, images: Collection, folder: Location, tables: Sequence[Sample]
 ) -> tuple[str, ...] | None:
-    draft, below = found.draft, defaultdict(set)
+    proposal, below = found.proposal, defaultdict(set)
     folders = tuple(map(posixpath.dirname, images.names))
     index = NameIndex(images.names)
     for table in tables:
         named = likely_columns("labels.label", list(table.frame)) or not folders[0]
-        if named and (labels := _from_table(draft, table, index, len(images), folder)):
+        if named and (labels := _from_table(proposal, table, index, len(images), folder)):
             found.used.update(table.names)
             return labels
     for parent, last in map(posixpath.split, set(folders)):
         below[parent].add(last)
     if len(below) > 1 and len(set(map(frozenset, below.values()))) == 1:
         why = f"{some(sorted(below), 3)} hold the same classes"
-        draft.set("labels", {"pattern": _LAST_FOLDER}, why)
+        proposal.set("labels", {"pattern": _LAST_FOLDER}, why)
         return from_pattern(images, _LAST_FOLDER).labels
     if folders[0]:
-        draft.note(f"GUESS: each folder is a class: {some(folders, 4)}")
+        proposal.note(f"GUESS: each folder is a class: {some(folders, 4)}")
         return folders
     for pattern in _PATTERNS:
         with suppress(InputError):
             labels = from_pattern(images, pattern).labels or ()
             if 1 < len(set(labels)) <= len(labels) / 2:
-                draft.set("labels", {"pattern": pattern}, f"the names say {some(labels, 4)}")
+                proposal.set("labels", {"pattern": pattern}, f"the names say {some(labels, 4)}")
                 return labels
-    draft.set("labels", False, "no folder, table or name gives a class to each image")
+    proposal.set("labels", False, "no folder, table or name gives a class to each image")
     return None
 
 
 def _from_table(
-    draft: Proposal, table: Sample, index: NameIndex, count: int, folder: Location
+    proposal: Proposal, table: Sample, index: NameIndex, count: int, folder: Location
 ) -> tuple[str, ...] | None:
     """Labels from a table that has a row for each image, and no answers."""
     frame = table.frame
@@ -135,12 +137,14 @@ def _from_table(
             given = {row: frame[label].iloc[places[0]] for row, places in rows.items()}
             whole = len(given) == len(frame) and (len(given) == count or table.cut)
             partial = {} if whole and all(given.values()) else {"partial": True}
-            draft.set("labels", keys | partial, f"{quoted(label)} holds {some(given.values(), 4)}")
+            proposal.set(
+                "labels", keys | partial, f"{quoted(label)} holds {some(given.values(), 4)}"
+            )
             return tuple(given.get(row, "") for row in range(count))
     return None
 
 
-def _choose_size(draft: Proposal, images: Collection) -> None:
+def _choose_size(proposal: Proposal, images: Collection) -> None:
     shapes = images.shapes[images.shapes.all(axis=1)]
     if not len(shapes):
         return
@@ -149,25 +153,27 @@ def _choose_size(draft: Proposal, images: Collection) -> None:
     if mixed or large:
         size = np.maximum(1, usual * (REDUCED / usual.max() if large else 1)).round()
         why = "sizes differ" if mixed else "{:g}×{:g} would be slow".format(*usual)
-        draft.set("size", size.astype(int).tolist(), why)
+        proposal.set("size", size.astype(int).tolist(), why)
 
 
-def find_array(draft: Proposal, folder: Location, name: str, beside: Sequence[str]) -> FoundDataset:
+def find_array(
+    proposal: Proposal, folder: Location, name: str, beside: Sequence[str]
+) -> FoundDataset:
     """An array of images, with its own labels or those of a file that is named like it."""
-    file, found = listed(f"{folder}/{name}"), FoundDataset(draft, {name})
-    draft.set("images", file.url)
+    file, found = listed(f"{folder}/{name}"), FoundDataset(proposal, {name})
+    proposal.set("images", file.url)
     labels = [other for other in beside if "label" in other.lower() and other != name]
     for twin in difflib.get_close_matches(name.replace("images", "labels"), labels, 1):
-        draft.set("labels", f"{folder}/{twin}", "it is named like the images")
+        proposal.set("labels", f"{folder}/{twin}", "it is named like the images")
         found.used.add(twin)
     try:
         matlab = any(array.from_matlab for array in open_arrays(file) or ())
         order = "column-major" if matlab else "row-major"
         with suppress(InputError):
-            found.images = open_collection(Dataset(**draft.keys))
+            found.images = open_collection(Dataset(**proposal.keys))
             return found
-        found.images = open_collection(Dataset(**draft.keys, order=order))
-        draft.set("order", order, "see on the contact sheet that the images are upright")
+        found.images = open_collection(Dataset(**proposal.keys, order=order))
+        proposal.set("order", order, "see on the contact sheet that the images are upright")
     except InputError as error:
-        draft.note(error.problems[0])
+        proposal.note(error.problems[0])
     return found

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from patchyard.cli.survey.answers import find_stimuli, guess_counts, guess_trials, match_stimuli
-from patchyard.cli.survey.draft import Proposal, comment, fresh_name
 from patchyard.cli.survey.images import FoundDataset, find_array, find_pictures
+from patchyard.cli.survey.proposal import Proposal, comment, fresh_name
 from patchyard.cli.survey.tables import Sample, sample_tables
 from patchyard.storage.files.archives import through_zip
 from patchyard.storage.files.listing import SHEET_SUFFIX, is_hidden, natural, suffix
@@ -41,7 +41,7 @@ _MORE_FEATURES = """\
 # model = "facebook/dinov2-small\""""
 
 
-def draft_study(place: str) -> str:
+def propose_study(place: str) -> str:
     """The TOML of a study of the images and answers in a folder or a zip."""
     folder = through_zip(locate(place))
     if folder.is_file() or not (names := _list(folder)):
@@ -56,8 +56,8 @@ def draft_study(place: str) -> str:
         name, found = find_pictures(folder, pictures, tables)
         datasets[name] = found
         if marks := [name for name in names if suffix(name) in _LANDMARKS]:
-            found.draft.offer("prepare", "face", "mask, centre and equalise faces")
-            found.draft.offer("landmarks", (folder / marks[0]).parent.url, "for those faces")
+            found.proposal.offer("prepare", "face", "mask, centre and equalise faces")
+            found.proposal.offer("landmarks", (folder / marks[0]).parent.url, "for those faces")
     for file in arrays[:MOST]:
         if not any(file in found.used for found in datasets.values()):
             name = fresh_name(posixpath.basename(file), datasets)
@@ -69,8 +69,8 @@ def draft_study(place: str) -> str:
     choices: dict[str, list[Proposal]] = {}
     for table in (table for table in tables if used.isdisjoint(table.names)):
         name = fresh_name("people", choices)
-        if len(choices) < MOST and (drafts := _choices(name, table, datasets)):
-            choices[name] = drafts
+        if len(choices) < MOST and (proposals := _choices(name, table, datasets)):
+            choices[name] = proposals
             used.update(table.names)
     if not datasets and not choices:
         raise InputError(
@@ -78,9 +78,12 @@ def draft_study(place: str) -> str:
             f"among {some(names, 4)}. Start from `patchyard init`, and name them yourself.",
             *faults[:3],
         )
-    parts: list[object] = [_OPENING, *(found.draft for found in datasets.values())]
+    parts: list[object] = [_OPENING, *(found.proposal for found in datasets.values())]
     parts += [*_features(list(datasets.values())), _MORE_FEATURES] if datasets else []
-    analyses = [*_recognition(datasets), *(draft for each in choices.values() for draft in each)]
+    analyses = [
+        *_recognition(datasets),
+        *(proposal for each in choices.values() for proposal in each),
+    ]
     parts += analyses or [_encode(next(iter(datasets)))]
     seen = [*pictures, *arrays, *(name for table in tables for name in table.names)]
     if unused := [name for name in seen if name not in used]:
@@ -127,20 +130,22 @@ def _recognition(datasets: dict[str, FoundDataset]) -> Iterator[Proposal]:
     for name, found in datasets.items():
         sizes = Counter(filter(None, found.images.labels or ())) if found.images else Counter()
         if len(sizes) > 1 and (fewest := min(sizes.values())) > 1:
-            yield (draft := Proposal(f"recognition.{name}"))
-            draft.set("dataset", name)
+            yield (proposal := Proposal(f"recognition.{name}"))
+            proposal.set("dataset", name)
             shots = [shots for shots in (1, 2, 5, 10) if shots < fewest]
-            draft.set("shots", shots, f"the smallest class has {fewest:,} images")
-            draft.set("splits", 20)
+            proposal.set("shots", shots, f"the smallest class has {fewest:,} images")
+            proposal.set("splits", 20)
         elif len(sizes) > 1:
             lone = some(label for label, size in sizes.items() if size == 1)
-            found.draft.note(f"Recognition needs a second image of {lone}.")
+            found.proposal.note(f"Recognition needs a second image of {lone}.")
 
 
 def _encode(dataset: str) -> Proposal:
-    draft = Proposal(f"encode.{dataset}")
-    draft.set("dataset", dataset, "with no classes and no answers, only features can be computed")
-    return draft
+    proposal = Proposal(f"encode.{dataset}")
+    proposal.set(
+        "dataset", dataset, "with no classes and no answers, only features can be computed"
+    )
+    return proposal
 
 
 def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:
@@ -155,8 +160,8 @@ def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> lis
             return []
         analysis.note("No images here match these stimuli, so behaviour alone is analysed.")
     counts, trials = Proposal(f"choices.{name}.counts"), Proposal(f"choices.{name}.trials")
-    for draft in (counts, trials):
-        draft.set("files", table.sources[0] if len(table.sources) == 1 else table.sources)
+    for proposal in (counts, trials):
+        proposal.set("files", table.sources[0] if len(table.sources) == 1 else table.sources)
     if guess_counts(counts, table.frame, stimuli):
         _note_refusals(counts, lambda keys: read_counts(Counts(**keys), images), table)
         return [analysis, counts]
@@ -171,11 +176,11 @@ def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> lis
 
 
 def _note_refusals(
-    draft: Proposal, read: Callable[[dict[str, Any]], object], table: Sample
+    proposal: Proposal, read: Callable[[dict[str, Any]], object], table: Sample
 ) -> None:
     """Read the sampled files as `check` would, and say what only the user can settle."""
     try:
-        read(draft.keys | {"files": table.files})
+        read(proposal.keys | {"files": table.files})
     except InputError as error:
         for problem in error.problems[:3]:
-            draft.note(f"SETTLE: {problem}")
+            proposal.note(f"SETTLE: {problem}")

@@ -11,7 +11,7 @@ from os.path import commonprefix
 
 import pandas as pd
 
-from patchyard.cli.survey.draft import spread
+from patchyard.cli.survey.proposal import spread
 from patchyard.storage.files.listing import listed
 from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import decoding

@@ -9,7 +9,7 @@ from typing import Any
 from dask.utils import parse_bytes
 
 from patchyard.flows.clusters.cluster_file import Adaptive, Kubernetes
-from patchyard.flows.clusters.provisioning import TARGET_DURATION, extra
+from patchyard.flows.clusters.provisioning import TARGET_DURATION, import_extra
 from patchyard.flows.environment import WORKER_ENVIRONMENT
 from patchyard.studies.errors import InputError
 
@@ -26,7 +26,7 @@ _SCHEDULER_ENVIRONMENT = {
 def kubernetes_spec(pods: Kubernetes) -> dict[str, Any]:
     """The DaskCluster resource of a run."""
     memory = str(parse_bytes(pods.memory))
-    spec: dict[str, Any] = extra(pods).make_cluster_spec(
+    spec: dict[str, Any] = import_extra(pods).make_cluster_spec(
         name=f"patchyard-{uuid.uuid4().hex[:8]}",
         image=pods.image,
         n_workers=pods.workers.minimum if isinstance(pods.workers, Adaptive) else pods.workers,
@@ -52,7 +52,7 @@ def kubernetes_spec(pods: Kubernetes) -> dict[str, Any]:
 
 @contextmanager
 def kubernetes_cluster(pods: Kubernetes) -> Iterator[Any]:
-    class Impatient(extra(pods).KubeCluster):  # type: ignore[misc]
+    class Impatient(import_extra(pods).KubeCluster):  # type: ignore[misc]
         async def _start(self) -> None:
             # `resource_timeout` leaves out the wait for a pod to run, and for its service.
             try:

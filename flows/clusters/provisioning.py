@@ -46,7 +46,7 @@ def adapt(cluster: Any, size: Adaptive, **options: Any) -> None:
     )
 
 
-def extra(settings: Queue | Kubernetes) -> Any:
+def import_extra(settings: Queue | Kubernetes) -> Any:
     """The optional package that makes this kind of cluster."""
     queue = isinstance(settings, Queue)
     # On import, dask-jobqueue sets a handler with which Ctrl-C exits with status 0. Putting ours
@@ -107,7 +107,7 @@ def _sge_requests(queue: Queue) -> Iterator[str]:
 @contextmanager
 def queue_cluster(queue: Queue) -> Iterator[Any]:
     name = "Moab" if queue.kind == "moab" else queue.kind.upper()
-    kind, options = getattr(extra(queue), f"{name}Cluster"), queue_options(queue)
+    kind, options = getattr(import_extra(queue), f"{name}Cluster"), queue_options(queue)
 
     class Job(kind.job_cls):  # type: ignore[misc, name-defined]
         async def close(self) -> None:

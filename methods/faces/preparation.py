@@ -8,7 +8,7 @@ import scipy
 from scipy import ndimage
 
 from patchyard.methods.arrays import Array, Floats, Integers
-from patchyard.methods.faces import alignment, finding, shapes
+from patchyard.methods.faces import alignment, search, shapes
 from patchyard.methods.faces.alignment import THUMBNAIL
 from patchyard.methods.faces.frame import Placement, Points, Reduced, Shape, ellipse, grid
 
@@ -65,8 +65,8 @@ def _by_landmarks(
 def _by_search(photograph: Array, template: Template) -> tuple[Placement, Floats]:
     """The best of the detector's guesses and the whole picture, so that crops can be mixed in."""
     tried = []
-    starts = finding.detect(photograph) or ([] if template.cropped else finding.in_head(photograph))
-    for start in [*starts, finding.whole(photograph)]:
+    starts = search.detect(photograph) or ([] if template.cropped else search.in_head(photograph))
+    for start in [*starts, search.whole(photograph)]:
         reduced = alignment.reduce(photograph, start)
         placement = alignment.align(reduced, start, template.thumbnail)
         tried.append((placement, reduced.at(placement(THUMBNAIL))))
@@ -83,8 +83,8 @@ def learn_template(photographs: Iterable[Array], landmarks: Array | None = None)
         )
     found, crops = [], []
     for photograph in photographs:
-        found += [(alignment.reduce(photograph, at), at) for at in finding.detect(photograph)[:1]]
-        entire = finding.whole(photograph)
+        found += [(alignment.reduce(photograph, at), at) for at in search.detect(photograph)[:1]]
+        entire = search.whole(photograph)
         crops.append((alignment.reduce(photograph, entire), entire))
     # The detector needs a margin around a face, so it finds few that are tightly cropped.
     cropped = len(found) <= len(crops) / 2

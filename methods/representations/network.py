@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 
 from patchyard.methods.arrays import Floats
 from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
-from patchyard.methods.networks.finding import find_checkpoint
 from patchyard.methods.networks.layers import LAST, Layer
+from patchyard.methods.networks.locating import find_checkpoint
 from patchyard.methods.representations.base import Representation
 
 if TYPE_CHECKING:

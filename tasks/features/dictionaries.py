@@ -22,7 +22,7 @@ from patchyard.tasks.planning.units import CHUNK_BYTES, Stage, Unit
 
 
 @dataclass(frozen=True)
-class Learned:
+class PlannedDictionary:
     """A dictionary in a plan."""
 
     stage: Stage
@@ -36,7 +36,7 @@ def load_dictionary(entry: Entry) -> Dictionary:
     return Dictionary(**entry.summary(0, "projection", "basis", "theta", "tau"))
 
 
-def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
+def plan_dictionary(planner: Planner, settings: SparseFeatures) -> PlannedDictionary:
     """Features that differ only in how they encode share these stages, through their keys."""
     patches = plan_patches(planner, settings.scenes, settings.patch)
     seed, projection = planner.study.seed, patches.projection
@@ -63,7 +63,9 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> Learned:
     scenes = planner.collection(settings.scenes)
     content = planner.content(scenes.files, [scenes.reading, settings.scenes.whitened])
     definition = settings.model_dump(mode="json", exclude={"sweep", "preset", "codes"})
-    return Learned(stage, count, definition | {"scenes": {CONTENT: content}, "seed": seed})
+    return PlannedDictionary(
+        stage, count, definition | {"scenes": {CONTENT: content}, "seed": seed}
+    )
 
 
 def _learn(projection: Entry, settings: SparseFeatures, seed: int) -> Summary:

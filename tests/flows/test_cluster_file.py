@@ -6,7 +6,7 @@ import pytest
 
 from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.flows.clusters.cluster_file import Queue, load_cluster
-from patchyard.flows.clusters.provisioning import extra, queue_options
+from patchyard.flows.clusters.provisioning import import_extra, queue_options
 from patchyard.studies import InputError
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -65,7 +65,7 @@ def test_each_queue_gets_its_job_script(name, lines, tmp_path):
     settings = {"queue": "short", "account": "lab", "walltime": "02:00:00", "memory": "2 GiB"}
     queue = Queue(kind=name.lower(), workers=8, workers_per_job=4, logs=str(tmp_path), **settings)
     options = {key: value for key, value in queue_options(queue).items() if key not in CLUSTER_ONLY}
-    job = getattr(extra(queue), f"{name}Cluster").job_cls
+    job = getattr(import_extra(queue), f"{name}Cluster").job_cls
     script = job("tls://host:1", **options).job_script()
     for line in [*lines, "--nworkers 4", "--nthreads 1", "--lifetime 6600s"]:
         assert line in script

@@ -16,8 +16,8 @@ from safetensors.torch import load_file, save_file
 from small_networks import MEAN, STD, by_hand, export, photographs, save_resnet, save_vit
 
 from patchyard.methods.networks.checkpoints import NetworkError
-from patchyard.methods.networks.finding import find_checkpoint
 from patchyard.methods.networks.layers import class_log_probabilities, depths, reduce
+from patchyard.methods.networks.locating import find_checkpoint
 from patchyard.methods.networks.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from patchyard.methods.representations.network import Network
 

@@ -84,21 +84,23 @@ def read_header(file: Location) -> Header | None:
 
 
 def read_picture(file: Location, colour: bool) -> NDArray[Any]:
-    levels, mode = (to_colour, "RGB") if colour else (to_grey, "L")
+    convert, mode = (to_colour, "RGB") if colour else (to_grey, "L")
     with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
         content = file.read()
         image = _open(file, io.BytesIO(content))
         if (deep := _deep_colour(image, file, content)) is not None:
-            return np.asarray(levels(deep, str(file), 65535) / np.float32(257))
+            return np.asarray(convert(deep, str(file), 65535) / np.float32(257))
         _turn_upright(image)
         if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
             grey = np.asarray(image, np.float32) / np.float32(257)
             inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-            return levels(255 - grey if inverted else grey, str(file))  # Pillow inverts 8 bits only
+            return convert(
+                255 - grey if inverted else grey, str(file)
+            )  # Pillow inverts 8 bits only
         if image.mode in ("I", "F"):
-            return levels(np.asarray(image), str(file))
+            return convert(np.asarray(image), str(file))
         if image.has_transparency_data:
-            return levels(np.asarray(image.convert("RGBA").convert(f"{mode}A")), str(file))
+            return convert(np.asarray(image.convert("RGBA").convert(f"{mode}A")), str(file))
         return np.array(image.convert(mode))
 
 

@@ -44,7 +44,7 @@ class ArrayImages:
         return replace(self, array=array, start=start, stop=stop, colour=colour)
 
     def read(self) -> Iterator[NDArray[Any]]:
-        levels = to_colour if self.colour else to_grey
+        convert = to_colour if self.colour else to_grey
         for row, item in enumerate(self.array.items(self.axis, self.start, self.stop), self.start):
             if item.ndim == 1:
                 image = item.reshape(
@@ -53,7 +53,7 @@ class ArrayImages:
             else:
                 image = np.moveaxis(item, 0, -1) if self.channels_first else item
                 image = image.swapaxes(0, 1) if self.column_major else image
-            yield levels(image, f"{self.array}, image {row}")
+            yield convert(image, f"{self.array}, image {row}")
 
 
 def open_stack(array: FileArray, source: ImageSource, count: int | None) -> Collection:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull, procrustes
 from skimage import color, data, measure
 
-from patchyard.methods.faces import alignment, finding, shapes
+from patchyard.methods.faces import alignment, search, shapes
 from patchyard.methods.faces.frame import Placement, ellipse
 from patchyard.methods.faces.preparation import (
     Template,
@@ -147,8 +147,8 @@ def test_a_real_face_is_found_wherever_it_is_and_also_when_cropped():
 def test_a_head_that_the_detector_misses_is_still_aligned():
     # The detector knows no photographic negatives.
     head, moved = 255 - draw(0, scale=0.6, shift=5j)[0], 255 - draw(0, scale=0.58, shift=12 + 9j)[0]
-    assert not finding.detect(moved)
-    place = finding.whole(head).moved(0.73, 0.05j)
+    assert not search.detect(moved)
+    place = search.whole(head).moved(0.73, 0.05j)
     average = alignment.reduce(head, place).at(place(alignment.THUMBNAIL))
     template = Template(alignment.average_of([average]), np.empty(0, complex))
     assert prepare(moved, template, SHAPE).score > 0.9
