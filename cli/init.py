@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from patchyard.cli.terminal import (
-    show,
-)
+from patchyard.cli.terminal import show
 from patchyard.studies.errors import InputError
 
 

@@ -128,7 +128,8 @@ class Progress:
         if not self._units_left[step]:
             self._running.pop(step).set_result(None)
             count = self._units_done.pop(step)
-            self._log(f"{step}: {count:,} unit{'s' * (count != 1)}; {self._state}")
+            noun = "unit" if count == 1 else "units"
+            self._log(f"{step}: {count:,} {noun}; {self._state}")
 
     def show(self) -> None:
         """Call it every few seconds, whether or not a unit has finished."""

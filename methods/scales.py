@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator
 
 from patchyard.methods.arrays import Array, Floats
 
@@ -15,6 +17,16 @@ _WHITES = 1.0, 255.0, 65535.0
 _ROUNDING = 1e-3  # of white
 _DIMMER = 10  # times, beyond which images are no longer just darker than others
 _SHARED = 0.55  # of the joint range. -1 to 1 and 0 to 1 share a half
+
+
+def _apart(levels: Levels) -> Levels:
+    if levels[0] == levels[1]:
+        raise ValueError("black and white must differ")
+    return levels
+
+
+GivenLevels = Annotated[Levels, AfterValidator(_apart)]
+"""As a key of a study."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from patchyard.methods.scales import GivenLevels
 from patchyard.studies.fields import Count, Section, Source
 from patchyard.studies.tables import TableFormat
 
@@ -69,7 +70,7 @@ class Dataset(ImageSource):
     """How an image of other proportions is brought to `size`."""
     blur: float = Field(0, ge=0, le=32)
     """Standard deviation of a Gaussian blur after resizing, in pixels."""
-    levels: tuple[float, float] | None = None
+    levels: GivenLevels | None = None
     """The values of black and white, which are brought to 0 and 255. Default: values are kept."""
     grey: bool = False
     """Let no representation see colour, as when people saw these images in grey."""
@@ -84,10 +85,3 @@ class Dataset(ImageSource):
     reference: str | None = None
     """Another dataset, which gives the average face and all else that is learned without labels,
     so that no image of this one shapes another's features."""
-
-    @field_validator("levels")
-    @classmethod
-    def _apart(cls, levels: tuple[float, float] | None) -> tuple[float, float] | None:
-        if levels and levels[0] == levels[1]:
-            raise ValueError("black and white must differ")
-        return levels

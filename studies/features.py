@@ -128,19 +128,20 @@ def representation_type(name: str) -> type[Representation] | None:
     if name in _TYPES:
         built_in: type[Representation] = _TYPES[name]
         return built_in
-    for entry in entry_points(group=PLUG_INS, name=name):
-        try:
-            kind = entry.load()
-        except Exception as error:
-            raise ValueError(f"the plug-in {entry.value} does not load: {error!r}") from error
-        sound = isinstance(kind, type) and issubclass(kind, Representation)
-        if not sound or kind.model_fields["type"].default != name:
-            raise ValueError(f'{entry.value} must be a Representation whose type is "{name}"')
-        if kind.learns_from == "scenes" or kind.reads not in ("images", "faces"):
-            raise ValueError(f"{entry.value} can read only images or faces of a dataset")
-        plug_in: type[Representation] = kind
-        return plug_in
-    return None
+    entry = next(iter(entry_points(group=PLUG_INS, name=name)), None)
+    if entry is None:
+        return None
+    try:
+        kind = entry.load()
+    except Exception as error:
+        raise ValueError(f"the plug-in {entry.value} does not load: {error!r}") from error
+    sound = isinstance(kind, type) and issubclass(kind, Representation)
+    if not sound or kind.model_fields["type"].default != name:
+        raise ValueError(f'{entry.value} must be a Representation whose type is "{name}"')
+    if kind.learns_from == "scenes" or kind.reads not in ("images", "faces"):
+        raise ValueError(f"{entry.value} can read only images or faces of a dataset")
+    plug_in: type[Representation] = kind
+    return plug_in
 
 
 def _any_type(value: Any, built_in: Any, info: ValidationInfo) -> Any:

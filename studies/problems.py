@@ -93,6 +93,7 @@ def describe(
         if reason.startswith("should"):
             reason = f"{findings[0]['input']!r:.80} {reason}"
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in (*within, *path))
-        reason += "" if reason.endswith((".", "?")) else "."
+        if not reason.endswith((".", "?")):
+            reason += "."
         problems += (f"{place[1:]}: {reason}" if place else reason).splitlines()
     return problems

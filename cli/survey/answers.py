@@ -58,7 +58,7 @@ def match_stimuli(frame: pd.DataFrame, images: Collection) -> Stimuli | None:
             truth = rows.map(images.labels.__getitem__, "ignore") if images.labels else None
             # Numbers count an array's images if another column has those images' classes.
             told = 0.0 if truth is None else max((frame[name] == truth).mean() for name in frame)
-            score = told * images.numbered, rows.nunique()
+            score = (told if images.numbered else 0.0), rows.nunique()
             given = truth is not None and any((frame[name] == truth).all() for name in facts)
             fits[column, base] = given, rows.nunique()
             if score > best:
@@ -114,7 +114,9 @@ def _refine_stimuli(
                 break
     seen = pd.DataFrame({"subject": subject, "name": frame[stimuli.column]}).drop_duplicates()
     fewest = seen["name"].nunique()
-    for fields in range(1, 10) if subject.nunique() > 1 and fewest == len(seen) else ():
+    if subject.nunique() < 2 or fewest < len(seen):  # some are shared already
+        return
+    for fields in range(1, 10):
         rest = seen.assign(name=seen["name"].str.extract(_FIELDS % fields)[0])
         if rest["name"].isna().any() or rest.duplicated().any():
             break
@@ -219,7 +221,7 @@ def _truth(frame: pd.DataFrame, columns: list[str], response: "pd.Series[str]") 
     for name in columns:
         chance = (frame[name].value_counts(normalize=True) * share).sum()
         covered = response.dropna().isin(frame[name].unique()).mean() > 0.9
-        gains[name] = ((frame[name] == response).mean() - chance) * covered
+        gains[name] = (frame[name] == response).mean() - chance if covered else 0.0
     named = [name for name in likely_columns("truth", columns) if frame[name].nunique() > 1]
     named = [name for name in named if frame[name].nunique() <= 2 * len(share) + 2]
     agreeing = [name for name in columns if gains[name] > 0.1 and (frame[name] != response).any()]

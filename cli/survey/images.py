@@ -66,14 +66,15 @@ def find_pictures(
     """The dataset of a folder's pictures, and a name for it."""
     chosen = _main_set(names)
     top = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
-    root, start = through_zip(listed(f"{folder}/{top}".rstrip("/"))), len(top) + bool(top)
-    inside = [name[start:] for name in chosen]
-    proposal = Proposal(f"datasets.{(title := fresh_name(root.name, ()))}")
+    root = through_zip(listed(f"{folder}/{top}".rstrip("/")))
+    inside = [name.removeprefix(f"{top}/") for name in chosen]
+    title = fresh_name(root.name, ())
+    proposal = Proposal(f"datasets.{title}")
     if not top or sum(name.startswith(f"{top}/") for name in names) > len(chosen):
         endings = {suffix(name) for name in chosen}
         last = "*" + (endings.pop() if len(endings) == 1 else ".*")
         pattern = "*/" * inside[0].count("/") + last
-        why = "pictures elsewhere are no stimuli" * (len(names) > len(chosen))
+        why = "pictures elsewhere are no stimuli" if len(names) > len(chosen) else ""
         proposal.set("images", f"{root}/{pattern}", why)
     else:
         proposal.set("images", root.url)
@@ -132,7 +133,7 @@ def _from_table(
         rows = index.claims(frame[column].tolist())
         others = [name for name in frame if 1 < frame[name].nunique() <= len(frame) / 2]
         if others and 2 * len(rows) > min(len(frame), count):
-            label = [*likely_columns("labels.label", others), *others][0]
+            label = (likely_columns("labels.label", others) or others)[0]
             keys = {"path": f"{folder}/{table.names[0]}", "file": column, "label": label}
             given = {row: frame[label].iloc[places[0]] for row, places in rows.items()}
             whole = len(given) == len(frame) and (len(given) == count or table.cut)
@@ -163,9 +164,9 @@ def find_array(
     file, found = listed(f"{folder}/{name}"), FoundDataset(proposal, {name})
     proposal.set("images", file.url)
     labels = [other for other in beside if "label" in other.lower() and other != name]
-    for twin in difflib.get_close_matches(name.replace("images", "labels"), labels, 1):
-        proposal.set("labels", f"{folder}/{twin}", "it is named like the images")
-        found.used.add(twin)
+    if twins := difflib.get_close_matches(name.replace("images", "labels"), labels, 1):
+        proposal.set("labels", f"{folder}/{twins[0]}", "it is named like the images")
+        found.used.add(twins[0])
     try:
         matlab = any(array.from_matlab for array in open_arrays(file) or ())
         order = "column-major" if matlab else "row-major"

@@ -17,9 +17,8 @@ class Proposal:
     def set(self, key: str, value: Any, guess: str = "") -> None:
         """`guess` says why a value was chosen that the files do not settle."""
         self.keys[key] = value
-        self.lines.append(
-            f"{key} = {toml(value)}" + (f" {comment('GUESS: ' + guess)}" * bool(guess))
-        )
+        line = f"{key} = {toml(value)}"
+        self.lines.append(f"{line} {comment('GUESS: ' + guess)}" if guess else line)
 
     def offer(self, key: str, value: Any, use: str) -> None:
         self.lines.append(f"# {key} = {toml(value)} {comment(use)}")

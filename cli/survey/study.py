@@ -79,7 +79,8 @@ def propose_study(place: str) -> str:
             *faults[:3],
         )
     parts: list[object] = [_OPENING, *(found.proposal for found in datasets.values())]
-    parts += [*_features(list(datasets.values())), _MORE_FEATURES] if datasets else []
+    if datasets:
+        parts += [*_features(list(datasets.values())), _MORE_FEATURES]
     analyses = [
         *_recognition(datasets),
         *(proposal for each in choices.values() for proposal in each),
@@ -116,25 +117,28 @@ def _list(folder: Location) -> list[str]:
 
 def _features(datasets: Sequence[FoundDataset]) -> Iterator[Proposal]:
     opened = [found.images for found in datasets if found.images]
-    yield (pixels := Proposal("features.pixels"))
+    pixels = Proposal("features.pixels")
     pixels.set("type", "pixels")
     if opened and all(images.colour for images in opened):
         pixels.set("colour", True, "the files have colour")
-    yield (gabor := Proposal("features.gabor"))
+    yield pixels
+    gabor = Proposal("features.gabor")
     gabor.set("type", "gabor")
     side = max(found.side for found in datasets)
     gabor.set("stride", max(1, -(-side // 16)), "at most 16 positions a side")
+    yield gabor
 
 
 def _recognition(datasets: dict[str, FoundDataset]) -> Iterator[Proposal]:
     for name, found in datasets.items():
         sizes = Counter(filter(None, found.images.labels or ())) if found.images else Counter()
         if len(sizes) > 1 and (fewest := min(sizes.values())) > 1:
-            yield (proposal := Proposal(f"recognition.{name}"))
+            proposal = Proposal(f"recognition.{name}")
             proposal.set("dataset", name)
             shots = [shots for shots in (1, 2, 5, 10) if shots < fewest]
             proposal.set("shots", shots, f"the smallest class has {fewest:,} images")
             proposal.set("splits", 20)
+            yield proposal
         elif len(sizes) > 1:
             lone = some(label for label, size in sizes.items() if size == 1)
             found.proposal.note(f"Recognition needs a second image of {lone}.")

@@ -113,7 +113,9 @@ def _glob(names: list[str], others: Sequence[str]) -> list[str]:
     shared = commonprefix([name.rpartition("/")[2] for name in names])  # noqa: RUF071  (no paths)
     shared = shared.rstrip("0123456789")
     ending = extension(names[0])
-    for prefix in ("", glob.escape(shared.removesuffix(ending))) if start or names[1:] else ():
+    if not start and len(names) == 1:
+        return []
+    for prefix in ("", glob.escape(shared.removesuffix(ending))):
         if not any(fnmatch(other, f"{start}{prefix}*{ending}") for other in others):
             return [f"{start}{prefix}*{ending}"]
     return []

@@ -117,4 +117,5 @@ class SparseSettings(BaseModel):
     def width(self, shape: tuple[int, int]) -> int:
         if not self.scales(shape):
             raise ValueError(f"its {self.patch}-pixel patches do not fit")
-        return sum(map(self.windows, self.scales(shape))) * self.atoms * (1 + self.sign_split)
+        signs = 2 if self.sign_split else 1
+        return sum(map(self.windows, self.scales(shape))) * self.atoms * signs

@@ -15,6 +15,8 @@ from patchyard.methods.faces.frame import Placement, Points, Reduced, Shape, ell
 GREY = 128  # the mean of every face, and the background
 LOW_PASS = 1 / 256  # standard deviation of the Gaussian, as a share of the shorter side
 SAMPLE = 64
+
+# Slivers of the photograph's backdrop, which a face's outline can take in.
 RIM = 0.06  # how far inside the outline a sliver may reach, in the frame
 LIKE = 0.6  # a pixel is backdrop once it is this share of the way from the skin's level to it
 PLAIN = 0.25  # the largest interquartile range of a plain backdrop, as a share of that way

@@ -5,13 +5,14 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from patchyard.methods.arrays import Floats
 from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
 from patchyard.methods.networks.layers import LAST, Layer
 from patchyard.methods.networks.locating import find_checkpoint
 from patchyard.methods.representations.base import Representation
+from patchyard.methods.scales import GivenLevels
 
 if TYPE_CHECKING:
     from patchyard.methods.networks.preprocessing import Preprocessing
@@ -54,7 +55,7 @@ class Network(Representation):
     """Subtracted from levels of 0 to 1. Default: the model's own, or else ImageNet's."""
     std: _Positive | tuple[_Positive, _Positive, _Positive] | None = None
     """Divides them next. Default: the model's own, or else ImageNet's."""
-    levels: tuple[float, float] | None = None
+    levels: GivenLevels | None = None
     """The values of black and white in the images. Default: judged from each dataset."""
     untrained: bool = False
     """The same architecture with random weights, as a control."""
@@ -62,13 +63,6 @@ class Network(Representation):
     """For those weights. Default: the study's."""
     sha256: str | None = Field(None, pattern="^[0-9a-f]{64}$")
     """Refuse a model whose files do not have this hash, which `patchyard check` prints."""
-
-    @field_validator("levels")
-    @classmethod
-    def _apart(cls, levels: tuple[float, float] | None) -> tuple[float, float] | None:
-        if levels and levels[0] == levels[1]:
-            raise ValueError("black and white must differ")
-        return levels
 
     @property
     def random_seed(self) -> int | None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import tenacity
 from obstore.store import S3Store
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 METADATA = "zarr.json"
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 _LASTING = {
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM),
     *(errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP),
@@ -38,12 +39,14 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, RequestTimeout)
 
 
-_retried = tenacity.retry(
-    retry=tenacity.retry_if_exception(_may_pass),
-    wait=tenacity.wait_random_exponential(0.5, max=8),
-    stop=tenacity.stop_after_attempt(6),
-    reraise=True,
-)
+def _retried(action: F) -> F:
+    retrying = tenacity.retry(
+        retry=tenacity.retry_if_exception(_may_pass),
+        wait=tenacity.wait_random_exponential(0.5, max=8),
+        stop=tenacity.stop_after_attempt(6),
+        reraise=True,
+    )
+    return cast(F, retrying(action))
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ def _grouped(problems: Iterable[str]) -> Iterator[str]:
             continue
         yield from alike[:IN_FULL]
         others = [_difference(problem, alike[0]) for problem in alike[IN_FULL:LISTED]]
-        more = f" There are {len(alike) - LISTED:,} more problems like it." * (len(alike) > LISTED)
+        unlisted = len(alike) - LISTED
+        more = f" There are {unlisted:,} more problems like it." if unlisted > 0 else ""
         yield f"The same goes for {', '.join(others)}.{more}"
     if len(kinds) > LISTED:
         yield f"There are {len(kinds) - LISTED:,} more kinds of problem."

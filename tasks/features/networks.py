@@ -159,7 +159,9 @@ def _taps(planner: Planner, name: str) -> list[_Tap]:
             isinstance(settings, NetworkFeatures)
             and _forward_pass(_settings(planner, other)) == own
         ):
-            taps |= {(settings.layer, settings.grid), *([(LOGITS, 1)] if settings.outputs else [])}
+            taps.add((settings.layer, settings.grid))
+            if settings.outputs:
+                taps.add((LOGITS, 1))
     return sorted(tap for tap in taps if tap[0] in layers)
 
 

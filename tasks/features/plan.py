@@ -50,7 +50,9 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
         assert isinstance(settings, SparseFeatures)
         dictionary = plan_dictionary(planner, settings)
         learned, definition = dictionary.stage, dictionary.definition
-    needs = [plan_code(planner, settings), source.stage, *([learned] if learned else [])]
+    needs = [plan_code(planner, settings), source.stage]
+    if learned:
+        needs.append(learned)
     packed, batch = Packed.of(settings, learned), _PIXELS // (source.shape[0] * source.shape[1])
     return Encoding(
         partial(_encode, packed, name, source.take, batch),

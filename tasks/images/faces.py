@@ -102,7 +102,7 @@ def plan_preparation(
         )
         for part in slices(count, run)
     ]
-    arrays = [images, scores, *([points] if points else [])]
+    arrays = [images, scores, points] if points else [images, scores]
     return faces, stage.doing("prepare faces", units, arrays)
 
 

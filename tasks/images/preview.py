@@ -35,8 +35,12 @@ def preview(planner: Planner, name: str) -> list[tuple[str, Array]]:
     names, labels = images.collection.names, images.collection.labels
     rows = spread(len(images), EXAMPLES)
     pixels, flags = analysed_now(planner, images, rows)
-    titles = [
-        names[row] + (f"\nclass {labels[row]}" if labels else "") + "\npoorly aligned" * bool(flag)
-        for row, flag in zip(rows, flags, strict=True)
-    ]
-    return list(zip(titles, pixels, strict=True))
+    titled = []
+    for row, image, is_poor in zip(rows, pixels, flags, strict=True):
+        lines = [names[row]]
+        if labels:
+            lines.append(f"class {labels[row]}")
+        if is_poor:
+            lines.append("poorly aligned")
+        titled.append(("\n".join(lines), image))
+    return titled

@@ -30,8 +30,10 @@ def decode_inputs(planner: Planner) -> list[str]:
         for source, collection in _collections(planner):
             if collection in found:
                 continue
-            fetching = _FETCH_SECONDS * len(collection.files) * ("://" in source.images)
-            if len(collection) * decoding_seconds(collection) + fetching > SECONDS:
+            seconds = len(collection) * decoding_seconds(collection)
+            if "://" in source.images:
+                seconds += _FETCH_SECONDS * len(collection.files)
+            if seconds > SECONDS:
                 untried.append(source.images)
                 continue
             parts = []

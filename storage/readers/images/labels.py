@@ -52,7 +52,8 @@ def from_pattern(pictures: Collection, pattern: str) -> Collection:
             "'^([a-z]+)_'."
         )
     parts = [search.groupindex.get("label", numbers[0])]
-    parts += [search.groupindex["group"]] if "group" in search.groupindex else []
+    if "group" in search.groupindex:
+        parts.append(search.groupindex["group"])
     found, failed = [], []
     for name in pictures.names:
         match = search.search(tidy(name.rpartition("/")[2])) or search.search(tidy(name))
@@ -125,8 +126,9 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
     needs = [
         Need("labels.file", [section.file], required=named, unnamed=not images.numbered),
         Need("labels.label", [section.label]),
-        *([Need("labels.group", [section.group])] if section.group else []),
     ]
+    if section.group:
+        needs.append(Need("labels.group", [section.group]))
     table = read_table(find_file(section.path), needs, section)
     columns = [table.columns[name] for name in (section.label, section.group) if name]
     names = table.columns.get(section.file)

@@ -106,12 +106,9 @@ def _fit(header: Heading, needs: Sequence[Need]) -> tuple[bool, int, int, float]
     if width == 1:
         return False, 0, 0, len(_with_first_named(header, needs).names)
     cut = 1 + sum(len(row) > 1 for row in header.below)
-    return (
-        separator != " ",
-        -header.row * bool(header.matches),
-        cut,
-        width - 1.5 * (separator == ","),
-    )
+    earliness = -header.row if header.matches else 0
+    columns = width - 1.5 if separator == "," else width
+    return separator != " ", earliness, cut, columns
 
 
 def _best_row(

@@ -100,7 +100,7 @@ def read_table(
         spaced = {places.get(name) for need in needs if need.spaces for name in need.columns}
         wanted = [*places.values(), *rest]
         cells, rows, parts = _read_body(file, header, needs, wanted, hinted, spaced)
-    if not (form.encoding or (header.grid.encoding or "utf").startswith("utf")):
+    if header.grid.encoding == "cp1252" and not form.encoding:
         texts = (cell for column in cells.values() for cell in column if not cell.isascii())
         if example := next(texts, None):
             log.warning(
@@ -188,14 +188,15 @@ def _new_places(
         return []
     lost = [names[place] for place in wanted if names[place] and moved[place] < 0]
     gained = sorted(column for column in named if loose(column) not in map(loose, names))
-    for odd, fault in [
-        (lost, f"lacks {some(lost)}"),
-        (gained, f"adds {some(gained)}"),
-        (cut is not row, "has another separator"),
-    ]:
-        if odd:
-            raise InputError(
-                f"{where} is a second header, which {fault}. Give the files that were joined "
-                "here one by one."
-            )
-    return moved
+    if lost:
+        fault = f"lacks {some(lost)}"
+    elif gained:
+        fault = f"adds {some(gained)}"
+    elif cut is not row:
+        fault = "has another separator"
+    else:
+        return moved
+    raise InputError(
+        f"{where} is a second header, which {fault}. Give the files that were joined here one by "
+        "one."
+    )

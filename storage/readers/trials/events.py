@@ -169,7 +169,8 @@ def times(sheet: Sheet, needs: Mapping[str, Need], real: Values[str]) -> KeptCel
             # Clicks that hit nothing may have a time and no name. They come first.
             place = presses.index(first_item(pressed[row])) + max(0, len(values) - len(presses))
             found.column[row] = values[min(place, len(values) - 1)]
-            unequal += [row] * (len(values) != len(presses))
+            if len(values) != len(presses):
+                unequal.append(row)
     if unequal:
         sheet.doubt(
             "clicks",

@@ -97,7 +97,8 @@ def copies(answers: pd.DataFrame, origins: pd.DataFrame, tally: Tally) -> "pd.Se
         else:
             originals[content[rows[0]]].append(rows)
     for (certain, same), found in pairs.items():
-        listed = "; ".join([*dict.fromkeys(found)][:5]) + " and so on" * (len({*found}) > 5)
+        distinct = list(dict.fromkeys(found))
+        listed = "; ".join(distinct[:5]) + (" and so on" if len(distinct) > 5 else "")
         if certain:
             tally.warn(f"{listed}. The copy is left out.")
         else:

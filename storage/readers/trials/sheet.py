@@ -35,7 +35,7 @@ def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
 
 
 def subject_need(section: Answers) -> Need:
-    return optional("subject", section.subject != [PART] and section.subject)
+    return optional("subject", False if section.subject == [PART] else section.subject)
 
 
 def _is_text(cells: list[str], missing: Values[str] | None) -> bool:
@@ -99,8 +99,9 @@ class Sheet:
 
         def value(cell: str) -> str:
             item = first_item(cell) if listed or lists else cell
-            absent = is_missing(item, self._section.missing) and item not in real
-            return "" if absent else cell if lists else item
+            if is_missing(item, self._section.missing) and item not in real:
+                return ""
+            return cell if lists else item
 
         merged = [""] * len(self.table.rows)
         for name in need.columns:
