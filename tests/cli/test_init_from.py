@@ -14,7 +14,7 @@ from PIL import Image
 
 from patchyard.storage import load_study
 from patchyard.storage.readers.images import open_collection
-from patchyard.storage.readers.images import pictures as folders
+from patchyard.storage.readers.images import pictures as picture_files
 from patchyard.storage.readers.trials import opaque_names, read_counts, read_trials
 from patchyard.studies.datasets import Dataset
 
@@ -195,8 +195,10 @@ def test_a_large_folder_is_sampled(cli, monkeypatch):
     for number in range(1, 500):
         for label in ("cat", "cow"):
             Path(f"lab/{label}/{number}.png").hardlink_to("lab/cat/0.png")
-    opened, read = [], folders.read_header
-    monkeypatch.setattr(folders, "read_header", lambda file: opened.append(file) or read(file))
+    opened, read = [], picture_files.read_header
+    monkeypatch.setattr(
+        picture_files, "read_header", lambda file: opened.append(file) or read(file)
+    )
     study = tomllib.loads(cli("init", "--from", "lab").out)
     assert study["recognition"]["lab"]["shots"] == [1, 2, 5, 10]
     assert len(opened) == 200
