@@ -24,8 +24,8 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.product
-	$(BIN)/python docs/generate.py
+docs: .venv/.test
+	PYTHONPATH=tests $(BIN)/python docs/generate.py
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -19,10 +19,10 @@ from benchmarks.development import read
 from benchmarks.rows import Row
 from patchyard.methods import UniversalFeatures
 from patchyard.methods.recognition.classifiers import fit_classifier
+from patchyard.methods.recognition.model import NO_CLASS
 from patchyard.methods.recognition.rejection import deal_folds, held_out_scores, threshold
 from patchyard.methods.recognition.splits import draw_splits
 from patchyard.methods.seeding import generator
-from patchyard.storage.schema.recognition import NO_CLASS
 from tests.serial import run_serially
 
 KNOWN, SHOTS, RATE, DEALS, SECONDS = 35, 7, 0.05, 40, 5

@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 
+from patchyard.analyses.choices.variables import PARAMETERS
 from patchyard.methods import RaceModel, fit_race
 from patchyard.methods.seeding import generator
 from patchyard.storage import open_results
-from patchyard.storage.schema.race import PARAMETERS
 
 
 def described(model):

@@ -75,15 +75,14 @@ def keys():
 
 
 def variables():
-    for schema in surface.schemas():
+    for schema, stored in surface.schemas():
         rows = []
-        for name, each in schema.variables.items():
-            if name.endswith(("_low", "_high")) and name.rpartition("_")[0] in schema.variables:
+        for name, (dims, kind, meaning, unit) in stored.items():
+            if name.endswith(("_low", "_high")) and name.rpartition("_")[0] in stored:
                 continue
-            meaning = each.meaning + (f" ({each.unit})" if each.unit else "")
-            meaning += "; also `_low` and `_high`" * (f"{name}_low" in schema.variables)
-            kind = "str" if each.dtype == "status" else each.dtype
-            rows.append([f"`{name}`", ", ".join(each.axes), kind, meaning])
+            meaning += f" ({unit})" if unit else ""
+            meaning += "; also `_low` and `_high`" * (f"{name}_low" in stored)
+            rows.append([f"`{name}`", ", ".join(dims), kind, meaning])
         yield f"### `{schema.path}`\n\n{schema.meaning}"
         yield table(["Variable", "Dimensions", "Type", "Meaning"], rows)
 

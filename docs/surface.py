@@ -2,14 +2,13 @@
 
 import importlib
 import inspect
-import pkgutil
 
 import typer
 
-import patchyard.storage.schema
 from patchyard.cli.app import app
 from patchyard.storage.results.variables import Schema
 from patchyard.studies import Study
+from patchyard.studies.analysis import modules
 from patchyard.studies.problems import models_in
 
 FOLDERS = ("flows", "tasks", "storage", "studies", "methods", "pages")
@@ -38,10 +37,15 @@ def sections(model=Study, path=""):
 
 
 def schemas():
-    """Each kind of group in a results store."""
-    for module in pkgutil.iter_modules(patchyard.storage.schema.__path__):
-        names = vars(importlib.import_module(f"patchyard.storage.schema.{module.name}"))
-        yield from (value for value in names.values() if isinstance(value, Schema))
+    """Each kind of group, and the dimensions, type, meaning and unit of each of its variables."""
+    from every_variable import stored_variables
+
+    declared = [each for module in modules("variables") for each in vars(module).values()]
+    for schema in (each for each in declared if isinstance(each, Schema)):
+        stored = stored_variables()[schema.path.partition("/")[0]]
+        described = {name: schema.describe(name) for name in sorted(stored)}
+        order = [name for name in (*schema.variables, *described) if described.get(name)]
+        yield schema, {name: (*stored[name][:2], *described[name]) for name in order}
 
 
 def python_names():

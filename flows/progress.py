@@ -129,7 +129,9 @@ class Progress:
             self._running.pop(step).set_result(None)
             count = self._units_done.pop(step)
             noun = "unit" if count == 1 else "units"
-            self._log(f"{step}: {count:,} {noun}; {self._state}")
+            # With nothing left, either the run is over or what follows is not yet planned.
+            state = f"; {self._state}" if any(self._units_left.values()) else ""
+            self._log(f"{step}: {count:,} {noun}{state}")
 
     def show(self) -> None:
         """Call it every few seconds, whether or not a unit has finished."""

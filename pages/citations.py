@@ -1,5 +1,11 @@
 """The works that reports cite."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from patchyard.storage.readers.builtin import find_builtin
+from patchyard.studies.fields import BUILTIN
+
 SHAN_COTTRELL = (
     "Shan, H. & Cottrell, G. W. (2008). Looking around the backyard helps to recognize faces and "
     "digits. IEEE Conference on Computer Vision and Pattern Recognition."
@@ -33,6 +39,13 @@ _WORKS = {
 
 def works_in(text: str) -> list[str]:
     return [work for words, work in _WORKS.items() if words in text]
+
+
+def cited(text: str, section: Mapping[str, Any]) -> list[str]:
+    """The works that a methods paragraph names, and the credit of any built-in trials."""
+    files = (section["trials"] or {}).get("files", [])
+    entries = [find_builtin(file) for file in files if file.startswith(BUILTIN)]
+    return [*works_in(text), *(f"{entry.credit}. {entry.terms}." for entry in entries)]
 
 
 def software(version: str) -> str:

@@ -66,8 +66,12 @@ class View:
     chapter: Callable[[xr.DataTree, str], Chapter | None]
     """From the whole store and a finished group's path. Called under `style.drawing_style`."""
     tables: Callable[[xr.Dataset], Sequence[Table]] = field(default=lambda _: ())
-    """From the group, which may be unfinished, or narrowed to some labels of any dimension."""
+    """From a finished group, which may be narrowed to some labels of any dimension."""
     warnings: Callable[[xr.Dataset], Sequence[str]] = field(default=lambda _: ())
+    place: int = 50
+    """Kinds of group come in the report in the order of this number."""
+    answers: bool = True
+    """Otherwise it describes an input, and its findings come first only if nothing else has any."""
 
 
 def group(results: xr.DataTree, path: str) -> xr.Dataset:

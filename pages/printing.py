@@ -3,17 +3,16 @@
 import base64
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypedDict
 
 import xarray as xr
 
 from patchyard.pages.citations import works_in
-from patchyard.pages.content import Chapter, Figure, Table, group
+from patchyard.pages.content import Figure, Table
 from patchyard.pages.exports import as_csv
 from patchyard.pages.style import drawing_style, saved
 from patchyard.pages.typesetting import Typeset, typeset
-from patchyard.pages.views import VIEWS
+from patchyard.pages.views import chapter_of
 
 Keeper = Callable[[str, Figure], None]
 _MOST_POINTS = 2500
@@ -51,7 +50,7 @@ def printed_chapter(results: xr.DataTree, path: str, keep: Keeper | None = None)
     given each figure before it is printed, with a name for its file.
     """
     with drawing_style():
-        if (chapter := _chapter(results, path)) is None:
+        if (chapter := chapter_of(results, path)) is None:
             return None
         told = " ".join([chapter.methods, *(figure.caption for figure in chapter.figures)])
         return Printed(
@@ -63,16 +62,6 @@ def printed_chapter(results: xr.DataTree, path: str, keep: Keeper | None = None)
             methods=chapter.methods,
             citations=[*chapter.citations, *works_in(told)],
         )
-
-
-def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
-    view, node = VIEWS.get(path.partition("/")[0]), group(results, path)
-    if view is None:
-        return None
-    if not node.attrs["complete"]:
-        return Chapter(f"{path} (unfinished)", tables=view.tables(node))
-    chapter = view.chapter(results, path)
-    return chapter and replace(chapter, tables=[*view.tables(node), *chapter.tables])
 
 
 def _stem(path: str, name: str) -> str:

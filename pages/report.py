@@ -23,7 +23,6 @@ from patchyard.storage.results.reading import open_results, report_of
 from patchyard.studies.errors import InputError
 
 Url = str | os.PathLike[str]
-_INPUTS = {"features", "datasets", "faces"}  # their findings come first only if no analysis has any
 
 
 def write_report(
@@ -53,7 +52,8 @@ def report_page(results: xr.DataTree, printed: Mapping[str, Printed | None]) -> 
         for path, _ in views.groups(results)
         if (chapter := printed[path] if path in printed else printed_chapter(results, path))
     }
-    answering = [path for path in chapters if path.partition("/")[0] not in _INPUTS] or chapters
+    analyses = [path for path, view in views.groups(results) if view.answers and path in chapters]
+    answering = analyses or chapters
     paragraphs = [line for each in chapters.values() for line in each["methods"].splitlines()]
     study, versions = study_of(results), json.loads(results.attrs["versions"])
     works = {work for each in chapters.values() for work in each["citations"]}

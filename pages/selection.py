@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from patchyard.pages.content import Table, group
-from patchyard.pages.views import groups
+from patchyard.pages.views import groups, tables_of
 from patchyard.studies.errors import InputError
 from patchyard.studies.problems import suggestion
 
@@ -38,7 +38,7 @@ def select_tables(
         nodes = _narrowed(nodes, key, values)
     if variable:
         return [(path, _values(path, node, variable)) for path, node in nodes.items()]
-    return [(path, table) for path, node in nodes.items() for table in views[path].tables(node)]
+    return [(path, table) for path, node in nodes.items() for table in tables_of(views[path], node)]
 
 
 def _parsed(selections: Sequence[str]) -> dict[str, list[str]]:

@@ -2,52 +2,52 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 import xarray as xr
 
-from patchyard.pages import (
-    choices,
-    datasets,
-    dictionaries,
-    faces,
-    networks,
-    normals,
-    observers,
-    predictions,
-    recognition,
-)
-from patchyard.pages.content import Table, View, group
+from patchyard.pages import simulated
+from patchyard.pages.content import Chapter, Table, View, group
 from patchyard.storage.results.definitions import missed_corrections
 from patchyard.storage.results.reading import damage_warnings
+from patchyard.studies.analysis import modules
 
-# By the first part of a group's path, in the order of the report.
-VIEWS: dict[str, View] = {
-    "recognition": recognition.VIEW,
-    "choices": choices.VIEW,
-    "observers": observers.VIEW,
-    "normals": normals.VIEW,
-    "predictions": predictions.PREDICTIONS,
-    "encoded": predictions.ENCODED,
-    "features": dictionaries.VIEW,
-    "networks": networks.VIEW,
-    "datasets": datasets.VIEW,
-    "faces": faces.VIEW,
-}
+
+def views() -> dict[str, View]:
+    """By the first part of a group's path, in the order of the report."""
+    found = [each for module in modules("chapter") for each in module.VIEWS.items()]
+    return dict(sorted(found, key=lambda each: each[1].place))
 
 
 def groups(results: xr.DataTree) -> Iterator[tuple[str, View]]:
     """The path and view of each group that the store holds so far."""
-    for kind, view in VIEWS.items():
+    for kind, view in views().items():
         for path in results.attrs["groups"]:
             if path.partition("/")[0] == kind and f"/{path}" in results.groups:
                 yield path, view
+
+
+def tables_of(view: View, node: xr.Dataset) -> list[Table]:
+    tables = list(view.tables(node)) if node.attrs["complete"] else []
+    return [*map(simulated.marked_table, tables)] if simulated.is_simulated(node) else tables
+
+
+def chapter_of(results: xr.DataTree, path: str) -> Chapter | None:
+    """With all of its tables. Call it under `style.drawing_style`."""
+    view, node = views().get(path.partition("/")[0]), group(results, path)
+    if view and not node.attrs["complete"]:
+        return Chapter(f"{path} (unfinished)")
+    if not view or not (chapter := view.chapter(results, path)):
+        return None
+    chapter = replace(chapter, tables=[*view.tables(node), *chapter.tables])
+    return simulated.marked_chapter(chapter) if simulated.is_simulated(node) else chapter
 
 
 def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
     return [
         (path, table)
         for path, view in groups(results)
-        for table in view.tables(group(results, path))
+        for table in tables_of(view, group(results, path))
     ]
 
 
@@ -55,7 +55,9 @@ def warnings(results: xr.DataTree) -> list[str]:
     found = damage_warnings(results.attrs)
     places: dict[str, list[str]] = {}
     for path, view in groups(results):
-        for warning in view.warnings(group(results, path)):
+        node = group(results, path)
+        own = [simulated.WARNING] if simulated.is_simulated(node) else []
+        for warning in (*own, *(view.warnings(node) if node.attrs["complete"] else ())):
             places.setdefault(warning, []).append(path)
     found += [f"In {', '.join(paths)}, {warning}" for warning, paths in places.items()]
     return [*found, *outdated(results)]

@@ -90,7 +90,7 @@ class Study(Section):
             name
             for _, _, analysis in self.analyses()
             if dataset in analysis.datasets.values()
-            for name in self.select(analysis.features)
+            for name in self.select(analysis.named_features)
         ]
         return self.with_parts(names)
 
@@ -124,12 +124,12 @@ class Study(Section):
             for key, used in analysis.datasets.items():
                 if used not in self.datasets:
                     yield self._no_dataset(f"{place}.{key}", used)
-            selected = self.select(analysis.features)
+            selected = self.select(analysis.named_features)
             for features in selected:
                 if features not in known:
                     hint = suggestion(features, known, "Add a [features.NAME] section.")
                     yield f'{place}.features: there are no features "{features}". {hint}'
-            if not selected and analysis.datasets:
+            if not selected and analysis.datasets and hasattr(analysis, "features"):
                 yield f"{place}: the study has no features. Add a [features.NAME] section."
             if kind == "predict" and len(selected) > 1:
                 yield f'{place}: set "features" to one of {", ".join(selected)}.'

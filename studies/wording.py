@@ -23,3 +23,9 @@ def some(values: Iterable[str], most: int = 8) -> str:
     distinct = list(dict.fromkeys(values))
     more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
     return (", ".join(map(quoted, distinct[:most])) or "none") + more
+
+
+def why_dropped(reason: str) -> str:
+    """A reader's reason for leaving rows out, as it reads after "left out"."""
+    reason = reason.replace("left out by keep.", "not listed in keep.")
+    return reason.replace("response left out", 'response mapped to ""')

@@ -1,1 +1,1 @@
-from .predict.stored import StoredClassifier as StoredClassifier
+from .classifiers.stored import StoredClassifier as StoredClassifier

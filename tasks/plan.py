@@ -14,28 +14,14 @@ from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.holdings import Holdings, holdings, refuse_loss
 from patchyard.storage.results.reading import root_attributes
 from patchyard.storage.results.writing import Draft
-from patchyard.studies.analysis import AnalysisSection
+from patchyard.studies.analysis import INPUTS, AnalysisSection, module_of
 from patchyard.studies.errors import InputError
-from patchyard.studies.features import NetworkFeatures, SparseFeatures
-from patchyard.tasks.choices.output import plan_choices
-from patchyard.tasks.descriptions.datasets import plan_dataset, plan_features
-from patchyard.tasks.descriptions.networks import plan_network_group
-from patchyard.tasks.encode.output import plan_encoded
 from patchyard.tasks.images.scales import check_scales
-from patchyard.tasks.observers.output import plan_observers
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
+from patchyard.tasks.planning.outputs import Output
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import Output, code_of
-from patchyard.tasks.predict.output import plan_predictions
-from patchyard.tasks.recognition.output import plan_recognition
+from patchyard.tasks.planning.units import code_of
 
-ANALYSES: dict[str, Callable[[Planner, str, Any], list[Output]]] = {
-    "recognition": plan_recognition,
-    "predict": plan_predictions,
-    "encode": plan_encoded,
-    "observers": plan_observers,
-    "choices": plan_choices,
-}
 _PACKAGES = "patchyard numpy scipy numba scikit-image pillow zarr xarray dask prefect"
 
 
@@ -86,7 +72,7 @@ class Plan:
         if self.planner.hashed:
             # A finished store is copied whole to be extended.
             extended = cost.units and (root_attributes(self.store) or {}).get("complete")
-            stored = sum(each.nbytes for each in self.layouts) if extended else cost.store_bytes
+            stored = sum(each.nbytes for each in self.outputs) if extended else cost.store_bytes
             refuse_full_disk({cache: cost.cache_bytes, self.store: stored})
         elif not self.store.is_folder() and (disk := cache.disk()) and cost.cache_bytes > disk[1]:
             # Until the inputs are hashed, any part of the cache could turn out to be reusable.
@@ -117,14 +103,8 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
             problems.update(dict.fromkeys(error.problems))
             return []
 
-    inputs: list[Output] = []
-    for name, settings in study.representations.items():
-        if isinstance(settings, SparseFeatures):
-            inputs += attempt(partial(plan_features, planner, name, settings))
-        elif isinstance(settings, NetworkFeatures):
-            inputs += attempt(partial(plan_network_group, planner, name, settings))
-    for name in study.datasets:
-        inputs += attempt(partial(plan_dataset, planner, name))
+    plans = module_of(INPUTS, "output").plans(planner)
+    inputs = [output for plan in plans for output in attempt(plan)]
     analyses: dict[str, Sequence[Output]] = {
         f"{kind}.{name}": attempt(partial(_analysis, planner, kind, name, section))
         for kind, name, section in study.analyses()
@@ -141,7 +121,7 @@ def make_plan(planner: Planner, store: Location, *, overwrite: bool) -> Plan:
 
 
 def _analysis(planner: Planner, kind: str, name: str, section: AnalysisSection) -> list[Output]:
-    outputs = ANALYSES[kind](planner, name, section)
+    outputs: list[Output] = module_of(kind, "output").plan(planner, name, section)
     check_scales(planner, f"{kind}.{name}", section)
     return outputs
 

@@ -21,12 +21,11 @@ Outcome = namedtuple("Outcome", "status out err")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file stays in one process, as do all files that need the servers, which start once."""
+    """A file stays in one process, as do all files that share the servers, or one study's run."""
     served = {item.path for item in items if "prefect_api" in item.fixturenames}
     for item in items:
-        item.add_marker(
-            pytest.mark.xdist_group("servers" if item.path in served else item.path.stem)
-        )
+        group = "test_manual" if item.path.stem == "test_surface" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("servers" if item.path in served else group))
 
 
 @pytest.fixture(scope="session")

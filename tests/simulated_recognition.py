@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import xarray as xr
 
 from patchyard.methods.recognition.classifiers import fit_stack
 from patchyard.methods.recognition.episodes import draw_episodes
@@ -11,6 +12,12 @@ from patchyard.methods.recognition.grouped import draw_grouped
 from patchyard.methods.recognition.splits import draw_splits
 
 WIDTH = 20
+
+
+def compare_models(scores):
+    """In plain error, from each one's `score_model`."""
+    alone = [each.isel(metric=[0]).expand_dims(["classifier", "shots"]) for each in scores]
+    return compare(xr.concat(alone, "features")).isel(metric=0)
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,8 @@ class Simulation:
             best = fitted.scores(test @ train.mT).argmax(axis=2)
             predicted = design.fair(np.take_along_axis(present, best, axis=1))
             scores.append(score_model(design, predicted, None, self.classes))
-        return compare([[[each.means["error"]]] for each in scores]), scores[0].class_error
+        by_class = [scores[0][f"class_error{end}"] for end in ("", "_low", "_high")]
+        return compare_models(scores), np.array(by_class)
 
     def rates(self, runs):
         """How the intervals did. The true error is the mean over all runs and models."""
@@ -85,7 +93,7 @@ class Simulation:
 
         def of(name):
             ends = ("", "_low", "_high")
-            return np.array([[each[name + end].ravel() for each in found] for end in ends])
+            return np.array([[each[name + end].values.ravel() for each in found] for end in ends])
 
         (error, low, high), sure = of("mean_error"), of("lead")[1] > 0
         difference, below, above = of("overall_difference")[:, :, 1]

@@ -95,6 +95,13 @@ class Estimate:
         half = half_width(*self._spread, comparisons)
         return np.clip(self.value - half, *bounds), np.clip(self.value + half, *bounds)
 
+    def with_ends(self, bounds: tuple[float, float] = UNBOUNDED, comparisons: int = 1) -> Floats:
+        """(value, low or high; ...)"""
+        return np.array([self.value, *self.interval(bounds, comparisons)])
+
+    def with_fisher_ends(self) -> Floats:
+        return np.array([self.value, *self.fisher_interval()])
+
     def fisher_interval(self) -> tuple[Floats, Floats]:
         """The interval of a correlation, which is symmetric in Fisher's z."""
         low, high = self.map(lambda r: np.arctanh(np.clip(r, -0.999, 0.999))).interval()

@@ -1,6 +1,6 @@
 """Means over subjects and over pairs, from the labelled arrays of an observers analysis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,10 +95,8 @@ def over_subjects(found: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
     return {f"group_{name}{end}": x for end, x in zip(("", "_low", "_high"), ends, strict=True)}
 
 
-def _vectors(counts: xr.DataArray) -> Iterator[xr.DataArray]:
-    for pair in range(counts.sizes["pair"]):  # all at once could fill the memory
-        own = counts.isel(pair=[pair]).load()
-        yield own.where(own >= 0).mean("fold").mean("subject")
+def mean_vectors(counts: xr.DataArray) -> xr.DataArray:
+    return counts.where(counts >= 0).mean("fold").mean("subject")
 
 
 def _turns(r: Floats, measures: Sequence[str]) -> Array:
@@ -140,8 +138,9 @@ def summarise(found: xr.Dataset, averaged: list[str], overall: list[str]) -> xr.
     for name in averaged:
         if name in found:
             made |= over_subjects(found, name)
-    if "n_vectors" in found:
-        made["group_n_vectors"] = xr.concat(list(_vectors(found["n_vectors"])), "pair")
+    if "n_vectors" in found:  # a pair at a time, since all could fill the memory
+        pairs = (found["n_vectors"].isel(pair=[pair]).load() for pair in range(found.sizes["pair"]))
+        made["group_n_vectors"] = xr.concat([mean_vectors(each) for each in pairs], "pair")
     if "spearman" in found:
         made["agreement"] = _agreement(found)
         made["overall_agreement"] = made["agreement"].sum("pair", min_count=1) / found.sizes["pair"]

@@ -1,14 +1,15 @@
 """From scores to errors, and from the errors of splits to means and comparisons."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import ratio
 from patchyard.methods.intervals import pairs_among
+from patchyard.methods.labelled import ENDS, along, estimates
 from patchyard.methods.recognition.uncertainty import (
     Draws,
     Effects,
@@ -20,7 +21,8 @@ from patchyard.methods.recognition.uncertainty import (
 
 TOP = 5
 UNEVEN = 1.5  # test images of the largest class, as a multiple of the smallest's
-_ENDS = "", "_low", "_high"
+METRICS = ["error", "balanced_error", "top5_error"]
+EFFECTS = "tested", "luck", "trained", "sampling"
 
 
 class Outcome(NamedTuple):
@@ -103,19 +105,13 @@ class Design:
         return np.isin(starts + (test_keys if self.test is None else test_keys[self.test]), trained)
 
 
-class Scores(NamedTuple):
-    """One model's errors at one number of shots."""
-
-    means: dict[str, tuple[Effects, Sampling]]
-    """By metric."""
-    class_error: Floats
-    """(mean or end, class), over the splits that test the class."""
-
-
 def score_model(
     design: Design, predicted: Integers, missed: Booleans | None, classes: int
-) -> Scores:
-    """From the arrays of an `Outcome`. Without `missed` there is no top-5 error."""
+) -> xr.Dataset:
+    """One model's errors at one number of shots, with the `EFFECTS` that `compare` needs.
+
+    It takes the arrays of an `Outcome`. Without `missed` there is no top-5 error.
+    """
     split, place = np.nonzero(design.train >= 0)
     image = design.train[split, place]
     train = Draws(split, image, design.clusters[image])
@@ -136,13 +132,22 @@ def score_model(
     if missed is not None:
         means["top5_error"] = plain.effects(missed[split, place]), sampling
 
-    class_error = np.full((len(_ENDS), classes), np.nan)
+    class_error = np.full((len(ENDS), classes), np.nan)
     members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
     for label, own in enumerate(members):
         if len(own):
             tests = Draws(*(each[own] for each in test))
             class_error[:, label] = _class_error(design, tests, wrong[own], grouped)
-    return Scores(means, class_error)
+    effects, samplings = zip(*means.values(), strict=True)
+    errors, tested, luck, trained = map(np.array, zip(*effects, strict=True))
+    return xr.Dataset(
+        along("split", **dict(zip(means, errors, strict=True)))
+        | estimates("class", class_error=class_error)
+        | along("metric cluster", tested=tested)
+        | along("metric half split", luck=luck)
+        | along("metric half group", trained=trained)
+        | along("metric fact", sampling=np.array(samplings, float))
+    )
 
 
 def _class_error(design: Design, test: Draws, wrong: Booleans, grouped: bool) -> Floats:
@@ -179,20 +184,20 @@ def confusion_shares(counts: Integers) -> Floats:
     return ratio(counts, counts.sum(axis=-1, keepdims=True))
 
 
-def compare(scores: Sequence[Sequence[Sequence[tuple[Effects, Sampling]]]]) -> dict[str, Floats]:
-    """Means and paired differences in one metric, from scores by features, classifier and shots.
+def compare(scores: xr.Dataset) -> xr.Dataset:
+    """Means and paired differences, from `score_model` by features, classifier and shots.
 
-    Each figure comes with `_low` and `_high`, and those without `shots` are averaged over them.
-    The data choose the best model, so the intervals of `overall_error` hold together for all
-    models, and those of `lead` for all pairs. The others hold one at a time.
+    Figures without `shots` are averaged over them. The data choose the best model, so the
+    intervals of `overall_error` hold together for all models, and those of `lead` for all pairs.
+    The others hold one at a time.
     """
-    effects = Effects(
-        *(
-            np.array([[[each[part] for each, _ in model] for model in row] for row in scores])
-            for part in range(len(Effects._fields))
-        )
-    )
-    samplings = [sampling for _, sampling in scores[0][0]]
+    metrics = enumerate(METRICS[: scores.sizes["metric"]])
+    return xr.concat([_compare(scores.isel(metric=i), name) for i, name in metrics], "metric")
+
+
+def _compare(scores: xr.Dataset, metric: str) -> xr.Dataset:
+    effects = Effects(*(scores[name].values for name in (metric, "tested", "luck", "trained")))
+    samplings = [Sampling(*each) for each in scores["sampling"].values[0, 0]]
     overall = Sampling(*map(np.array, zip(*samplings, strict=True)))
     means = np.nan_to_num(effects.errors.mean(axis=(-2, -1)), nan=np.inf)
     best = _part(effects, np.unravel_index(means.argmin(), means.shape))
@@ -200,21 +205,18 @@ def compare(scores: Sequence[Sequence[Sequence[tuple[Effects, Sampling]]]]) -> d
         (_part(effects, np.s_[:, :, shots : shots + 1]), sampling)
         for shots, sampling in enumerate(samplings)
     ]
-    return with_ends(
-        {
-            "mean_error": np.stack([error_interval(*each) for each in by_shots], axis=-1),
-            "overall_error": error_interval(effects, overall, means.size),
-            "lead": difference_interval(effects, best, overall, pairs_among(means.size)),
-            "difference": np.stack([_paired(*each) for each in by_shots], axis=-1),
-            "overall_difference": _paired(effects, overall),
-        }
+    each_shots = np.stack([error_interval(*each) for each in by_shots], axis=-1)
+    lead = difference_interval(effects, best, overall, pairs_among(means.size))
+    paired = np.stack([_paired(*each) for each in by_shots], axis=-1)
+    return xr.Dataset(
+        estimates("features classifier shots", mean_error=each_shots)
+        | estimates(
+            "features classifier", overall_error=error_interval(effects, overall, means.size)
+        )
+        | estimates("features classifier", lead=lead)
+        | estimates("features baseline classifier shots", difference=paired)
+        | estimates("features baseline classifier", overall_difference=_paired(effects, overall))
     )
-
-
-def mean_alone(errors: Floats) -> tuple[Effects, Sampling]:
-    """A score with no interval, from the splits' errors where the single tests are not known."""
-    effects = Effects(errors, np.zeros(0), np.zeros((2, len(errors))), np.zeros((2, 0)))
-    return effects, Sampling(np.nan, np.nan, 1, 1, 1, apart=False)
 
 
 def _part(effects: Effects, index: Any) -> Effects:
@@ -225,12 +227,3 @@ def _paired(effects: Effects, sampling: Sampling) -> Floats:
     """(mean or end, features, baseline, classifier): each one's error less each other's."""
     baselines = (_part(effects, index) for index in range(len(effects.errors)))
     return np.stack([difference_interval(effects, each, sampling) for each in baselines], axis=2)
-
-
-def with_ends(figures: Mapping[str, Floats]) -> dict[str, Floats]:
-    """From arrays (mean or end, ...) to each figure, its `_low` and its `_high`."""
-    return {
-        name + end: values
-        for name, figure in figures.items()
-        for end, values in zip(_ENDS, figure, strict=True)
-    }

@@ -9,6 +9,8 @@ from patchyard.methods.recognition.classifiers import calibrate
 from patchyard.methods.recognition.folding import score
 from patchyard.methods.recognition.rejection import threshold
 
+NO_CLASS = "none of these"  # the label of an image that is rejected
+
 
 @dataclass(frozen=True)
 class LinearModel:

@@ -7,7 +7,10 @@ Any other key is a setting.
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 AT_LEAST = "at least"  # a key whose number may grow
 NOTES = "free notes"  # a key whose value is stored with the results, and may change freely
@@ -48,6 +51,12 @@ class Members(dict[str, Any]):
 def members(values: Iterable[Any] | Mapping[str, Any]) -> Members:
     """From the members' names, or from the definition of each."""
     return Members(values if isinstance(values, Mapping) else {str(name): True for name in values})
+
+
+def notes(known: "xr.Dataset", *names: str) -> list[Any]:
+    """What a group shows and its settings do not decide: its attributes, and these variables."""
+    coordinates = sorted(str(name) for name in known.coords)
+    return [known.attrs, coordinates, *(known[x].values.tolist() for x in names if x in known)]
 
 
 def as_stored(value: Any) -> Any:

@@ -1,64 +1,45 @@
-"""One group of the results store: the driver creates it, and workers fill in whole chunks."""
+"""One group of the results store: the driver creates it, and workers put whole chunks in it."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib.metadata import version
 from math import prod
 from typing import Any
 
 import numpy as np
+import xarray as xr
 import zarr
-from numpy.typing import ArrayLike, NDArray
 from zarr.codecs import ZstdCodec
-from zarr.core.buffer.cpu import Buffer
 
 from patchyard.storage.files.locations import METADATA, Location
-from patchyard.storage.results.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema, missing_value
 
 RELEASE = version("patchyard")
 INVENTORY = "inventory"  # an attribute: the number and total size of each variable's files
 _CHUNK_VALUES = 1 << 20
 
+Region = Mapping[str, slice]
+"""One chunk along some dimensions. The last of a dimension has the others' length too."""
+
 
 @dataclass(frozen=True)
 class Layout:
-    """A group as it is created. Variables that are neither known nor pending are left out."""
+    """A group as the driver creates it."""
 
     path: str
     schema: Schema
     definition: Mapping[str, Any]
     """All that decides the results; see `storage.results.definitions`."""
-    known: Mapping[str, ArrayLike]
-    """Variables that the driver writes at once. They give their dimensions' sizes."""
-    pending: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """Variables that workers write, each with its chunk's size along the dimensions it splits."""
+    known: xr.Dataset = field(default_factory=xr.Dataset)
+    """Its labels, its attributes, and all else that is known before any work is done."""
     sizes: Mapping[str, int] = field(default_factory=dict)
-    """The sizes of the other dimensions."""
-    attrs: Mapping[str, Any] = field(default_factory=dict)
-    extra: Mapping[str, Variable] = field(default_factory=dict)
-    """Variables that the study names, such as swept settings."""
-
-    @cached_property
-    def variables(self) -> dict[str, Variable]:
-        declared = {**self.schema.variables, **self.extra}
-        return {name: declared[name] for name in (*self.known, *self.pending)}
-
-    @cached_property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        sizes = dict(self.sizes)
-        for name, values in self.known.items():
-            sizes.update(zip(self.variables[name].axes, np.shape(values), strict=True))
-        return {
-            name: tuple(int(sizes[axis]) for axis in variable.axes)
-            for name, variable in self.variables.items()
-        }
+    """Of dimensions without labels, where a piece can be smaller than the whole."""
 
     @property
-    def nbytes(self) -> int:
-        """The size before compression, near enough."""
-        return sum(4 * prod(shape) for shape in self.shapes.values())
+    def writer(self) -> "Writer":
+        known = {str(dim): size for dim, size in self.known.sizes.items()}
+        return Writer(self.schema, {**known, **self.sizes})
 
 
 def read_attributes(node: Location) -> dict[str, Any] | None:
@@ -74,10 +55,6 @@ def write_attributes(node: Location, attrs: Mapping[str, Any]) -> None:
     files: dict[str, Any] = {}
     zarr.create_group(files, attributes=dict(attrs))
     (node / METADATA).write(files[METADATA].to_bytes())
-
-
-def _as_stored(values: ArrayLike, dtype: Any) -> NDArray[Any]:
-    return np.asarray(values, np.dtypes.StringDType() if dtype is str else dtype)
 
 
 @dataclass(frozen=True)
@@ -98,13 +75,11 @@ class Group:
     def create(self, layout: Layout) -> None:
         """Replace the group. Its own metadata comes last, so a half-made group is no group."""
         self.location.delete_node()
-        files: dict[str, Any] = {}
-        for name in layout.variables:
-            _create_array(files, name, layout)
-        for key in sorted(files.keys() - {METADATA}):
-            (self.location / key).write(files[key].to_bytes())
-        coordinates = [name for name, each in layout.variables.items() if each.coordinate]
-        attrs = {**layout.attrs, "complete": False, "release": RELEASE}
+        known = layout.known
+        for name, variable in known.variables.items():
+            layout.writer.store(self, str(name), variable, {})
+        coordinates = [str(name) for name in known.coords if name not in known.dims]
+        attrs = {**known.attrs, "complete": False, "release": RELEASE}
         attrs["definition"] = json.dumps(layout.definition)
         if coordinates:
             attrs["coordinates"] = " ".join(coordinates)
@@ -124,55 +99,81 @@ class Group:
         finished = {"complete": True, INVENTORY: json.dumps(inventory, sort_keys=True)}
         write_attributes(self.location, self.attrs | finished)
 
-    def write(self, name: str, values: ArrayLike, /, **region: int | slice) -> None:
-        """Write whole chunks of a variable, at these indices of these dimensions."""
-        folder = self.location / name
-        files: dict[str, Any] = {METADATA: Buffer.from_bytes((folder / METADATA).read())}
-        array = zarr.open_array(files, mode="r+", zarr_format=3)
-        index = _index(array, region)
-        for part, size, chunk in zip(index, array.shape, array.chunks, strict=True):
-            start, stop = part.indices(size)[:2] if isinstance(part, slice) else (part, part + 1)
-            # Two writers in one chunk would lose data silently.
-            if start % chunk or (stop % chunk and stop != size):
-                raise RuntimeError(f"{self.path}/{name}: {region} is not whole chunks")
-        array[index] = np.asarray(values, array.dtype)
-        for key in files.keys() - {METADATA}:
-            (folder / key).write(files[key].to_bytes())
-
-    def read(self, name: str, /, **region: int | slice) -> NDArray[Any]:
+    def labels(self, dim: str) -> Any:
         store = self.store.zarr(read_only=True)
-        array = zarr.open_array(store, path=f"{self.path}/{name}", mode="r", zarr_format=3)
-        return np.asarray(array[_index(array, region)])
+        return zarr.open_array(store, path=f"{self.path}/{dim}", mode="r", zarr_format=3)[:]
 
 
-def _index(array: Any, region: Mapping[str, int | slice]) -> tuple[int | slice, ...]:
-    axes = array.metadata.dimension_names or ()
-    if region.keys() - set(axes):
-        raise RuntimeError(f"{tuple(region)} are not among the dimensions {axes}")
-    return tuple(region.get(axis, slice(None)) for axis in axes)
+@dataclass(frozen=True)
+class Writer:
+    """How pieces become the variables of one group, whose dimensions and types are theirs."""
+
+    schema: Schema
+    sizes: Mapping[str, int]
+
+    def put(self, group: Group, piece: xr.Dataset, region: Region) -> None:
+        """A piece's labels say where its values go. A dimension with none starts at its region."""
+        dtypes = {str(k): x.dtype for k, x in piece.variables.items() if k not in piece.indexes}
+        places = {}
+        for dim, own in piece.indexes.items():
+            labels = group.labels(dim)[region.get(dim, slice(None))].tolist()
+            if labels != own.tolist():
+                places[dim] = labels
+        fills = {name: missing_value(name, dtype) for name, dtype in dtypes.items()}
+        placed = piece.reindex(places, fill_value=fills, copy=False)
+        for name, dtype in dtypes.items():
+            values = placed.variables[name].astype(
+                object if dtype.kind == "U" else dtype, copy=False
+            )
+            self.store(group, name, values, region)
+
+    def store(self, group: Group, name: str, variable: xr.Variable, region: Region) -> None:
+        """Every writer of a variable writes the same metadata, so none has to wait for another."""
+        variable = variable.transpose(*self.schema.ordered(variable.dims))
+        dims = [str(dim) for dim in variable.dims]
+        shape = [self.sizes.get(dim, variable.sizes[dim]) for dim in dims]
+        files: dict[str, Any] = {}
+        array = zarr.create_array(
+            files,
+            shape=shape,
+            chunks=_chunks(dims, shape, region),
+            dtype=str if variable.dtype.kind in "OUT" else variable.dtype,
+            fill_value=missing_value(name, variable.dtype),
+            compressors=ZstdCodec(checksum=True),
+            dimension_names=dims,
+            attributes=self._attributes(name, variable),
+            chunk_key_encoding={"name": "default", "separator": "."},
+        )
+        index = []
+        for dim, size, chunk in zip(dims, shape, array.chunks, strict=True):
+            start = region[dim].start if dim in region else 0
+            # Two writers in one chunk would lose data silently.
+            if start % chunk or variable.sizes[dim] > (chunk if dim in region else size):
+                raise RuntimeError(f"{group.path}/{name}: {region} is not whole chunks")
+            index.append(slice(start, start + variable.sizes[dim]))
+        if variable.size:
+            # Zarr writes text in the order of its memory, and would scramble a transposed array.
+            array[tuple(index)] = np.asarray(variable.values, array.dtype, order="C")
+        for key in METADATA, *sorted(files.keys() - {METADATA}):
+            (group.location / f"{name}/{key}").write(files[key].to_bytes())
+
+    def _attributes(self, name: str, variable: xr.Variable) -> dict[str, Any]:
+        if "long_name" in variable.attrs:  # the study names it, as it does a swept setting
+            return {"long_name": variable.attrs["long_name"]}
+        if (described := self.schema.describe(name)) is None:
+            raise RuntimeError(f"{self.schema.path} does not say what {name} means")
+        meaning, unit = described
+        return {"long_name": meaning, "units": unit} if unit else {"long_name": meaning}
 
 
-def _create_array(files: dict[str, Any], name: str, layout: Layout) -> None:
-    variable, shape = layout.variables[name], layout.shapes[name]
-    split = layout.pending.get(name, {})
-    chunks = [
-        max(1, min(size, int(split.get(axis, size))))
-        for axis, size in zip(variable.axes, shape, strict=True)
-    ]
-    if name in layout.known and chunks:
-        chunks[0] = max(1, min(chunks[0], _CHUNK_VALUES // prod(chunks[1:])))
-    attrs = {"long_name": variable.meaning} | ({"units": variable.unit} if variable.unit else {})
-    array = zarr.create_array(
-        files,
-        name=name,
-        shape=shape,
-        chunks=tuple(chunks),
-        dtype=variable.stored_type,
-        fill_value=variable.missing,
-        compressors=ZstdCodec(checksum=True),
-        dimension_names=variable.axes,
-        attributes=dict(attrs),
-        chunk_key_encoding={"name": "default", "separator": "."},
-    )
-    if name in layout.known and 0 not in shape:
-        array[...] = _as_stored(layout.known[name], variable.stored_type)
+def _chunks(dims: list[str], shape: list[int], region: Region) -> tuple[int, ...]:
+    """The region's size, cut along its first other dimension where that would be too large."""
+    chunks = [max(1, size) for size in shape]
+    for axis, dim in enumerate(dims):
+        if dim in region:
+            chunks[axis] = min(chunks[axis], region[dim].stop - region[dim].start)
+    if others := [axis for axis, dim in enumerate(dims) if dim not in region]:
+        first = others[0]
+        fitting = _CHUNK_VALUES * chunks[first] // prod(chunks)
+        chunks[first] = max(1, min(chunks[first], fitting))
+    return tuple(chunks)

@@ -91,7 +91,7 @@ def holdings(store: Location, layouts: Sequence[Layout]) -> Holdings:
 def is_same_study(stored: str, study: Study) -> bool:
     """Whether a store's study says the same, wherever its files now are."""
     try:
-        both = [each.model_dump() for each in (Study.model_validate_json(stored), study)]
+        both = [each.model_dump() for each in (study.model_validate_json(stored), study)]
     except ValidationError:
         return False
     return [*_settings(both[0])] == [*_settings(both[1])]

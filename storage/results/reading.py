@@ -62,7 +62,8 @@ def current(store: Location) -> Location:
 def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
     """Open a results store lazily, from a path or an s3:// URL.
 
-    A run in progress opens too: `attrs["complete"]` is then false, and what is pending is NaN.
+    A run in progress opens too: `attrs["complete"]` is then false, and what is pending is NaN,
+    or absent if no part of its variable is written yet.
     A group that has lost data is left out with a warning, and named in `attrs["damaged"]`.
     """
     import xarray

@@ -17,6 +17,7 @@ from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.features import SparseFeatures
 from patchyard.tasks.features.scenes import plan_patches
 from patchyard.tasks.planning.combining import narrowed
+from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import CHUNK_BYTES, Stage, Unit
 
@@ -49,12 +50,13 @@ def plan_dictionary(planner: Planner, settings: SparseFeatures) -> PlannedDictio
     basis = basis.doing("learn dictionaries", [unit])
 
     codes = planner.stage("codes", 1, [patches.stage, basis], code_rows(settings))
+    job = coding_job("encode scenes", settings)
     units = [
-        coding_unit(partial(_count, read, basis.entry, settings), chunk, settings)
+        job.unit(partial(_count, read, basis.entry, settings), chunk)
         for chunk, read in patches.chunks
     ]
     histograms = 8 * len(EDGES) * settings.atoms * len(units)
-    codes = codes.doing("encode scenes", units, (), histograms)
+    codes = codes.doing(job.step, units, (), histograms)
 
     last, totals = narrowed(planner, codes)
     unit = Unit(partial(_fit, basis.entry, totals, count), 3e-3 * settings.atoms)
@@ -79,26 +81,28 @@ def code_rows(settings: SparseFeatures) -> int:
     return min(chunk_rows(settings.patch), CHUNK_BYTES // 4 >> (settings.atoms - 1).bit_length())
 
 
-def coding_unit(run: Callable[..., Summary | None], chunk: slice, settings: SparseFeatures) -> Unit:
-    count = chunk.stop - chunk.start
-    memory = 16 * (code_rows(settings) * settings.atoms + count * settings.patch**2)
-    return Unit(run, 1.1 * inference_seconds(settings.atoms) * count, memory)
+def coding_job(step: str, settings: SparseFeatures) -> Job:
+    """The cost of each patch of a chunk."""
+    pixels = chunk_rows(settings.patch) * settings.patch**2
+    memory = 16 * (code_rows(settings) * settings.atoms + pixels)
+    nbytes = 4 * (settings.atoms + settings.patch**2)
+    return Job(step, 1.1 * inference_seconds(settings.atoms), memory, nbytes)
 
 
 def coded(
     pixels: Array, basis: Entry, settings: SparseFeatures
-) -> Iterator[tuple[slice, Array, Array, int]]:
-    """For each run of these patches: its rows, projections, codes, and how many are unconverged."""
+) -> Iterator[tuple[Array, Array, int]]:
+    """For each run of these patches: its projections, codes, and how many are unconverged."""
     learned = basis.summary(0, "projection", "basis")
     coder = Coder.of(learned["basis"], settings.beta, settings.sigma)
     for part in slices(len(pixels), code_rows(settings)):
         projected = pixels[part] @ learned["projection"]
-        yield part, projected, *coder.infer(projected)
+        yield projected, *coder.infer(projected)
 
 
 def _count(read: Callable[[], Array], basis: Entry, settings: SparseFeatures) -> Summary:
     counts, unconverged = np.zeros((len(EDGES) - 1, settings.atoms), np.int64), 0
-    for _, _, codes, missed in coded(read(), basis, settings):
+    for _, codes, missed in coded(read(), basis, settings):
         counts, unconverged = counts + magnitude_histogram(codes), unconverged + missed
     return {"counts": counts, "unconverged": unconverged}
 

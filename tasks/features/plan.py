@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from patchyard.methods.labelled import Variables, texts
 from patchyard.methods.representations.base import VIEWS, Representation
 from patchyard.methods.representations.combined import Combined
 from patchyard.storage.cache import Array, slices
-from patchyard.storage.results.variables import Variable
-from patchyard.storage.schema.inputs import DEPTH
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures, SparseFeatures, expand, swept_name
 from patchyard.studies.model import Study
@@ -24,6 +22,7 @@ from patchyard.tasks.features.states import Packed, plan_code, plan_state, unpac
 from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.planner import Planner
 
+DEPTH = "the layer's place in its network, from 0 at the first block to 1 at the last"
 _PIXELS = 1 << 23  # given to one call of `encode`
 
 
@@ -124,10 +123,8 @@ def _encode(
     return np.concatenate(features), np.concatenate(unconverged)
 
 
-def sweep_coordinates(
-    planner: Planner, names: Sequence[str]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The values and Variables of the coordinates that sweeps add along `features`."""
+def sweep_coordinates(planner: Planner, names: Sequence[str]) -> Variables:
+    """The coordinates that sweeps add along `features`. Names that are no features have none."""
     study = planner.study
     swept = (
         key
@@ -135,22 +132,20 @@ def sweep_coordinates(
         for key in section.sweep
         if set(study.select(name)) & set(names)
     )
-    values: dict[str, Any] = {}
-    variables = {}
+    found: Variables = {}
     for key in dict.fromkeys(swept):
-        found = [getattr(study.representations[name], key, None) for name in names]
-        numeric = all(isinstance(value, int | float | None) for value in found)
-        texts = ["" if value is None else str(getattr(value, "images", value)) for value in found]
-        values[key] = np.array(found, float) if numeric else texts
-        dtype = "float64" if numeric else "str"
-        variables[key] = Variable("features", dtype, f"swept {key}", coordinate=True)
+        own = [getattr(study.representations.get(name), key, None) for name in names]
+        if all(isinstance(value, int | float | None) for value in own):
+            values = np.array(own, float)
+        else:
+            values = texts("" if x is None else str(getattr(x, "images", x)) for x in own)
+        found[key] = "features", values, {"long_name": f"swept {key}"}
     if any(lines := _layer_sweeps(study, names)):
         places = zip(names, lines, strict=True)
-        values["depth"] = np.array([depth_of(planner, n) if line else np.nan for n, line in places])
-        values["network"] = lines
-        variables["depth"] = Variable("features", "float64", DEPTH, coordinate=True)
-        variables["network"] = Variable("features", "str", "a sweep of layers", coordinate=True)
-    return values, variables
+        depths = [depth_of(planner, name) if line else np.nan for name, line in places]
+        found["depth"] = "features", depths, {"long_name": DEPTH}
+        found["network"] = "features", texts(lines), {"long_name": "a sweep of layers"}
+    return found
 
 
 def _layer_sweeps(study: Study, names: Sequence[str]) -> list[str]:

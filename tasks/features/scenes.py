@@ -28,6 +28,8 @@ class ScenePatches:
     count: int
     chunks: Sequence[tuple[slice, Callable[[], Array]]]
     """Rows, and the call that gives their float32 (patch, pixel) in a worker."""
+    cut: Callable[[slice], Array]
+    """The same for any rows."""
     stage: Stage
     """What those calls need."""
     projection: Stage
@@ -65,8 +67,9 @@ def _plan_patches(planner: Planner, scenes: Scenes, side: int) -> ScenePatches:
             "least. Add scenes."
         )
     rows = chunk_rows(side)
+    strips = partial(_strips, whitened.offsets, whitened.shapes, starts, side)
     chunks = [
-        (chunk, partial(_extract, whitened.array, _strips(whitened, starts, chunk, side), side))
+        (chunk, partial(_extract, whitened.array, strips(chunk), side))
         for chunk in slices(total, rows)
     ]
     units = [
@@ -84,9 +87,9 @@ def _plan_patches(planner: Planner, scenes: Scenes, side: int) -> ScenePatches:
     last, totals = narrowed(planner, stage, stacked=["sample"])
     unit = Unit(partial(_project, totals, total, scenes.images), 1.0, 4 * size)
     projection = planner.stage("projection", 1, [last])
-    return ScenePatches(
-        total, chunks, patches, projection.doing("fit projection", [unit], (), size)
-    )
+    projection = projection.doing("fit projection", [unit], (), size)
+    cut = partial(_cut, whitened.array, strips, side)
+    return ScenePatches(total, chunks, cut, patches, projection)
 
 
 def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
@@ -118,16 +121,20 @@ def _plan_whitening(planner: Planner, scenes: Scenes) -> _Whitened:
     return _Whitened(array, stage.doing("whiten scenes", units, [array]), offsets, shapes)
 
 
-def _strips(whitened: _Whitened, starts: Array, chunk: slice, side: int) -> Array:
+def _cut(array: CachedArray, strips: Callable[[slice], Array], side: int, rows: slice) -> Array:
+    return _extract(array, strips(rows), side)
+
+
+def _strips(offsets: Array, shapes: Array, starts: Array, side: int, chunk: slice) -> Array:
     """For each scene in a chunk: the pixels to read, their width, the patches to keep."""
     first, last = np.searchsorted(starts, [chunk.start, chunk.stop - 1], side="right") - 1
     scenes = np.arange(first, last + 1)
-    width = whitened.shapes[scenes, 1]
+    width = shapes[scenes, 1]
     across = width - side + 1
     low = np.maximum(chunk.start, starts[scenes]) - starts[scenes]
     high = np.minimum(chunk.stop, starts[scenes + 1]) - starts[scenes]
     top, bottom = low // across, (high - 1) // across + side
-    pixels = [whitened.offsets[scenes] + row * width for row in (top, bottom)]
+    pixels = [offsets[scenes] + row * width for row in (top, bottom)]
     return np.column_stack([*pixels, width, low - top * across, high - top * across])
 
 

@@ -63,7 +63,7 @@ def depends_on_scale(settings: Representation) -> bool:
 def check_scales(planner: Planner, place: str, section: AnalysisSection) -> None:
     """Refuse an analysis that would carry what it learns on one scale over to another."""
     study = planner.study
-    used = study.with_parts(study.select(section.features))
+    used = study.with_parts(study.select(section.named_features))
     dependent = [name for name, settings in used.items() if depends_on_scale(settings)]
     if not section.datasets or not dependent:
         return

@@ -9,7 +9,8 @@ from rich.filesize import decimal
 from patchyard.storage.cache import Entry
 from patchyard.storage.files.locations import Location
 from patchyard.studies.errors import InputError
-from patchyard.tasks.planning.units import Output, Unit, outstanding
+from patchyard.tasks.planning.outputs import Output
+from patchyard.tasks.planning.units import Unit, outstanding
 
 WORKER_BASELINE = 400_000_000  # bytes that a worker holds with its libraries loaded
 MAX_CORE_HOURS = 100_000
@@ -45,7 +46,7 @@ def estimate(outputs: Sequence[Output], finished: Callable[[Entry], set[int]]) -
     for output in outputs:
         for step, writers in output.writers.items():
             units.setdefault(step, []).extend(writers)
-    return Cost(units, cache_bytes, sum(output.layout.nbytes for output in outputs))
+    return Cost(units, cache_bytes, sum(output.nbytes for output in outputs))
 
 
 def refuse_past_limits(cost: Cost, worker_memory: int | None) -> None:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
-from patchyard.storage.cache import Array, cache_entry, fingerprint
+import numpy as np
+import xarray as xr
+
+from patchyard.storage.cache import Array, Summary, cache_entry, fingerprint
 from patchyard.storage.files.locations import Location, locate
 from patchyard.storage.files.verified import Hashes
 from patchyard.storage.readers.images import Collection, open_collection
@@ -13,7 +16,10 @@ from patchyard.storage.results.groups import RELEASE
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
-from patchyard.tasks.planning.units import Stage, code_of
+from patchyard.tasks.planning.later import Call, Later
+from patchyard.tasks.planning.mapping import Job, Over, mapped
+from patchyard.tasks.planning.pieces import Pieces
+from patchyard.tasks.planning.units import GIGABYTE, Stage, Unit, code_of
 
 T = TypeVar("T")
 
@@ -97,6 +103,35 @@ class Planner:
         keys = [need.key for need in needs]
         entry = cache_entry(self.cache, kind, RELEASE, version, keys, *identity)
         return Stage(entry, needs, entry.key, code_of(needs) | {kind: version})
+
+    def map(
+        self,
+        function: Callable[..., xr.Dataset],
+        /,
+        *args: Any,
+        over: Over = (),
+        job: Job = Job(),  # noqa: B008  (it is frozen)
+        **kwargs: Any,
+    ) -> Pieces:
+        """Call a pure function in the workers, once for each cell of the dimensions `over`.
+
+        `over` names dimensions of the arguments, which are divided along them, or gives each
+        dimension's labels. A parameter with a dimension's name gets the cell's label, and one
+        called `rng` a generator of its own. `Pieces.of` joins several maps, which are cached
+        apart, so that a study that adds one computes no other again.
+
+        Arguments that are `Later` are read first, and give the stages to wait for. The cache key
+        follows from the function, the job's version and every argument.
+        """
+        return mapped(self.stage, self.study.seed, Call(function, args, kwargs), over, job)
+
+    def keep(self, make: Callable[[], Summary]) -> Later[dict[str, Array]]:
+        """Arrays that the driver has. It puts them in the cache, so none crosses the scheduler."""
+        arrays = {name: np.asarray(values) for name, values in make().items()}
+        stage = self.stage("kept", 1, [], arrays)
+        size = sum(values.nbytes for values in arrays.values())
+        unit = Unit(make, 0.01 + GIGABYTE * size / 1e9, on_driver=True)
+        return Later(stage.entry.summary, [stage.doing("keep inputs", [unit], summary_bytes=size)])
 
 
 def _once(memory: dict[Hashable, Any], key: Hashable, make: Callable[[], Any]) -> Any:

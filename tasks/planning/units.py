@@ -1,14 +1,13 @@
-"""The pieces of a plan: units of work, the stages that hold them, and the outputs they feed."""
+"""The pieces of a plan: units of work, the stages that hold them, and what is left to do."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
 from patchyard.storage.cache import CachedArray, Entry, Summary, fingerprint
-from patchyard.storage.results.groups import Group, Layout
 
 GIGAFLOP = 1 / 40  # seconds for 10⁹ float64 operations in a matrix product, on one core
 GIGABYTE = 2.0  # seconds to read or write 10⁹ bytes of the cache
@@ -75,37 +74,6 @@ class Stage:
 
 def code_of(stages: Iterable[Stage]) -> dict[str, int]:
     return {kind: version for stage in stages for kind, version in stage.code.items()}
-
-
-@dataclass(frozen=True, eq=False)
-class Output:
-    """One group of the results store, and how it is filled."""
-
-    layout: Layout
-    writers: Mapping[str, Sequence[Unit]] = field(default_factory=dict)
-    """Steps, in order. Each of their units is called with the Group, and writes whole chunks."""
-    needs: Sequence[Stage] = ()
-    """Every stage that the writers read."""
-    description: Sequence[str] = ()
-    """What was understood of the input, as `patchyard check` prints it."""
-
-    def filling(self, group: Group, progress: Entry) -> Stage:
-        """The stage that marks the group finished. It needs the writers, bound to this group."""
-        definition, last = group.attrs["definition"], self.needs
-        # On the driver, so that it cannot outlive the run's lease.
-        finishing = Unit(Group.finish, 0.01, on_driver=True)
-        for number, (step, units) in enumerate([*self.writers.items(), (FINISHING, [finishing])]):
-            bound = [replace(u, run=partial(_write, group, definition, u.run)) for u in units]
-            entry = Entry(progress.location / str(number))
-            last = [Stage(entry, [*self.needs, *last]).doing(step, bound)]
-        return last[0]
-
-
-def _write(group: Group, definition: str, write: Callable[[Group], object]) -> None:
-    # A future of a cancelled run can outlive it, and must not write into another study's group.
-    if group.attrs.get("definition") != definition:
-        raise RuntimeError(f"{group.location} now belongs to another run")
-    write(group)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""People's answers as arrays of numbers, for every analysis of them."""
+"""People's trials as one table of numbers, for every analysis of them."""

@@ -1,70 +1,90 @@
-"""The trials in the store, as the variables `trial_*`, and how an estimate is named there."""
+"""Trials on their way to the workers, and into the store as the variables `trial_*`."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from patchyard.storage.cache import Array
-from patchyard.storage.results.groups import Group
-from patchyard.storage.schema.answers import TRIALS
-from patchyard.tasks.trials.coded import CodedAnswers
-from patchyard.tasks.trials.reading import Observations
+from patchyard.methods.labelled import Variables, along, texts
+from patchyard.storage.cache import Array, Summary
+from patchyard.tasks.planning.later import Later, later
+from patchyard.tasks.planning.mapping import Job
+from patchyard.tasks.planning.outputs import ALL, Stream, stream
+from patchyard.tasks.planning.pieces import Pieces
+from patchyard.tasks.planning.planner import Planner
+from patchyard.tasks.trials.table import Labels, Trials
+from patchyard.tasks.trials.variables import TRIALS
 
 CHUNK = 1 << 16  # trials to a chunk of the store
 
 
-@dataclass(frozen=True)
-class Names:
-    """What the numbers in `CodedAnswers` stand for."""
-
-    subjects: Sequence[str]
-    stimuli: Array
-    classes: Sequence[str]
-    conditions: Mapping[str, Sequence[str]]
-    """The values of each column, by its variable in the store."""
-    numbers: Sequence[str]
-    """Which of rt, confidence and rating there are."""
-
-    @classmethod
-    def of(cls, observed: Observations) -> "Names":
-        columns = condition_variables(observed)
-        conditions = {name: observed.conditions[column] for name, column in columns.items()}
-        numbers = [measure for measure in observed.measures if measure != "error"]
-        return cls(observed.subjects, observed.stimuli, observed.classes, conditions, numbers)
+def keep_trials(planner: Planner, labels: Labels, make: Callable[[], Trials]) -> Later[Trials]:
+    """Trials that the driver has, for maps over their subjects and conditions."""
+    return _divisible(later(Trials.from_arrays, planner.keep(partial(_arrays, make))), labels)
 
 
-def condition_variables(observed: Observations) -> dict[str, str]:
-    """The column of conditions that each variable holds."""
-    variables: dict[str, str] = {}
-    for column in observed.conditions:
+def simulated_trials(planner: Planner, labels: Labels, answers: Pieces) -> Later[Trials]:
+    """The same from a map over subjects, which gives `simulated_answers`."""
+    return _divisible(later(_flattened, planner.keep(labels.to_arrays), answers.joined()), labels)
+
+
+def simulated_answers(shown: Array, response: Array, rt: Array, confidence: Array) -> xr.Dataset:
+    return xr.Dataset(along("turn", shown=shown, response=response, rt=rt, confidence=confidence))
+
+
+def _arrays(make: Callable[[], Trials]) -> Summary:
+    return make().to_arrays()
+
+
+def _flattened(arrays: Mapping[str, Array], answers: xr.Dataset) -> Trials:
+    labels, flat = Labels.from_arrays(arrays), {k: x.values.ravel() for k, x in answers.items()}
+    subject = np.arange(answers.sizes["subject"]).repeat(answers.sizes["turn"])
+    codes = subject, flat["shown"], flat["response"], labels.true_class[flat["shown"]]
+    return Trials.of(labels, *codes, rt=flat["rt"], confidence=flat["confidence"])
+
+
+def _divisible(trials: Later[Trials], labels: Labels) -> Later[Trials]:
+    own = {"subject": list(labels.subjects), "condition": [ALL, *labels.conditions]}
+    return replace(trials.shared(), labels=own)
+
+
+def trial_variables(trials: Trials, rows: slice) -> xr.Dataset:
+    own, labels = trials[rows], trials.labels
+    found = along(
+        "trial",
+        trial_subject=labels.subjects[own.subject],
+        trial_stimulus=labels.stimuli[own.stimulus],
+        trial_truth=_named(labels.classes, own.truth),
+    )
+    for measure in labels.measures:
+        if measure == "error":
+            found |= along("trial", trial_response=_named(labels.classes, own.response))
+        else:
+            found[f"trial_{measure}"] = "trial", getattr(own, measure)
+    for (column, values), codes in zip(labels.columns.items(), own.conditions.T, strict=True):
         name = "trial_" + re.sub(r"[^A-Za-z0-9]", "_", column)[:100]
-        while name.lower() in map(str.lower, [*TRIALS, *variables]):
+        while name.lower() in map(str.lower, [*TRIALS, *found]):
             name += "_"
-        variables[name] = column
-    return variables
+        found[name] = "trial", _named(texts(values), codes), {"long_name": f"the column {column}"}
+    return xr.Dataset(found)
 
 
-def write_trials(names: Names, answers: CodedAnswers, start: int, group: Group) -> None:
-    """Store trials from this row on."""
-    texts = {
-        "trial_subject": (names.subjects, answers.subject),
-        "trial_stimulus": (names.stimuli, answers.stimulus),
-        "trial_truth": (names.classes, answers.truth),
-    }
-    if "rating" not in names.numbers:
-        texts["trial_response"] = names.classes, answers.response
-    for (variable, values), codes in zip(
-        names.conditions.items(), answers.conditions.T, strict=True
-    ):
-        texts[variable] = values, codes
-    rows = slice(start, start + len(answers))
-    for variable, (words, codes) in texts.items():
-        group.write(variable, np.array([*words, ""], object)[codes], trial=rows)
-    for measure in names.numbers:
-        group.write(f"trial_{measure}", getattr(answers, measure), trial=rows)
+def store_trials(
+    trials: Any, count: int, variables: Callable[..., xr.Dataset] = trial_variables, *args: Any
+) -> Stream:
+    job = Job("store trials", 3e-6, 120 * count + 400 * CHUNK, 48, reading=1e-7 * count)
+    return stream(variables, trials, *args, along=("trial", count, CHUNK), job=job)
 
 
-def with_interval(name: str, value: Array, interval: Sequence[Array]) -> dict[str, Array]:
-    return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}
+def _named(names: Array, codes: Array) -> Array:
+    """An empty text for -1."""
+    named: Array = np.append(names, "")[codes]
+    return named
+
+
+def dropped_variables(dropped: Mapping[str, int]) -> Variables:
+    return along("reason", reason=texts(dropped), n_dropped=[*dropped.values()]) if dropped else {}

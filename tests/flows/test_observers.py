@@ -13,8 +13,8 @@ from sklearn.svm import SVC
 from small_experiment import COPY, ORIGINAL, stimuli, trials, write_experiment
 from small_study import snapshot
 
+from patchyard.analyses.observers.chapter.exclusions import exclusion_table
 from patchyard.methods import stimulus_means
-from patchyard.pages.observers.exclusions import exclusion_table
 
 PAIR = "across vs down"
 SECTIONS = """
@@ -191,7 +191,7 @@ def test_correlations_follow_from_the_stored_distances_less_condition_means(peop
 
     found, r = own.sel(measure="rt"), expected(table)
     assert found["spearman_low"] < found["spearman"] == pytest.approx(r)
-    assert found["spearman_z"] == pytest.approx(r * 19**0.5)  # the 40 stimuli are 20 groups
+    assert found["spearman_z"] == pytest.approx(r * 18**0.5)  # of 20 groups, a copy joins two
     within = expected(table.query("stimulus >= 20"))
     assert found["class_spearman"].sel(side="positive") == pytest.approx(within)
     quick = expected(table.query("block == 'quick'"))
@@ -325,13 +325,13 @@ def test_results_list_the_exclusions_and_can_be_narrowed(results, folder, cli):
 def test_answers_change_no_fit_that_predicts_them_and_additions_reuse_fits(run, tmp_path):
     study, store = write_experiment(tmp_path / "one", SMALL), tmp_path / "one.zarr"
     before = node(run(study, store), "people").load()
-    fits = snapshot(tmp_path / "cache/observer-fits")
+    fits = snapshot(tmp_path / "cache/observers-fit-subject")
 
     more = ["observers.people.pairs=[['down', 'slant'], ['across', 'down']]"]
     more += ["observers.people.learners=['prototype', 'svm']", "observers.people.by=block"]
     extended = node(run(study, store, overrides=more), "people").sel(learner=["svm"])
-    assert fits.items() < snapshot(tmp_path / "cache/observer-fits").items()
-    assert len(list((tmp_path / "cache/observer-fits").iterdir())) == 4
+    assert fits.items() < snapshot(tmp_path / "cache/observers-fit-subject").items()
+    assert len(list((tmp_path / "cache/observers-fit-subject").iterdir())) == 4
     for name in ("distance", "spearman", "spearman_low"):
         xr.testing.assert_allclose(extended[name], before[name], rtol=1e-12)
 

@@ -38,7 +38,7 @@ def test_a_killed_run_resumes_to_the_same_results(two_workers, study, cli, sched
     driver.wait()
     assert not open_results(tmp_path / "killed.zarr").attrs["complete"]
     assert "Run the same command again" in cli("status", "killed.zarr").out
-    assert "pending" in cli("results", "killed.zarr").out
+    assert "pending" in cli("results", "killed.zarr").err
     learned = snapshot(tmp_path / "cache/basis")
 
     assert cli(*arguments).status == 0

@@ -61,7 +61,7 @@ def test_every_table_is_listed_and_saved_unrounded(client, root):
     saved = tables["recognition/bars/error"]
     assert list(saved["error"]) == pytest.approx(stored.values.ravel(), abs=1e-6)
     assert all(saved["low"] < saved["error"])
-    assert "recognition/bars/ranking" in tables  # which only the report's chapter has
+    assert "recognition/bars/intervals" in tables  # which only the report's chapter has
     whole = pd.read_csv(io.BytesIO(client.get(f"{HOME}/tables.csv", auth=MEMBER).content))
     assert len(whole) == sum(map(len, tables.values()))
 

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from patchyard.pages.choices import VIEW
+from patchyard.analyses.choices.chapter import VIEWS
 from patchyard.pages.style import drawing_style
 from patchyard.storage import open_results
 
@@ -14,8 +14,8 @@ def test_its_informed_readout_is_not_shown_as_an_observer(tmp_path):
     node = results["choices/people"].to_dataset()
     assert node["kappa"].sel(readout="informed").count()
     with drawing_style():
-        chapter = VIEW.chapter(results, "choices/people")
-    tables = {table.name: table for table in [*VIEW.tables(node), *chapter.tables]}
+        chapter = VIEWS["choices"].chapter(results, "choices/people")
+    tables = {table.name: table for table in [*VIEWS["choices"].tables(node), *chapter.tables]}
     shown = set(tables["models"].tidy.query("readout == 'informed'")["figure"])
     assert "log_loss" in shown
     assert not shown & {"kappa", "model_accuracy"}

@@ -8,8 +8,8 @@ from serial import run_serially
 from sklearn.metrics import confusion_matrix
 from small_study import write_study
 
-from patchyard.pages.recognition.findings import finding
-from patchyard.pages.recognition.stored import summarised
+from patchyard.analyses.recognition.chapter.findings import finding
+from patchyard.analyses.recognition.chapter.stored import summarised
 
 STUDY = """
 datasets.bars = { images = "bars.npz", labels = { path = "who.csv", group = "who" } }
@@ -69,7 +69,7 @@ def compared(errors, half):
     for name, values in ("overall_error", errors), ("lead", errors - errors.min()):
         reach = np.where(values > 0, half, 0)
         for end, side in ("", 0), ("_low", -1), ("_high", 1):
-            figures[name + end] = dims, values + side * reach
+            figures[name + end] = dims, values + side * reach if side else values
     labels = {"features": list("abc")[: len(errors)], "shots": [1], "metric": "error"}
     labels["classifier"] = ["ridge-cv", "ridge"][: errors.shape[1]]
     return xr.Dataset(figures, labels, {"ways": 2})
@@ -78,14 +78,14 @@ def compared(errors, half):
 @pytest.mark.parametrize(
     ("errors", "half", "told"),
     [
-        ([[0.4], [0.3]], 0.025, "The best model is b: it has 30.0% error at 1 shot"),
+        ([[0.4], [0.3]], 0.025, "At 1 shot, b is best: it has 30.0% error"),
         ([[0.4], [0.3]], 0.025, "leads a by 10.0 points (95% interval 7.5 to 12.5)"),
         ([[0.3], [0.3]], 0.025, "a and b cannot be told apart"),
         ([[0.3], [0.28], [0.9]], 0.025, "b and a cannot be told apart"),
-        ([[0.2], [0.3]], np.nan, "an interval needs splits with different training images"),
-        ([[0.3]], 0.1, "a, has 30.0% error at 1 shot (95% interval 20.0 to 40.0; guessing"),
+        ([[0.2], [0.3]], np.nan, "An interval needs splits with different training images"),
+        ([[0.3]], 0.1, "a has 30.0% error (95% interval 20.0 to 40.0) where guessing"),
         ([[0.2], [0.21], [0.3]], [[0], [0.005], [0.2]], "and leads c by 10.0 points"),
-        ([[0.1, 0.1], [0.4, 0.3]], 0.02, "best model is a (ridge-cv)"),
+        ([[0.1, 0.1], [0.4, 0.3]], 0.02, "a (ridge-cv) is best"),
         ([[0.1, 0.1], [0.4, 0.3]], 0.02, "leads b (ridge) by 20.0 points"),
         ([[0.1, 0.1], [0.4, 0.3]], [[0, 0], [0.5, 0.02]], "and b (ridge-cv) cannot be told apart"),
     ],

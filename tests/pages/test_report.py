@@ -22,6 +22,7 @@ from browser import chromium
 from bs4 import BeautifulSoup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from patchyard.analyses.descriptions.chapter import VIEWS
 from patchyard.pages import views
 from patchyard.pages.content import Chapter, Figure, Table, View
 from patchyard.pages.printing import printed_chapter
@@ -54,7 +55,7 @@ def folder(tmp_path_factory):
     results = open_results(folder / "store.zarr")
     printed = {path: printed_chapter(results, path) for path, _ in views.groups(results)}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(views.VIEWS, "datasets", View(awkward_chapter))
+        patch.setitem(VIEWS, "datasets", View(awkward_chapter))
         last = [path for path in printed if path.startswith("datasets/")][-1]
         printed[last] = printed_chapter(results, last)
     (folder / "printed.json").write_text(json.dumps(printed))

@@ -30,9 +30,9 @@ def promises():
         for key in model.model_fields:
             yield f"key {path} {key}"
             yield from (f"key {path} {key} takes {each}" for each in choices(properties[key]))
-    for schema in surface.schemas():
-        for name, each in schema.variables.items():
-            yield f"variable {schema.path} {name}({each.dims}) {each.dtype} {each.unit}".strip()
+    for schema, stored in surface.schemas():
+        for name, (dims, kind, _, unit) in stored.items():
+            yield f"variable {schema.path} {name}({' '.join(dims)}) {kind} {unit}".strip()
     for name, public in surface.python_names():
         yield f"python {name}"
         for place, each in enumerate(surface.parameters(public)):
@@ -45,3 +45,13 @@ def promises():
 
 def test_nothing_that_was_promised_has_changed():
     assert set(PINNED.read_text("utf-8").splitlines()) - set(promises()) == set()
+
+
+def test_every_meaning_is_that_of_a_stored_variable():
+    unused = {
+        each.path: each.variables.keys() - stored.keys() for each, stored in surface.schemas()
+    }
+    # Only observers have ratings and pairs.
+    assert {path: names for path, names in unused.items() if names} == {
+        "choices/<name>": {"trial_rating", "trial_pair"}
+    }

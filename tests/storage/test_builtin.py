@@ -114,13 +114,12 @@ def test_silhouettes_are_images_and_trials(real_data):
     keys = {"subject": "subj", "stimulus": "imagename", "response": "object_response"}
     section = Trials(files="builtin:silhouettes", stimulus_pattern="_([^_]+)$", **keys)
     table = read_trials(section, images)
-    assert (len(images), len(set(images.labels)), len(table.frame), len(table.missed)) == (
+    assert (len(images), len(set(images.labels)), len(table.frame), table.missed.sum()) == (
         160,
         16,
-        1578,
+        1600,
         22,
     )
-    assert (table.frame["response"] == table.frame["truth"]).mean() == pytest.approx(
-        0.764, abs=5e-4
-    )
+    answered = table.answered().frame
+    assert (answered["response"] == answered["truth"]).mean() == pytest.approx(0.764, abs=5e-4)
     assert find_builtin("silhouettes").files[0].address.endswith("s/airplane/airplane1.png")

@@ -54,7 +54,7 @@ def confirmed(read):
 
 
 def column(table, name):
-    return table.frame[name].tolist()
+    return table.answered().frame[name].tolist()
 
 
 def told(table):
@@ -208,8 +208,11 @@ def test_a_trial_may_take_several_rows(read, pets):
     )
     table = read(text.replace("cat,9", ",9"), pets)
     found = table.frame[["stimulus", "response", "rt", "confidence"]].fillna(0).to_numpy().tolist()
-    assert found == [["cat/1.png", "dog", 0.5, 4], ["dog/3.png", "cat", 0.6, 0]]
-    assert table.missed["stimulus"].tolist() == ["dog/2.png"]
+    assert found == [
+        ["cat/1.png", "dog", 0.5, 4],
+        ["dog/2.png", 0, 0, 0],
+        ["dog/3.png", "cat", 0.6, 0],
+    ]
     text = "n,stimulus,response,rt,sure\n1,a,,9,\n1,a,x,0.5,\n1,a,,2,4\n2,a,y,0.6,\n2,a,,2,1\n"
     assert '"confidence" names, is empty' in told(read(text, confidence="sure"))
     table = read(text, confidence="sure", trial="n")
@@ -221,7 +224,7 @@ def test_a_rating_does_not_stand_in_for_a_missed_answer(read, pets):
     text = "".join(f"{name},,\nWhich?,{said},0.5\nSure?,3,2\n" for name, said in answers.items())
     table = read(HEADER + text, pets)
     assert (column(table, "response"), column(table, "rt")) == (["cat", "dog"], [0.5, 0.5])
-    assert table.missed["stimulus"].tolist() == ["dog/2.png"]
+    assert table.frame["stimulus"][table.missed].tolist() == ["dog/2.png"]
 
 
 @pytest.mark.parametrize("keys", [{}, {"trial": "n"}])
@@ -395,9 +398,9 @@ def test_trials_with_no_answer_stay_countable(read, pets):
     text += "a,1,1.png,cat\na,2,2.png,na\nb,2,2.png,dog\n"
     for images in [pets, None]:
         table = read(text, images, ["level"])
-        assert table.missed["subject"].tolist() == ["a"]
-        assert table.missed_conditions["level"].tolist() == table.conditions["level"][1:].tolist()
-        assert (len(table.frame), table.dropped) == (2, {"no response": 2})
+        assert table.missed.tolist() == [False, True, False]
+        assert table.conditions["level"].tolist() == ["1", "2", "2"]
+        assert table.dropped == {"no response": 2}
 
 
 def test_repeats_of_one_problem_hide_no_other(read, pets):

@@ -4,15 +4,16 @@ import itertools
 from pathlib import Path
 
 import pytest
+import xarray as xr
 from bucket import s3_server
 
 from patchyard.storage import open_results
 from patchyard.storage.files.locations import Local, Remote, locate
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.results.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema
 from patchyard.storage.results.writing import Draft
 
-SCHEMA = Schema("kind/<name>", "A test", {"value": Variable("item", "float64", "a number")})
+SCHEMA = Schema("kind/<name>", "A test", {"value": "a number"})
 
 
 class Death(BaseException):
@@ -20,10 +21,10 @@ class Death(BaseException):
 
 
 def write(store, value):
-    layout = Layout("kind/one", SCHEMA, {"value": value}, {}, {"value": {}}, {"item": 1})
+    layout = Layout("kind/one", SCHEMA, {"value": value})
     draft = Draft.begin(store, [layout], {"name": "test", "study": "{}"}, overwrite=True)
     for path in draft.unfinished:
-        Group(draft.target, path).write("value", [value])
+        layout.writer.put(Group(draft.target, path), xr.Dataset({"value": ("item", [value])}), {})
         Group(draft.target, path).finish()
     draft.publish()
 

@@ -7,6 +7,7 @@ import traceback
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from bucket import KEY_ID, SECRET, s3_server
 
@@ -14,7 +15,7 @@ from patchyard.storage.files.listing import list_files
 from patchyard.storage.files.locations import locate
 from patchyard.storage.files.s3 import StorageError
 from patchyard.storage.results.groups import Group, Layout
-from patchyard.storage.results.variables import Schema, Variable
+from patchyard.storage.results.variables import Schema
 from patchyard.studies import InputError
 
 FILE = locate("s3://lab/told/file")
@@ -40,15 +41,15 @@ def test_an_error_never_repeats_the_credentials(s3, action, status, told):
 
 
 def test_a_write_to_a_store_is_retried_and_explained(s3):
-    schema = Schema("kind/<name>", "A test", {"value": Variable("item", "float64", "a number")})
+    schema = Schema("kind/<name>", "A test", {"value": "a number"})
     group = Group(FILE.parent, "kind/one")
-    group.create(Layout(group.path, schema, {}, {}, {"value": {}}, {"item": 1}))
+    group.create(layout := Layout(group.path, schema, {}))
     with s3.failing(lambda request: 400 if request.method == "PUT" and not s3.failures else None):
-        group.write("value", [3])
+        layout.writer.put(group, xr.Dataset({"value": ("item", [3])}), {})
         assert s3.failures == 1
-    assert group.read("value") == [3]
+    assert group.labels("value") == [3]
     with s3.failing(lambda _: 403), pytest.raises(InputError, match="access was refused"):
-        group.write("value", [4])
+        layout.writer.put(group, xr.Dataset({"value": ("item", [4])}), {})
 
 
 @pytest.mark.parametrize(("status", "requests"), [(503, 7), (400, 6), (403, 1)])

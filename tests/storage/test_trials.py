@@ -28,7 +28,7 @@ def trials(tmp_path):
     def read(text, collection=None, conditions=(), seed=0, **keys):
         (tmp_path / "p07.csv").write_text(text)
         section = Trials(files=str(tmp_path / "p07.csv"), **keys)
-        return read_trials(section, collection, conditions, seed=seed)
+        return read_trials(section, collection, conditions, seed=seed).answered()
 
     return read
 

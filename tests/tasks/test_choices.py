@@ -9,8 +9,9 @@ from scipy import special, stats
 from serial import plan_of, run_serially
 from sklearn.metrics import cohen_kappa_score
 
-from patchyard.pages.choices import VIEW
+from patchyard.analyses.choices.chapter import VIEWS
 from patchyard.pages.style import drawing_style, saved
+from patchyard.pages.views import tables_of
 from patchyard.studies.errors import InputError
 
 CLASSES = np.array(["ant", "bee", "fly"])
@@ -71,9 +72,9 @@ def analysed(folder, name, keys, head=STUDY):
     results = run_serially(study(folder, keys, head), folder / f"{name}.zarr")
     node = results["choices/task"].to_dataset().load()
     with drawing_style():
-        chapter = VIEW.chapter(results, "choices/task")
+        chapter = VIEWS["choices"].chapter(results, "choices/task")
     assert "nan" not in " ".join(chapter.findings)
-    tables = {table.name: table for table in VIEW.tables(node)}
+    tables = {table.name: table for table in tables_of(VIEWS["choices"], node)}
     return node.assign_attrs(chapter=chapter, tables=tables)
 
 
@@ -144,7 +145,7 @@ def test_each_floor_is_its_readout_with_features_that_say_nothing(found, folder,
     keys = 'control = "block"\ntrials.files = "trials.csv"\nfeatures = "noise"'
     blank = analysed(folder, "blank", keys, STUDY.replace("noise.npy", "blank.npy"))
     np.testing.assert_allclose(blank["log_loss"][0], found["floor_log_loss"][:3], atol=0.003)
-    assert all("no representation clearly helps" in each for each in blank.chapter.findings[:3])
+    assert all("no model clearly helps" in each for each in blank.chapter.findings[:3])
     floors, shares = (
         found["floor_log_loss"].to_series(),
         trials.response.value_counts(normalize=True),
@@ -187,7 +188,7 @@ def test_people_with_no_stimulus_in_common_have_no_ceiling(folder, trials, rows)
     for name in ("explained", "ceiling", "ceiling_log_loss"):
         assert own[name].isnull().all()
     assert own["baseline_log_loss"].sel(baseline="people").isnull()
-    assert "no stimulus has two people's answers" in VIEW.warnings(own)[-1]
+    assert "no stimulus has two people's answers" in VIEWS["choices"].warnings(own)[-1]
     assert "nats a trial" in own.chapter.findings[0]
     assert "ceiling" not in own.chapter.findings[0]
 
@@ -243,7 +244,7 @@ def test_the_chapter_opens_with_the_answer(found):
     assert names[:5] == ["models", "confusions", "stimuli", "mismatches", "disagreements"]
     with drawing_style():
         assert saved(found.chapter.figures[0].drawing, "svg").count(b"net (saved answers)")
-    narrowed = VIEW.tables(found.sel(features=["noise"], measure=["rt"]))
+    narrowed = VIEWS["choices"].tables(found.sel(features=["noise"], measure=["rt"]))
     assert set(narrowed[0].tidy["features"]) == {"noise"}
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import optimize, stats
 from serial import plan_of, run_serially
 
-from patchyard.pages.choices import VIEW
+from patchyard.analyses.choices.chapter import VIEWS
 from patchyard.pages.style import drawing_style
 from patchyard.studies import InputError
 
@@ -73,7 +74,9 @@ def test_a_stray_key_blanks_and_a_signed_level_leave_the_threshold_alone(study):
     assert node["level"].values.tolist() == [0, *LEVELS]
     assert node["pooled_threshold"] == pytest.approx(threshold_of(PEOPLE), rel=1e-2)
     with drawing_style():
-        assert "threshold of |level|" in " ".join(VIEW.chapter(results, "choices/task").findings)
+        assert "threshold of |level|" in " ".join(
+            VIEWS["choices"].chapter(results, "choices/task").findings
+        )
     with pytest.raises(InputError, match="psychometric level would be dropped"):
         plan_of(*paths, "choices.task.guess_rate=0")
 
@@ -101,7 +104,9 @@ def test_levels_that_give_the_class_need_their_centre(study):
     morphs = PEOPLE.assign(level=50 + PEOPLE.level.where(PEOPLE.truth == "right", -PEOPLE.level))
     with pytest.raises(InputError, match=r"up to 49 have one true class.*level_centre"):
         known(study(morphs))
-    assert known(study(morphs), "choices.task.level_centre=50")["level"] == LEVELS.tolist()
+    assert known(study(morphs), "choices.task.level_centre=50")["level"].equals(
+        xr.DataArray(LEVELS, {"level": LEVELS})
+    )
 
 
 def test_a_saved_answer_counts_only_for_the_image_and_level_that_were_seen(study):
@@ -120,10 +125,10 @@ def test_a_saved_answer_counts_only_for_the_image_and_level_that_were_seen(study
     accuracy = node["model_accuracy"].sel(features=["same", "others", "clean"])
     np.testing.assert_allclose(accuracy, [(same.response == same.truth).mean(), np.nan, np.nan])
     assert node["kappa"].sel(features=["others", "clean"]).isnull().all()
-    told = " ".join(VIEW.warnings(results["choices/task"].to_dataset()))
+    told = " ".join(VIEWS["choices"].warnings(results["choices/task"].to_dataset()))
     assert '"clean" was not given 120 of the 144' in told
     with drawing_style():
-        figures = VIEW.chapter(results, "choices/task").figures
+        figures = VIEWS["choices"].chapter(results, "choices/task").figures
     assert figures[-1].name == "psychometric-models"
 
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 from serial import plan_of, run_serially
 
+from patchyard.analyses.choices.chapter import VIEWS
 from patchyard.methods import RaceModel, fit_psychometric
 from patchyard.methods.decisions import assessment
-from patchyard.pages.choices import VIEW
 from patchyard.pages.style import drawing_style
 from patchyard.studies.errors import InputError
 
@@ -71,10 +71,10 @@ def analysed(folder, name, text, trials=None):
     results = run_serially(study(folder, text, trials), folder / f"{name}.zarr")
     node = results["choices/task"].to_dataset().load()
     with drawing_style():
-        chapter = VIEW.chapter(results, "choices/task")
+        chapter = VIEWS["choices"].chapter(results, "choices/task")
     shown = [
         *chapter.findings,
-        *(t.shown.to_string() for t in (*chapter.tables, *VIEW.tables(node))),
+        *(t.shown.to_string() for t in (*chapter.tables, *VIEWS["choices"].tables(node))),
     ]
     assert "nan" not in " ".join(shown)
     return node.assign_attrs(chapter=chapter)
@@ -194,7 +194,7 @@ def test_fits_that_fail_are_marked_and_counted(folder, trials):
     assert own["race_status"].values[0, :3].tolist() == ["unconverged", "undefined", "done"]
     assert own["curve_status"].values[:3].tolist() == ["unconverged", "undefined", "done"]
     assert own["race_mean"][0, 1] == pytest.approx(own["race_bound"][0, 2:].mean())
-    warnings = " ".join(VIEW.warnings(own))
+    warnings = " ".join(VIEWS["choices"].warnings(own))
     assert "4 of 20 race fits did not converge" in warnings
     assert "1 of 6 psychometric fits of each subject did not converge" in warnings
 

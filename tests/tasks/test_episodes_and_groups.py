@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 from small_study import bars
 
+from patchyard.analyses.recognition.chapter import VIEWS
 from patchyard.methods.ridge import PENALTIES
-from patchyard.pages.recognition import VIEW
 
 STUDY = """
 features.pixels.type = "pixels"
@@ -101,7 +101,7 @@ def test_given_episodes_are_kept_as_given_and_pooled(results):
     for split, sides in enumerate(GIVEN.values()):
         stored = (node[name].values[0, split] for name in ("train", "episode_test"))
         assert tuple(rows[rows >= 0].tolist() for rows in stored) == sides
-    (table,) = VIEW.tables(node)
+    (table,) = VIEWS["recognition"].tables(node)
     np.testing.assert_allclose(table.tidy["error"], node["error"].mean("split").values.ravel())
     assert table.caption.startswith("Mean balanced error in percent over 2 given")
 

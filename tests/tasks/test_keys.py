@@ -34,7 +34,7 @@ def entries_in(unit):
             if isinstance(thing, Entry):
                 found.add(thing)
 
-    Finder(io.BytesIO()).dump(unit.run)
+    Finder(io.BytesIO()).dump(None if unit.on_driver else unit.run)
     return found
 
 
@@ -63,7 +63,14 @@ def check(finished, tmp_path, changed, planner=Planner):
 
 def test_raising_each_stages_version_recomputes_what_follows_it(finished, tmp_path):
     kinds = {stage.entry.kind for stage in finished[2]}
-    assert kinds >= {"images", "faces", "basis", "features", "spaces", "truths", "observer-fits"}
+    assert kinds >= {
+        "images",
+        "faces",
+        "basis",
+        "features",
+        "observers-find-space",
+        "observers-fit-subject",
+    }
     for raised in sorted(kinds):
 
         class Raised(Planner):
@@ -80,6 +87,7 @@ def test_raising_a_representations_version_recomputes_what_used_it(
     finished, tmp_path, monkeypatch, kind
 ):
     mention = f'"type":"{kind.model_fields["type"].default}"'.encode()
-    calling = {s.entry for s in finished[2] if mention in pickle.dumps(s.units[0].run)}
+    sent = [stage for stage in finished[2] if not stage.units[0].on_driver]
+    calling = {stage.entry for stage in sent if mention in pickle.dumps(stage.units[0].run)}
     monkeypatch.setattr(kind, "version", kind.version + 1)
     check(finished, tmp_path, lambda stage: stage.entry in calling)

@@ -50,7 +50,7 @@ def test_a_foil_is_a_wrong_answer_in_a_task_of_two_classes(tmp_path):
 
 def test_all_pairs_can_be_asked_for_over_a_list(tmp_path):
     layout = plan(write_experiment(tmp_path, PEOPLE), "observers.people.pairs=all").layouts[-1]
-    assert layout.known["pair"] == ["across vs down", "across vs slant", "down vs slant"]
+    assert list(layout.known["pair"]) == ["across vs down", "across vs slant", "down vs slant"]
 
 
 def test_only_the_stimuli_are_encoded(tmp_path):

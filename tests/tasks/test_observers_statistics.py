@@ -9,10 +9,10 @@ from serial import execute, plan_of, run_serially
 from sklearn.metrics import cohen_kappa_score
 from small_experiment import stimuli, trials, write_experiment
 
+from patchyard.analyses.observers.chapter import VIEWS
+from patchyard.analyses.observers.chapter.comparisons import further_tables
+from patchyard.analyses.observers.chapter.findings import findings
 from patchyard.methods import meta_d_prime, signal_detection, type2_roc_area
-from patchyard.pages.observers import VIEW
-from patchyard.pages.observers.comparisons import further_tables
-from patchyard.pages.observers.findings import findings
 from patchyard.pages.selection import select_tables
 from patchyard.storage import open_results
 from patchyard.tasks.planning.units import outstanding
@@ -87,7 +87,7 @@ def results(tmp_path_factory):
 
 
 def table_of(node, name):
-    return next(table for table in VIEW.tables(node) if table.name == name)
+    return next(table for table in VIEWS["observers"].tables(node) if table.name == name)
 
 
 def test_intervals_stay_in_their_range(results):
@@ -106,7 +106,7 @@ def test_kappa_is_undefined_with_a_reason_where_the_stimulus_is_just_the_class(r
     nameless = results["observers/nameless"].to_dataset()
     assert nameless["subject_consistency"].isnull().all()
     assert nameless["group_d_prime"] > 1
-    assert "no identity" in VIEW.tables(nameless)[-1].shown["reason"].item()
+    assert "no identity" in VIEWS["observers"].tables(nameless)[-1].shown["reason"].item()
     assert results["observers/few"]["consistency_status"] == "done"
 
 
@@ -123,7 +123,13 @@ def test_coins_that_share_a_majority_have_no_ceiling_and_no_kappa(results):
     coins = results["observers/coins"].to_dataset()
     assert coins["reliability"] < 0.2
     assert coins["subject_consistency"].isnull().all()
-    assert VIEW.tables(coins)[-1].shown["reason"].str.contains("part of the majority").any()
+    assert (
+        VIEWS["observers"]
+        .tables(coins)[-1]
+        .shown["reason"]
+        .str.contains("part of the majority")
+        .any()
+    )
 
 
 def test_a_mean_over_subjects_allows_for_other_stimuli(results):
@@ -139,7 +145,7 @@ def test_a_mean_over_subjects_allows_for_other_stimuli(results):
 
 
 def test_findings_name_all_models_that_tie(results):
-    *_, lowest = VIEW.chapter(results, "observers/few").findings
+    *_, lowest = VIEWS["observers"].chapter(results, "observers/few").findings
     assert "prototype" not in lowest  # errors on true labels have no interval to name one by
     answer, *_ = findings(results["observers/twins"].to_dataset())
     assert "prototype on embedded and prototype on twin cannot be told apart" in answer
@@ -157,11 +163,13 @@ def test_a_task_of_more_classes_comes_first_with_the_errors_that_pairs_leave_out
     left_out = (wrong.query("stimulus < 40")["response"] == "slant").mean()
     nowhere = wrong.eval("stimulus >= 40 or response == 'slant'").mean()
     node = results["observers/all"].to_dataset()
-    np.testing.assert_allclose(VIEW.tables(node)[0].tidy, [[3, accuracy, left_out, nowhere]])
+    np.testing.assert_allclose(
+        VIEWS["observers"].tables(node)[0].tidy, [[3, accuracy, left_out, nowhere]]
+    )
     answer = findings(node)[0]
     assert answer.startswith(f"In the whole task of 3 classes, {accuracy:.1%} of the answers")
     assert f"leaves out {left_out:.0%} of the errors on its stimuli; a [choices" in answer
-    assert "prototype on embedded best predicts the responses of 9 subjects" in answer
+    assert "for the responses of 9 subjects, prototype on embedded is best" in answer
     assert "task_accuracy" not in results["observers/nameless"]
 
 
@@ -183,14 +191,14 @@ def test_metacognition_is_stored_by_subject_and_condition_and_failures_are_count
 
 
 def test_the_chapter_counts_in_plain_words_and_names_the_classes(results):
-    chapter = VIEW.chapter(results, "observers/one")
+    chapter = VIEWS["observers"].chapter(results, "observers/one")
     assert "1 subject got" in chapter.findings[0]
     assert chapter.exclusions[0] == "200 rows left out: not listed in keep.subject."
     tables = {table.name: table for table in further_tables(results["observers/all"].to_dataset())}
     assert tables["class_spearman"].shown["class"].tolist() == ["across"] * 2 + ["down"] * 2
 
 
-def test_trials_are_sent_once_whatever_the_pairs_and_are_stored_in_order(tmp_path):
+def test_no_trial_crosses_the_scheduler_and_all_are_stored_in_order(tmp_path):
     rng, count = np.random.default_rng(0), 70_000  # more than a chunk, of more than a block
     stimulus, response = rng.integers(5, size=(2, count))
     table = {"subject": np.arange(count) // 200, "stimulus": stimulus, "response": response}
@@ -198,10 +206,10 @@ def test_trials_are_sent_once_whatever_the_pairs_and_are_stored_in_order(tmp_pat
     study = write_experiment(tmp_path, section, pd.DataFrame(table).assign(rt=rng.random(count)))
     plan = plan_of(study, tmp_path / "store.zarr")
     output = plan.outputs[-1]
-    units = [u for work in outstanding(output.needs) for u in work.stage.units]
+    units = [u for work in outstanding(output.needs) for u in work.stage.units if not u.on_driver]
     units += [unit for step in output.writers.values() for unit in step]
     assert len(output.layout.known["pair"]) == 10
-    assert sum(len(pickle.dumps(unit.run)) for unit in units) < 1.1 * 40 * count
+    assert sum(len(pickle.dumps(unit.run)) for unit in units) < 4 * count
     execute(plan)
     stored = open_results(tmp_path / "store.zarr")["observers/many"]
     assert stored["trial_response"].values.tolist() == list(map(str, response))

@@ -13,7 +13,7 @@ from serial import run_serially
 from small_networks import save_resnet
 from small_study import bars, scenes
 
-from patchyard.pages.predictions import PREDICTIONS
+from patchyard.analyses.predict.chapter import VIEWS
 from patchyard.storage import open_results
 from patchyard.studies import InputError
 from patchyard.tasks import StoredClassifier
@@ -155,7 +155,7 @@ def test_the_report_answers_with_rejections_and_the_held_out_error(folder):
     results = open_results(folder / "store.zarr")
     node, chapter = (
         results["predictions/sparse"],
-        PREDICTIONS.chapter(results, "predictions/sparse"),
+        VIEWS["predictions"].chapter(results, "predictions/sparse"),
     )
     rejected = node["label"].values.tolist().count("none of these")
     assert f'labelled 12 images, {rejected} of them "none of these"' in chapter.findings[0]
@@ -168,5 +168,7 @@ def test_a_store_of_release_1_0_says_that_it_has_no_classifier(cli, folder, tmp_
     status, _, err = cli("label", "store.zarr", folder / "new")
     assert status == 2
     assert "has no classifier. Run its study again with --overwrite" in err
-    (finding,) = PREDICTIONS.chapter(open_results("store.zarr"), "predictions/new").findings
+    (finding,) = (
+        VIEWS["predictions"].chapter(open_results("store.zarr"), "predictions/new").findings
+    )
     assert "held-out" not in finding

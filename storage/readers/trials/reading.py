@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -30,21 +30,34 @@ PREVIEWED = 3
 @dataclass(frozen=True, eq=False)
 class TrialTable:
     frame: pd.DataFrame
-    """A row an answer: subject, stimulus and image. Choices add response, truth, rt, confidence
-    and, if the study names it, correct; counts add response, truth and count; ratings, rating."""
+    """A row a trial, in the files' order: subject, stimulus and image. Choices add response, truth,
+    rt, confidence and, if the study names it, correct; counts add response, truth and count;
+    ratings, rating. A missed trial has no response, nor any measure of one."""
     conditions: pd.DataFrame
     """The same rows, with a column of text for each condition."""
     dropped: dict[str, int]
-    """How many answers were left out, by reason."""
+    """How many answers were left out, by reason. It counts the missed trials too."""
     rows_read: int
     """Rows of a long table, or cells of a wide one."""
     files: tuple[str, ...] = ()
-    missed: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The trials with no answer, which `dropped` counts too: subject, stimulus, image and truth."""
-    missed_conditions: pd.DataFrame = field(default_factory=pd.DataFrame)
     warnings: tuple[str, ...] = ()
     preview: tuple[str, ...] = ()
     """The first answers as they were understood, a line each."""
+
+    @property
+    def missed(self) -> "pd.Series[bool]":
+        return ~_answered(self.frame)
+
+    def only(self, rows: "pd.Series[bool]") -> "TrialTable":
+        frame, conditions = (x[rows].reset_index(drop=True) for x in (self.frame, self.conditions))
+        return replace(self, frame=frame, conditions=conditions)
+
+    def answered(self) -> "TrialTable":
+        return self.only(~self.missed)
+
+
+def _answered(frame: pd.DataFrame) -> "pd.Series[bool]":
+    return frame["response" if "response" in frame else "rating"].notna()
 
 
 @dataclass(eq=False)
@@ -66,7 +79,7 @@ class Gathered:
         self.answers, self.conditions, self.origins = (frame[~rows] for frame in frames)
 
     def answered(self) -> "pd.Series[bool]":
-        return self.answers["response" if "response" in self.answers else "rating"].notna()
+        return _answered(self.answers)
 
     def where(self, index: int) -> str:
         return f"{self.origins['source'][index]}, row {self.origins['row'][index]}"
@@ -75,15 +88,15 @@ class Gathered:
         answered, tally = self.answered(), self.tally
         with Problems() as problems:
             problems.add(*tally.refusals())
-        missed = self.answers[~answered].filter(["subject", "stimulus", "image", "truth"])
+        frame = self.answers.copy()
+        for measure in frame.columns.intersection(["rt", "confidence", "correct"]):
+            frame[measure] = frame[measure].where(answered)
         return TrialTable(
-            self.answers[answered].reset_index(drop=True),
-            self.conditions[answered].reset_index(drop=True),
+            frame.reset_index(drop=True),
+            self.conditions.reset_index(drop=True),
             dict(tally.dropped),
             tally.rows_read,
             tuple(file.url for file in tally.files),
-            missed.reset_index(drop=True),
-            self.conditions[~answered].reset_index(drop=True),
             tuple(tally.warnings),
             tuple(self._line(index) for index in answered.index[answered][:PREVIEWED]),
         )

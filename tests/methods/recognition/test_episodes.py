@@ -95,9 +95,9 @@ def test_errors_of_classes_and_of_the_top_five_are_scikit_learns():
         Design(np.zeros((6, 1), int), None, truth, rows, rows), predicted, missed, 8
     )
     balanced = [1 - balanced_accuracy_score(truth[1:], each[1:]) for each in predicted]
-    np.testing.assert_allclose(found.means["balanced_error"][0].errors, balanced)
+    np.testing.assert_allclose(found["balanced_error"], balanced)
     errors = 1 - np.array([recall_score(truth[1:], each[1:], average=None) for each in predicted])
-    np.testing.assert_allclose(found.class_error[0], errors.mean(axis=0))
+    np.testing.assert_allclose(found["class_error"], errors.mean(axis=0))
 
 
 @pytest.mark.parametrize("name", ["ridge", "ridge-cv", "prototype", "softmax"])

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from simulated_recognition import Simulation
+from simulated_recognition import Simulation, compare_models
 
-from patchyard.methods.recognition.errors import Design, compare, score_model
+from patchyard.methods.recognition.errors import Design, score_model
 from patchyard.methods.recognition.splits import draw_splits
 
 DESIGNS = {
@@ -31,7 +31,7 @@ def scored(train, truth, predicted, clusters=None):
     """On a fixed test set."""
     own = np.arange(train.max() + 1)
     tested = len(own) + (np.arange(len(truth)) if clusters is None else clusters)
-    return score_model(Design(train, None, truth, own, tested), predicted, None, 2).means["error"]
+    return score_model(Design(train, None, truth, own, tested), predicted, None, 2)
 
 
 @given(st.integers(0, 99), st.integers(1, 3))
@@ -42,14 +42,14 @@ def test_where_training_makes_no_difference_it_is_a_paired_t_test_over_images(se
     models = [
         scored(train, 0 * images, np.tile(each[images], (6, 1)), images) for each in 1 * wrong
     ]
-    found = compare([[[each]] for each in models])
+    found = compare_models(models)
     ends = [found[f"overall_difference_{end}"][0, 1, 0] for end in ("low", "high")]
     np.testing.assert_allclose(ends, stats.ttest_rel(*(1 * wrong)).confidence_interval(), atol=1e-9)
 
 
 def test_no_error_at_all_has_the_exact_binomial_interval():
     train, truth = draw_splits(np.arange(20) % 2, 2, 10, 0), np.arange(40) % 2
-    found = compare([[[scored(train, truth, np.tile(truth, (10, 1)))]]])
+    found = compare_models([scored(train, truth, np.tile(truth, (10, 1)))])
     ends = found["mean_error_low"].item(), found["mean_error_high"].item()
     np.testing.assert_allclose(ends, stats.binomtest(0, 40).proportion_ci(), atol=1e-9)
 
@@ -57,6 +57,6 @@ def test_no_error_at_all_has_the_exact_binomial_interval():
 @pytest.mark.parametrize("splits", [1, 5])
 def test_splits_with_the_same_training_images_give_no_interval(splits):
     truth, train = np.arange(40) % 2, np.tile(np.arange(4), (splits, 1))
-    found = compare([[[scored(train, truth, np.zeros((splits, 40), int))]]])
+    found = compare_models([scored(train, truth, np.zeros((splits, 40), int))])
     assert found["mean_error"].item() == 0.5
     assert np.isnan(found["mean_error_high"].item())

@@ -1,0 +1,93 @@
+"""A choices analysis in the report."""
+
+import json
+from collections.abc import Iterator
+from types import ModuleType
+
+import xarray as xr
+
+from patchyard.analyses.choices.chapter import figures, psychometric, race
+from patchyard.analyses.choices.chapter.findings import findings
+from patchyard.analyses.choices.chapter.methods import methods
+from patchyard.analyses.choices.chapter.tables import (
+    further_tables,
+    main_tables,
+    observers_only,
+    pictured,
+    rankings,
+    rivals,
+)
+from patchyard.methods.choices.ceiling import DEFINED, UNFITTED
+from patchyard.pages.content import Chapter, Figure, Table, View, group, study_of
+from patchyard.studies.wording import counted, why_dropped
+
+
+def _additions(node: xr.Dataset) -> list[ModuleType]:
+    """Each has a `part` of the chapter, `tables` and `warnings`."""
+    parts = {"guess_rate": psychometric, "race_status": race}
+    return [part for variable, part in parts.items() if variable in node]
+
+
+def chapter(results: xr.DataTree, path: str) -> Chapter:
+    node, name = observers_only(group(results, path)), path.partition("/")[2]
+    text, citations = methods(name, node, study_of(results)["choices"][name])
+    more: list[Chapter] = [each.part(node) for each in _additions(node)]
+    return Chapter(
+        f"Choices: {name}",
+        findings=[*findings(node), *(each for part in more for each in part.findings)],
+        figures=[*_figures(node), *(each for part in more for each in part.figures)],
+        tables=[*further_tables(node), *(each for part in more for each in part.tables)],
+        exclusions=list(_exclusions(node)),
+        methods="\n".join([text, *(part.methods for part in more)]),
+        citations=citations,
+    )
+
+
+def tables(node: xr.Dataset) -> list[Table]:
+    node = observers_only(node)
+    return [*main_tables(node), *(each for part in _additions(node) for each in part.tables(node))]
+
+
+def _figures(node: xr.Dataset) -> Iterator[Figure]:
+    fitted, observer = list(rankings(node).values()), next(iter(rivals(node)), None)
+    yield figures.ladder(node) if fitted else figures.behaviour(node)
+    if node.sizes["truth"]:
+        yield figures.confusions(node, observer)
+    if not fitted:
+        return
+    yield from figures.depth_curves(node)
+    yield figures.scatter(node, observer or fitted[0].models[0])
+    if models := pictured(node):
+        yield figures.mismatches(node, models[0])
+    if len(models) == 2:
+        yield figures.disputes(node, models)
+    yield figures.behaviour(node)
+
+
+def _exclusions(node: xr.Dataset) -> Iterator[str]:
+    if "n_dropped" in node:
+        for reason, count in node["n_dropped"].to_series().items():
+            yield f"{counted(count, 'rows left out')}: {why_dropped(str(reason))}."
+    if missed := int(node["n_missed"].sum()):
+        yield f"{counted(missed, 'trials')} with no answer: wrong in κ, and in no other figure."
+
+
+def warnings(node: xr.Dataset) -> list[str]:
+    found: list[str] = json.loads(node.attrs["warnings"])
+    if not node.attrs["identified"]:
+        found.append(
+            "the stimuli are named only by their classes, so κ and the baselines are undefined. "
+            'Set "stimulus" to a column that names each picture.'
+        )
+    elif node.attrs["majority"] and node["kappa_people"].isnull():
+        found.append(
+            "with no true class, κ between people is undefined: each is part of the majority that "
+            'judges the other. Give the dataset "labels", or the trials a "truth".'
+        )
+    if "explained_status" in node:
+        for reason in sorted(set(node["explained_status"].values.flat) - {DEFINED, UNFITTED}):
+            found.append(f"`explained` is undefined where {reason}. Read the gain in nats.")
+    return [*found, *(each for part in _additions(node) for each in part.warnings(node))]
+
+
+VIEWS = {"choices": View(chapter, tables, warnings, place=20)}

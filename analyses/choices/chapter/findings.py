@@ -1,0 +1,85 @@
+"""What a choices analysis found, in sentences. The first is its answer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from patchyard.analyses.choices.chapter.tables import name_of, over_floor, rankings, rivals
+from patchyard.methods.choices.ranking import KNOWS_CLASS
+from patchyard.pages.comparison import Comparison, Model
+from patchyard.pages.wording import ends, kappa_scope, labels, listed, number, within, word
+from patchyard.studies.wording import counted
+
+
+def findings(node: xr.Dataset) -> list[str]:
+    """Representations are ranked within each readout, since readouts know different things."""
+    ranked = list(rankings(node).values())
+    found = [_answer(node, models) for models in ranked]
+    if ranked:
+        found += _figures(node, (rivals(node) or ranked[0].models)[0])
+    return [*found, *_behaviour(node)]
+
+
+def _who(node: xr.Dataset) -> str:
+    if node.attrs["answers"] == "counts":
+        return "people"
+    noun = "simulated observers" if node.attrs["simulated"] else "subjects"
+    return counted(node.sizes["subject"], noun)
+
+
+def _answer(node: xr.Dataset, models: Comparison) -> str:
+    """Which of one readout's models is best, by how much, and how far it is from the ceiling."""
+    best = models.models[0]
+    own, readout = over_floor(node).sel(best), best["readout"]
+    floor = "the same readout without features" if "floor_gain" in node else "guessing"
+    opening = f"With the {readout} readout, for the answers of {_who(node)}"
+    if readout == KNOWS_CLASS and node.attrs["has_truth"]:
+        opening, floor = (
+            f"Once the true class is known, for the answers of {_who(node)}",
+            "the class",
+        )
+    gain = (
+        f"gains {within(*ends(own, 'floor_gain'), form='.3f', unit=' nats a trial')} over {floor}"
+    )
+    useful = bool(own["floor_gain_low"] > 0)
+    if useful and "explained_status" in own and own["explained"].notnull():
+        way = within(*ends(own, "explained"), form=".0%")
+        gain += f", which is {way} of the way to the ceiling"
+    return f"{opening}, {models.verdict(gain, form='.3f', useful=useful)}."
+
+
+def _figures(node: xr.Dataset, best: Model) -> Iterator[str]:
+    own, name = node.sel(best), name_of(node, best)
+    floors = node["baseline_log_loss"].to_series().rename({"people": "other people"}).dropna()
+    if "ceiling_log_loss" in node and node["ceiling_log_loss"].notnull():
+        floors["the ceiling"] = float(node["ceiling_log_loss"])
+    yield (
+        f"For {_who(node)}, the held-out log loss of {name} is {float(own['log_loss']):.3f} nats a "
+        f"trial, against {', '.join(f'{x:.3f} for {key}' for key, x in floors.items())}."
+    )
+    parts, trivial = [], labels(node, "baseline")[-2]
+    for measure in labels(node, "measure"):
+        each = own.sel(measure=measure, baseline=trivial)
+        if each["spearman"].notnull():
+            r, floor, top = (float(each[x]) for x in ("spearman", "baseline_spearman", "ceiling"))
+            beside = f"{trivial} {number(floor)}, ceiling {number(top)}"
+            parts.append(f"{r:.2f} with {word(measure)} ({beside})")
+    if parts:
+        yield f"Over stimuli, its predictions correlate {listed(parts)}."
+
+
+def _behaviour(node: xr.Dataset) -> Iterator[str]:
+    answers = f"{counted(int(node['counts'].sum()), 'answers')} of {_who(node)}"
+    right = "agree with the majority" if node.attrs["majority"] else "are right"
+    yield f"Of the {answers}, {within(*ends(node, 'pooled_accuracy'), form='.1%')} {right}."
+    if np.isnan(kappa := ends(node, "kappa_people"))[0]:
+        return
+    two = "simulated observers" if node.attrs["simulated"] else "people"
+    text = f"Error consistency between two {two} is κ = {within(*kappa)}{kappa_scope(node)}"
+    if "condition" in node.coords:
+        kappas = node["condition_kappa_people"].to_series()
+        for columns, own in kappas.groupby(node["condition_by"].values, sort=False):
+            if own.count():
+                text += f"; with {columns} fixed, it is {own.min():.2f} to {own.max():.2f}"
+    yield f"{text}."

@@ -1,0 +1,143 @@
+"""What was learned from the scenes: Figures 2 to 5 of Shan & Cottrell."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import ndtri
+
+from patchyard.methods.arrays import Floats
+from patchyard.methods.coding.activation import magnitude_cdf
+from patchyard.methods.representations.sparse import Sparse
+from patchyard.pages.citations import OLSHAUSEN_FIELD, SHAN_COTTRELL
+from patchyard.pages.content import Chapter, Figure, View, group
+from patchyard.pages.style import COLOURS, mosaic, panels
+
+_UNCONVERGED = 0.01
+_LEARNING = ("atoms", "patch", "beta", "sigma", "schedule")
+
+
+def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
+    """Features that share a dictionary share a chapter, under the first of them."""
+    node = group(results, path)
+    present = {f"features/{name}" for name in results["features"].children}
+    paths = [each for each in results.attrs["groups"] if each in present]
+    nodes = {each: group(results, each) for each in paths}
+    sharing = [each for each in paths if nodes[each]["basis"].equals(node["basis"])]
+    if sharing[0] != path:
+        return None
+    figures = [_atoms(node), _activation(node)]
+    alike = (each for each in paths if nodes[each]["projection"].equals(node["projection"]))
+    if next(alike) == path and node.sizes["scene"] > 1:
+        figures.insert(0, _scene_statistics(node))
+    settings = {
+        each.partition("/")[2]: json.loads(nodes[each].attrs["settings"]) for each in sharing
+    }
+    return Chapter(
+        f"Dictionary: {', '.join(settings)}",
+        figures=figures,
+        methods=_methods(node, settings),
+        citations=[SHAN_COTTRELL, OLSHAUSEN_FIELD, *filter(None, [node.attrs["credit"]])],
+    )
+
+
+def _methods(node: xr.Dataset, settings: dict[str, dict[str, Any]]) -> str:
+    first = next(iter(settings.values()))
+    share = float(node["unconverged"])
+    text = (
+        f"A dictionary of {first['atoms']} atoms (Olshausen & Field, 1997; β = {first['beta']:g}, "
+        f"σ = {first['sigma']:g}, {first['schedule']} schedule) was learned on samples of the "
+        f"{node.attrs['patches']:,} {first['patch']}×{first['patch']} patches of "
+        f"{node.attrs['scenes']:,} whitened scenes; inference converged on all "
+        + (f"but {100 * share:.2g}% of them." if share else "of them.")
+    )
+    paper = Sparse().model_dump(mode="json")
+    for name, each in settings.items():
+        changed = [
+            f"{key} = {value}"
+            for key, value in each.items()
+            if key not in _LEARNING and value != paper.get(key)
+        ]
+        text += f' The representation "{name}" uses it as in Shan & Cottrell (2008)'
+        text += f", but with {', '.join(changed)}." if changed else "."
+    return text
+
+
+def _tiles(columns: Floats, across: int) -> Floats:
+    """(pixel, n) patches as one picture, each scaled to fill -1 to 1."""
+    side = round(np.sqrt(len(columns)))
+    return mosaic((columns / np.abs(columns).max(axis=0)).T.reshape(-1, side, side), across)
+
+
+def _atoms(node: xr.Dataset) -> Figure:
+    atoms = np.linalg.pinv(node["projection"].values).T @ node["basis"].values
+    picture = _tiles(
+        atoms[:, np.argsort(-np.linalg.norm(atoms, axis=0))], 16 + 16 * (atoms.shape[1] > 128)
+    )
+    figure, axes = panels(height=7.8 * picture.shape[0] / picture.shape[1] + 0.1)
+    axes[0, 0].imshow(picture, vmin=-1, vmax=1)
+    axes[0, 0].set_axis_off()
+    caption = (
+        f"The {atoms.shape[1]} atoms as patches, coarsest first (Shan & Cottrell's Figure 4). Grey "
+        "is zero. Atoms learned from natural scenes look like small oriented edges and gratings."
+    )
+    return Figure("atoms", caption, figure)
+
+
+def _activation(node: xr.Dataset) -> Figure:
+    atom = int(np.argsort(node["tau"].values)[node.sizes["atom"] // 2])
+    theta, tau = float(node["theta"][atom]), float(node["tau"][atom])
+    magnitude, empirical = node["magnitude"].values, node["cdf"].values[:, atom]
+    fitted = magnitude_cdf(magnitude, theta, tau)
+    figure, axes = panels(1, 2, 2.7, sharex=True)
+    left, right = axes[0]
+    left.plot(magnitude, ndtri(fitted.clip(0.01, 0.99)))
+    left.plot(np.interp(0.5, fitted, magnitude), 0, "o", color=COLOURS[1])
+    left.set(xlabel="|code|", ylabel="activation G (standard deviations)")
+    right.plot(magnitude, empirical, label="scene codes")
+    right.plot(magnitude, fitted, "--", label=f"fit: θ = {theta:.2f}, τ = {tau:.3f}")
+    right.set(xlabel="|code|", ylabel="fraction of codes below")
+    right.set_xlim(0, np.interp(0.997, fitted, magnitude))
+    right.legend(loc="lower right")
+    caption = (
+        "A typical atom (Shan & Cottrell's Figures 3 and 5). First, its activation, which spreads "
+        "the many small codes; half of the codes lie left of the dot. Then the distribution of "
+        "its codes, and the fit that the activation comes from. The curves should coincide."
+    )
+    return Figure("activation", caption, figure)
+
+
+def _scene_statistics(node: xr.Dataset) -> Figure:
+    covariances = node["scene_covariance"].values
+    bases = [np.linalg.eigh(each)[1][:, :0:-1] for each in covariances]
+    figure, axes = panels(1, 5, 2.3, width_ratios=[1, 1, 1, 1, 1.3])
+    shown = min(7, int(np.sqrt(bases[0].shape[1])))
+    for index, basis in enumerate(bases):
+        scene, components = axes[0, 2 * index : 2 * index + 2]
+        scene.imshow(node["scene_picture"].values[index])
+        components.imshow(_tiles(basis[:, : shown**2], shown), vmin=-1, vmax=1)
+        scene.set(title=f"scene {index + 1}", xticks=[], yticks=[])
+        components.set(title="components", xticks=[], yticks=[])
+    crossed = bases[0].T @ covariances[1] @ bases[0]
+    deviations = np.sqrt(np.diag(crossed).clip(1e-30))
+    picture = axes[0, 4].imshow(
+        crossed / np.outer(deviations, deviations), "RdBu_r", vmin=-1, vmax=1
+    )
+    axes[0, 4].set(xlabel="component", ylabel="component")
+    figure.colorbar(picture, ax=axes[0, 4], shrink=0.7, label="correlation")
+    caption = (
+        "Principal components of the patches of two scenes (Shan & Cottrell's Figure 2). Last, "
+        "the covariance of scene 2 on the components of scene 1, scaled to correlations. The paler "
+        "it is off the diagonal, the more local structure the scenes share."
+    )
+    return Figure("scenes", caption, figure)
+
+
+def _warnings(node: xr.Dataset) -> list[str]:
+    share = float(node["unconverged"])
+    warning = f"inference did not converge on {share:.1%} of the scene patches. Lower beta."
+    return [warning] if share > _UNCONVERGED else []
+
+
+VIEW = View(_chapter, warnings=_warnings, place=80, answers=False)

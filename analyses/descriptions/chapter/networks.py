@@ -1,0 +1,73 @@
+"""How a network is shown: its inputs as it saw them, and the layers that were read."""
+
+import json
+from pathlib import PurePath
+
+import pandas as pd
+import xarray as xr
+
+from patchyard.analyses.descriptions.chapter.datasets import examples
+from patchyard.methods.networks.preprocessing import Preprocessing, eight_bit
+from patchyard.pages.contact_sheet import ACROSS, draw_images
+from patchyard.pages.content import Chapter, Figure, Table, View, group
+from patchyard.pages.style import panels
+
+_PASS = ("sha256", "preprocessing", "untrained")  # what the layers of one network share
+_DATASETS = 4  # that are pictured
+
+
+def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
+    node = group(results, path)
+    layers = {
+        each.partition("/")[2]: group(results, each)
+        for each in results.attrs["groups"]
+        if each.startswith("networks/")
+        and f"/{each}" in results.groups
+        and all(results[each].attrs[key] == node.attrs[key] for key in _PASS)
+    }
+    if path != f"networks/{next(iter(layers))}":
+        return None
+    preprocessing = Preprocessing(**json.loads(node.attrs["preprocessing"]))
+    model = node.attrs["model"] if node.attrs["revision"] else PurePath(node.attrs["model"]).name
+    model += " with random weights" * node.attrs["untrained"]
+    revision = f"revision {node.attrs['revision'][:12]}, " * bool(node.attrs["revision"])
+    methods = (
+        f"The features {', '.join(layers)} came from the network {model} ({revision}SHA-256 "
+        f"{node.attrs['sha256'][:12]}), for which {preprocessing.in_words()}. A grey image was "
+        "repeated in every channel. Maps were averaged over the cells of a grid; a transformer's "
+        "class token was put before them, and was alone its last layer."
+    )
+    figures = _inputs(results, node, preprocessing)
+    return Chapter(f"Network: {model}", figures=figures, tables=[_layers(layers)], methods=methods)
+
+
+def _inputs(results: xr.DataTree, node: xr.Dataset, preprocessing: Preprocessing) -> list[Figure]:
+    names = [str(each) for each in node["dataset"].values if f"/datasets/{each}" in results.groups]
+    if not (names := names[:_DATASETS]):
+        return []
+    figure, axes = panels(len(names), ACROSS, 1.25)
+    for row, name in zip(axes, names, strict=True):
+        levels = float(node["black"].sel(dataset=name)), float(node["white"].sel(dataset=name))
+        shown = examples(group(results, f"datasets/{name}"), colour=True)
+        seen = [(title, preprocessing.seen(eight_bit(image, levels))) for title, image in shown]
+        draw_images(row, seen, (0, 255))
+    caption = (
+        f"Images of {', '.join(names)} as the network saw them, before normalising. Look for "
+        "images that are squeezed, cut, too dark or too bright."
+    )
+    return [Figure("inputs", caption, figure)]
+
+
+def _layers(layers: dict[str, xr.Dataset]) -> Table:
+    tidy = pd.DataFrame(
+        {"features": name}
+        | {key.removeprefix("layer_"): node.attrs[key] for key in ("layer", "layer_shape", "grid")}
+        | {key: node[key].to_numpy().item() for key in ("width", "depth")}
+        for name, node in layers.items()
+    )
+    shown = tidy.astype(str).assign(depth=tidy["depth"].map("{:.2f}".format))
+    caption = "The layers that were read. Depth runs from 0 at the first block to 1 at the last."
+    return Table("layers", caption, shown, tidy)
+
+
+VIEW = View(_chapter, place=81)

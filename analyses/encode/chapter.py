@@ -1,0 +1,17 @@
+"""Kept features in the report."""
+
+import xarray as xr
+
+from patchyard.pages.content import Chapter, View, group
+
+
+def _chapter(results: xr.DataTree, path: str) -> Chapter:
+    node = group(results, path)
+    told = (
+        f"The store keeps {node.sizes['feature']:,} features for each of the "
+        f"{node.sizes['image']:,} images of {node.attrs['dataset']}, in {path}."
+    )
+    return Chapter("", findings=[told])
+
+
+VIEWS = {"encoded": View(_chapter, place=70)}

@@ -1,0 +1,1 @@
+"""Labels for new images, from a classifier that the store keeps."""

@@ -1,0 +1,1 @@
+"""Few-shot recognition: every classifier on every split, and the errors that follow."""

@@ -1,1 +1,0 @@
-"""Every variable of the results store, declared once for writing, attributes and the docs."""

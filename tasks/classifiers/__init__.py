@@ -1,0 +1,1 @@
+"""A classifier that a store keeps, and labelling new images with it."""

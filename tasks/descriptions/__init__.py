@@ -1,1 +1,0 @@
-"""The groups that describe datasets and dictionaries, so that a store stands alone."""

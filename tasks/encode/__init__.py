@@ -1,1 +1,0 @@
-"""Keeping a dataset's features in the results store."""

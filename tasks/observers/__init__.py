@@ -1,1 +1,0 @@
-"""Hyperplane learners fitted to observers, and how their distances relate to behaviour."""

@@ -1,1 +1,0 @@
-"""Labelling new images with a classifier fitted to all of a dataset."""

@@ -1,1 +1,0 @@
-"""Few-shot recognition over many splits."""

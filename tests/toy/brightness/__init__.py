@@ -1,0 +1,1 @@
+"""Mean brightness by class: the smallest whole analysis."""
