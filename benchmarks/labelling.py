@@ -58,7 +58,7 @@ def _at_random(features, classes):
         within, own = gram[np.ix_(train, train)], person[train]
         fitted = fit_classifier("ridge-cv", within, own, KNOWN)
         folds = deal_folds(own, train, seed)
-        held, _ = held_out_scores("ridge-cv", within, own, *folds, fitted.penalty)
+        held, _ = held_out_scores("ridge-cv", within, own, *folds, train)
         rejected = fitted.scores(gram[:, train]).max(axis=1) < threshold(held, RATE)
         new = ~np.isin(np.arange(len(x)), train)
         shares.append([rejected[new & (person < KNOWN)].mean(), rejected[person >= KNOWN].mean()])

@@ -57,8 +57,12 @@ def resampled(dims: str, /, **found: Estimate) -> Variables:
 
 
 def resamples_of(found: "xr.Dataset", name: str) -> Estimate:
-    values, samples = found[name].values, json.loads(found[f"{name}_samples"].values.flat[0])
-    return Estimate(values[..., 0], values[..., 1:], [Sample(*each) for each in samples])
+    """Pieces that were joined must have been drawn from the same subjects and stimuli."""
+    values, (samples, *others) = found[name].values, set(found[f"{name}_samples"].values.flat)
+    if others:
+        raise ValueError(f"the resamples of {name} are of different samples, and are not paired")
+    drawn_from = [Sample(*each) for each in json.loads(samples)]
+    return Estimate(values[..., 0], values[..., 1:], drawn_from)
 
 
 def texts(values: Iterable[Any]) -> Array:

@@ -56,7 +56,7 @@ def ranked(
     axes[0].set_ylim(count - 0.5, -0.5)
     lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
     if lines:
-        figure.legend(lines.values(), map(str, lines), loc="outside lower center", ncols=3)
+        figure.legend([*lines.values()], [*map(str, lines)], loc="outside lower center", ncols=3)
     caption += " Further right is better."
     caption += " The band is the interval of the ceiling." * any(ax.patches for ax in axes)
     caption += f" These are the best {MOST} of {len(models)}." * (len(models) > MOST)

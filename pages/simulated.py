@@ -23,8 +23,11 @@ def marked_chapter(chapter: Chapter) -> Chapter:
     title = chapter.title
     if "simulated" not in title.lower():
         title += f" ({_MARK.lower()})"
-    figures, tables = map(_marked_figure, chapter.figures), map(marked_table, chapter.tables)
-    return replace(chapter, title=title, figures=list(figures), tables=list(tables))
+    findings = list(chapter.findings)
+    if findings and "simulated" not in findings[0]:  # the answer, which is quoted alone
+        findings[0] = f"{_MARK}. {findings[0]}"
+    figures, tables = [*map(_marked_figure, chapter.figures)], [*map(marked_table, chapter.tables)]
+    return replace(chapter, title=title, findings=findings, figures=figures, tables=tables)
 
 
 def _marked_figure(figure: Figure) -> Figure:

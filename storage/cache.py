@@ -256,7 +256,7 @@ def cache_contents(cache: Location) -> dict[Entry, int]:
     sizes: dict[str, int] = {}
     ours = set()
     for name, size in cache.walk():
-        if found := re.fullmatch(r"([a-z-]+/[0-9a-f]{32})/(.+)", name):
+        if found := re.fullmatch(r"([a-z0-9-]+/[0-9a-f]{32})/(.+)", name):
             sizes[found[1]] = sizes.get(found[1], 0) + size
             if re.fullmatch(r"done/\d+\.npz|[\w-]+/zarr\.json", found[2]):
                 ours.add(found[1])

@@ -20,7 +20,6 @@ from patchyard.tasks.images.scales import check_scales
 from patchyard.tasks.planning.budget import Cost, estimate, refuse_full_disk, refuse_past_limits
 from patchyard.tasks.planning.outputs import Output
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import code_of
 
 _PACKAGES = "patchyard numpy scipy numba scikit-image pillow zarr xarray dask prefect"
 
@@ -129,7 +128,7 @@ def _analysis(planner: Planner, kind: str, name: str, section: AnalysisSection) 
 def _signed(output: Output) -> Output:
     """With the version of all code behind it in its definition."""
     layout = output.layout
-    definition = {**layout.definition, CODE: code_of(output.needs) | own_code(layout.path)}
+    definition = {**layout.definition, CODE: output.code | own_code(layout.path)}
     return replace(output, layout=replace(layout, definition=definition))
 
 

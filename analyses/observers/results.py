@@ -49,12 +49,8 @@ def plan_results(analysis: Analysis, plans: Sequence[PairPlan]) -> Iterator[Piec
         later(by_condition, x.joined()) if "condition" in x.labels else x.joined()
         for x in summarised
     ]
-    size = (
-        len(plans)
-        * len(labels.subjects)
-        * (50 + 2 * len(analysis.encodings) * len(analysis.learners))
-    )
-    job = Job("summarise", 0.3, 100 * size * (1 + len(labels.conditions)), cached=False)
+    each = 50 + 2 * len(analysis.encodings) * len(analysis.learners) + 10 * len(labels.conditions)
+    job = Job("summarise", 0.3, 32 * len(plans) * len(labels.subjects) * each, cached=False)
     yield analysis.planner.map(_summary, parts, labels.measures, job=job)
 
 

@@ -55,4 +55,6 @@ def missing_value(name: str, dtype: np.dtype[Any]) -> Any:
     """What stands where nothing was written: never a number that could be a result."""
     if dtype.kind in "OUT":
         return PENDING if name.endswith("status") else ""
+    if dtype.kind == "u":
+        raise TypeError(f"{name} is unsigned, and has no value to stand for a missing one")
     return {"f": np.nan, "i": -1, "b": False}[dtype.kind]

@@ -1,5 +1,6 @@
 """Values that only workers will have, and what a call with such arguments depends on."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import lru_cache, partial
@@ -71,6 +72,12 @@ class Call:
         return [need for each in _laters([self.args, self.kwargs]) for need in each.needs]
 
     @property
+    def name(self) -> str:
+        """The function's, after its package's, as a kind of cache entry."""
+        package = self.function.__module__.split(".")[-2:][0]
+        return f"{package}-{self.function.__name__.strip('_')}".replace("_", "-")
+
+    @property
     def identity(self) -> Any:
         return identity_of([self.function, self.args, self.kwargs])
 
@@ -140,6 +147,9 @@ def identity_of(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [identity_of(each) for each in value]
     if callable(value):
+        bound = inspect.ismethod(value) and not inspect.isclass(value.__self__)
+        if bound or "<" in getattr(value, "__qualname__", "<"):
+            raise TypeError(f"the name of {value} does not say what it computes: pass a function")
         return f"{value.__module__}.{value.__qualname__}"
     if is_dataclass(value):
         return [identity_of(getattr(value, each.name)) for each in fields(value)]

@@ -69,11 +69,10 @@ def mapped(stage: Callable[..., Stage], seed: int, call: Call, over: Over, job: 
         blocks.append(Block(partial(run, batch), batch, {}, *cost))
     cells = int(job.nbytes * sum(len([*product(*block.labels.values())]) for block in blocks))
     if not job.cached:
-        return Pieces(blocks, call.needs, cells, job.step)
+        return Pieces(blocks, call.needs, cells, job.step, {call.name: job.version})
 
-    name = f"{call.function.__module__.split('.')[-2:][0]}-{call.function.__name__}"
-    identity = identity_of([labels, dividing, size, job.parts, seed])
-    own = stage(name.replace("_", "-"), job.version, call.needs, call.identity, identity)
+    identity = [*labels.items()], identity_of([dividing, size, job.parts, seed])
+    own = stage(call.name, job.version, call.needs, call.identity, identity)
     units = [Unit(partial(_summary, each.read), each.seconds, each.memory) for each in blocks]
     kept = [
         Block(partial(read_piece, own.entry, unit), each.labels) for unit, each in enumerate(blocks)

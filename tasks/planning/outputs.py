@@ -14,7 +14,7 @@ from patchyard.storage.results.groups import Group, Layout, Region, Writer
 from patchyard.tasks.planning.later import Call
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.pieces import Block, Pieces, labels_of
-from patchyard.tasks.planning.units import FINISHING, GIGABYTE, Stage, Unit
+from patchyard.tasks.planning.units import FINISHING, GIGABYTE, Stage, Unit, code_of
 
 ALL = "all"
 """The label of all trials together, in a map over conditions."""
@@ -37,6 +37,10 @@ class Stream:
     @property
     def nbytes(self) -> int:
         return int(self.count * self.job.nbytes)
+
+    @property
+    def uncached(self) -> dict[str, int]:
+        return {self.call.name: self.job.version}
 
     def writes(self) -> Iterator[tuple[Unit, Region]]:
         call = self.call.sendable()
@@ -70,6 +74,12 @@ class Output:
     @property
     def needs(self) -> list[Stage]:
         return [need for result in self.results for need in result.needs]
+
+    @property
+    def code(self) -> dict[str, int]:
+        """The version of every kind of code behind its results."""
+        uncached = (each for result in self.results for each in result.uncached.items())
+        return code_of(self.needs) | dict(uncached)
 
     @property
     def nbytes(self) -> int:

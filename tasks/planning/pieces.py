@@ -131,6 +131,8 @@ class Pieces:
     """About how much it holds, where that is worth counting."""
     step: str = "store results"
     """What storing it does, as shown in progress."""
+    uncached: Mapping[str, int] = field(default_factory=dict)
+    """The version of the function, if it runs as it is stored and so has no stage."""
     selection: _Selection = _Selection()
     chunks: Mapping[str, int] = field(default_factory=dict)
 
@@ -171,6 +173,8 @@ class Pieces:
         return partial(_read, [(block.read, block.cell) for block in blocks], self.selection)
 
     def joined(self) -> Later[xr.Dataset]:
+        if self.uncached:
+            raise TypeError("a map that another reads must be cached, to give it a key")
         identity = [[*block.cell.items()] for block in self.blocks], repr(self.selection)
         return Later(self.reader(self.blocks), self.needs, identity, self.labels)
 

@@ -117,8 +117,9 @@ class Planner:
 
         `over` names dimensions of the arguments, which are divided along them, or gives each
         dimension's labels. A parameter with a dimension's name gets the cell's label, and one
-        called `rng` a generator of its own. `Pieces.of` joins several maps, which are cached
-        apart, so that a study that adds one computes no other again.
+        called `rng` the generator of that function and cell. `Pieces.of` joins several maps, such
+        as those of several models. They get the same draws, so their resamples are paired, and are
+        cached apart, so that a study that adds one computes no other again.
 
         Arguments that are `Later` are read first, and give the stages to wait for. The cache key
         follows from the function, the job's version and every argument.

@@ -37,6 +37,7 @@ def test_the_commands_still_read_it(store, cli):
     assert cli("status", store).out.splitlines()[0].endswith(": complete")
     rows = json.loads(cli("results", store, "--format", "json").out)
     assert {row["group"] for row in rows} >= GROUPS
+    assert "add --variable" in cli("results", store, "--select", "image=42").err
     assert cli("report", store, "-o", "report.html").status == 0
     assert "Choices" in Path("report.html").read_text("utf-8")
 

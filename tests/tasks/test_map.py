@@ -72,9 +72,20 @@ def test_the_key_follows_from_the_function_its_version_and_every_argument(planne
     assert planner.map(draw, first).needs[0].needs == list(first.needs)
 
 
-def test_what_lies_in_the_cache_cannot_be_passed_without_its_stage(planner):
+def test_what_would_have_no_key_or_no_stage_is_refused(planner):
     with pytest.raises(TypeError, match="as a Later"):
         planner.map(draw, planner.stage("other", 1, []).entry)
+    for function in lambda: 1, planner.collection:
+        with pytest.raises(TypeError, match="does not say what it computes"):
+            planner.map(draw, function)
+    with pytest.raises(TypeError, match="must be cached"):
+        planner.map(draw, 1, job=Job(cached=False)).joined()
+
+
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_group_records_the_version_of_what_it_stores(planner, cached):
+    pieces = planner.map(draw, 1, job=Job(version=7, cached=cached))
+    assert list(Output(Layout("test", SCHEMA, {}), [pieces]).code.values()) == [7]
 
 
 def test_values_go_where_their_labels_say_and_the_rest_is_missing(planner):

@@ -67,7 +67,7 @@ def test_it_is_stored_with_its_meanings_and_its_interval_is_students(tmp_path, i
     node = open_results(tmp_path / "store.zarr")["brightness/lamps"]
     interval = stats.ttest_1samp(images[20:40, 0, 0], 0).confidence_interval()
     found = [node[f"brightness_{end}"].item() for end in ("low", "high")]
-    np.testing.assert_allclose(found, interval, atol=0.3)
+    np.testing.assert_allclose(found, interval, rtol=1e-5)
     assert node["brightness_low"].attrs == {
         "long_name": "lower end of the 95% interval of `brightness`",
         "units": "grey level",
@@ -75,16 +75,17 @@ def test_it_is_stored_with_its_meanings_and_its_interval_is_students(tmp_path, i
 
 
 def test_it_resumes_and_extends(tmp_path, images, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(module_of("brightness", "output"), "compared", None)
-        with pytest.raises(TypeError):
+    output = module_of("brightness", "output")
+    with monkeypatch.context() as patch:  # it works once, and the run stops at the second class
+        working = [output.estimates]
+        patch.setattr(output, "estimates", lambda *args, **kwargs: working.pop()(*args, **kwargs))
+        with pytest.raises(IndexError):
             execute(planned(tmp_path, ["dark", "dim"]))
-    assert kinds(execute(planned(tmp_path, ["dark", "dim"]))) == ["brightness-compare"]
+    assert kinds(execute(planned(tmp_path, ["dark", "dim"]))) == ["brightness-measure"]
     assert not execute(planned(tmp_path, ["dark", "dim"]))
-    assert kinds(execute(planned(tmp_path, [*LEVELS]))) == [
-        "brightness-measure",
-        "brightness-compare",
-    ]
+    assert kinds(execute(planned(tmp_path, [*LEVELS]))) == ["brightness-measure"]
+    stored = open_results(tmp_path / "store.zarr")["brightness/lamps"]["brightness"]
+    np.testing.assert_allclose(stored, images.reshape(3, -1).mean(axis=1), 1e-5)
     with pytest.raises(InputError, match="class light would be dropped"):
         planned(tmp_path, ["dark", "dim"])
 
@@ -96,8 +97,8 @@ def test_it_is_in_the_report_and_the_exports(tmp_path, images, cli):
     np.testing.assert_allclose([row["value"] for row in rows], images.reshape(3, -1).mean(1), 1e-5)
     page = Path(write_report(tmp_path / "store.zarr", figures=tmp_path / "figures")).read_text()
     assert "Brightness: lamps" in page
-    assert "By brightness, light is best" in page
-    assert (tmp_path / "figures/brightness-lamps-brightness.pdf").exists()
+    assert "mean level of a class" in page
+    assert (tmp_path / "figures/brightness-lamps-levels.pdf").exists()
 
 
 def test_the_manual_shows_it():

@@ -26,7 +26,8 @@ def ladder(node: xr.Dataset) -> Figure:
     readouts = rankings(node).values()
     models = [model for each in readouts for model in each.models[: MOST // len(readouts)]]
     losses = [_paired(node.sel({**model, "baseline": "class"})) for model in models]
-    least = ends(node, "ceiling_log_loss") if "ceiling_log_loss" in node else np.full(3, np.nan)
+    # The ceiling's own interval is not paired, and would mislead beside bars that are.
+    least = float(node.get("ceiling_log_loss", np.nan)), np.nan, np.nan
     scales = [
         Scale("log loss (nats)", np.transpose(losses), True, _floors(node, "log_loss"), least)
     ]

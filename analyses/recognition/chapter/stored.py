@@ -9,6 +9,7 @@ import xarray as xr
 from patchyard.methods.arrays import Array
 from patchyard.methods.recognition import errors
 from patchyard.pages.comparison import Comparison, Model
+from patchyard.studies.errors import InputError
 
 MODEL = ["features", "classifier"]
 
@@ -58,7 +59,10 @@ def _design(node: xr.Dataset, shots: int) -> errors.Design:
     if "cluster" in node:
         clusters, tested = node["cluster"].values, node["test_cluster"].values
     test = node["episode_test"][shots].values if "episode_test" in node else None
-    return errors.Design(node["train"][shots].values, test, node["truth"].values, clusters, tested)
+    train = node["train"][shots].values
+    if train.max() >= len(clusters) or (test is not None and test.max() >= len(tested)):
+        raise InputError("These errors need every image. To select images, add --variable.")
+    return errors.Design(train, test, node["truth"].values, clusters, tested)
 
 
 def choices(node: xr.Dataset) -> int:
