@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -38,6 +38,8 @@ class File(NamedTuple):
     """Its path in the data folder, or in the package that ships it."""
     sha256: str = ""
     address: str = ""
+    set: str = ""
+    """The set of files that it is checked with. The checksum is then that of the whole set."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,17 @@ def data_folder() -> Path:
 def list_builtin() -> tuple[Builtin, ...]:
     source = resources.files("patchyard.storage.readers") / "builtin.toml"
     catalogue = tomllib.loads(source.read_text("utf-8"))
+    known = [File(name, sha256) for name, sha256 in catalogue["sha256"].items()]
+    for title, each in catalogue["sets"].items():
+        for form, words in each["files"].items():
+            known += [File(form.format(word), each["sha256"], set=title) for word in words.split()]
     downloads = []
-    for name, sha256 in catalogue["sha256"].items():
+    for file in known:
+        name = file.name
         base = next(url for glob, url in catalogue["addresses"].items() if fnmatchcase(name, glob))
         own_name = name.rpartition("/")[2]
         base = base.replace("{class}", re.sub(r"[^a-z].*", "", own_name))
-        downloads.append(File(name, sha256, base + quote(own_name)))
+        downloads.append(file._replace(address=base + quote(own_name)))
     entries = []
     for name, entry in catalogue["data"].items():
         globs = entry.pop("files")
@@ -108,14 +115,15 @@ def fetch_builtin(
     entry = find_builtin(name)
     folder = entry.folder
     files = [file for file in entry.files if file.name.endswith(ending)]
-    for file in files:
-        path = folder / file.name
-        if entry.package:
+    if entry.package:
+        for path in (folder / file.name for file in files):
             if not path.is_file():
                 raise InputError(f"{path} is missing. Install {entry.package} again.")
-        elif not _is_whole(path, file):
-            on_download(f"Downloading {file.name}")
-            _download(entry, file, path)
+    else:
+        for title in dict.fromkeys(file.set or file.name for file in files):
+            together = [file for file in entry.files if title == (file.set or file.name)]
+            if not _is_whole(folder, together):
+                _download(entry, together, on_download)
     return [folder / file.name for file in files]
 
 
@@ -126,31 +134,53 @@ def fetch_listing(name: str, ending: str = "") -> Listing:
     return Listing(locate(paths[0].parent), [path.name for path in paths], whole=False)
 
 
-def _is_whole(path: Path, file: File) -> bool:
+def _matches(files: Sequence[File], digests: Mapping[str, str]) -> bool:
+    """A set's checksum is that of what `sha256sum` prints for its files, sorted by name."""
+    if not files[0].set:
+        return digests[files[0].name] == files[0].sha256
+    lines = "".join(f"{digests[name]}  {name}\n" for name in sorted(digests))
+    return _sha256(lines.encode()) == files[0].sha256
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _is_whole(folder: Path, files: Sequence[File]) -> bool:
     try:
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
+        return _matches(files, {x.name: _sha256((folder / x.name).read_bytes()) for x in files})
     except OSError:
         return False
 
 
-def _download(entry: Builtin, file: File, path: Path) -> None:
-    state = "does not match its checksum" if path.is_file() else "is missing"
+def _download(entry: Builtin, files: Sequence[File], on_download: Callable[[str], None]) -> None:
+    """A file, or a whole set. Nothing is kept unless all of it matches."""
+    folder, contents = entry.folder, {}
     try:
-        content = download(file.address, limits.WHOLE_BYTES)
-        if hashlib.sha256(content).hexdigest() == file.sha256:
-            return locate(path).write(content)
+        for file in files:
+            on_download(f"Downloading {file.name}")
+            contents[file.name] = download(file.address, limits.WHOLE_BYTES)
+        if _matches(files, {name: _sha256(content) for name, content in contents.items()}):
+            for name, content in contents.items():
+                locate(folder / name).write(content)
+            return
         cause = "what the server sends has another checksum"
     except ConnectionError as error:
         cause = str(error)
     except OSError:
         cause = "the folder cannot be written"
-    absent = [each for each in entry.files if not (entry.folder / each.name).is_file()]
+    absent = [each for each in entry.files if not (folder / each.name).is_file()]
+    file = next((each for each in files if each in absent), files[0])
+    state = "is missing" if file in absent else "does not match its checksum"
+    remedy = f"Save {file.address} as {folder / file.name}"
+    if file.set and file not in absent:
+        state = f"or another of the {len(files)} files that are checked with it {state}"
+        remedy += ", and the others likewise"
     others = f" It lacks {len(absent)} files in all." if len(absent) > 1 else ""
     raise InputError(
         f"builtin:{entry.name}: {file.name} {state}, and cannot be downloaded, since {cause}. "
-        f"Save {file.address} as {path}, or run `patchyard data fetch {entry.name}` where there "
-        f"is a network and point PATCHYARD_DATA to a copy of its folder.{others}"
+        f"{remedy}, or run `patchyard data fetch {entry.name}` where there is a network and point "
+        f"PATCHYARD_DATA to a copy of its folder.{others}"
     )
 
 

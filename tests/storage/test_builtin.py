@@ -55,6 +55,27 @@ def test_a_download_with_another_checksum_is_not_kept(server, tmp_path):
     assert not (tmp_path / "data/toy/a.txt").exists()
 
 
+def test_a_set_is_checked_by_one_checksum_and_kept_only_whole(server, tmp_path, monkeypatch):
+    (tmp_path / "toy").mkdir()
+    for name in "ab":
+        (tmp_path / f"toy/{name}.txt").write_text(name)
+    # sha256sum toy/*.txt | sha256sum
+    sha256 = "b2f4fa18deefa5edf129ca36439f96a4f7a05895bc8f4197ebd022f89e6871d2"
+    address = f"http://127.0.0.1:{server.server_port}"
+    files = [File(name, sha256, f"{address}/{name}", "toy") for name in ("toy/b.txt", "toy/a.txt")]
+    toy = Builtin("toy", "trials", "", "", "", tuple(files))
+    monkeypatch.setattr("patchyard.storage.readers.builtin.find_builtin", lambda name: toy)
+    b, a = fetch_builtin("toy")
+    b.write_text("c")
+    fetch_builtin("toy", "a.txt")
+    assert (a.read_text(), b.read_text()) == ("a", "b")
+    a.unlink()
+    (tmp_path / "toy/b.txt").write_text("a login page")
+    with pytest.raises(InputError, match=r"toy/a\.txt is missing.*another checksum"):
+        fetch_builtin("toy")
+    assert (a.exists(), b.read_text()) == (False, "b")
+
+
 def test_without_a_network_the_address_and_the_place_are_given(server):
     server.shutdown()
     server.server_close()
