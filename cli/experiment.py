@@ -24,7 +24,7 @@ def experiment(
     from patchyard.pages.experiment.library import find_library
     from patchyard.storage.files.problems import writable
     from patchyard.studies.wording import some
-    from patchyard.tasks.images.stimuli import experiment_stimuli
+    from patchyard.tasks.images.stimuli import copy_lists, experiment_stimuli
 
     folder, settings = output.resolve(), loaded.experiment
     check_folder(folder)
@@ -33,8 +33,9 @@ def experiment(
     shown = stimuli.prepared(keys.values())
     pictures = ((each.name, each.pixels) for each in shown)
     spare = [each.name for each in shown if each.spare]
+    copies = copy_lists(shown, loaded.seed)
     with writable(f"the folder {folder}"):
-        export_page(folder, pictures, keys, settings, library, loaded.seed, spare)
+        export_page(folder, pictures, keys, settings, library, loaded.seed, spare, copies)
         key = write_key(folder, [(each.name, each.image, each.label) for each in shown])
     if poor := [each.image for each in shown if each.poorly_aligned]:
         tell(f"warning: these faces aligned poorly, and are still shown: {some(poor)}.")
@@ -45,5 +46,9 @@ def experiment(
         answers = f"none, but a button for each of {len(keys):,} classes"
     count = len(shown) - len(spare)
     noun = "stimulus" if count == 1 else "stimuli"
-    show(f"Each subject sees {min(settings.trials, count):,} of {count:,} {noun}.")
+    show(f"Each subject sees {min(settings.trials, len(copies) or count):,} of {count:,} {noun}.")
+    if copies:
+        show(
+            f"Number the subjects: every {len(copies[0][1])} in a row see each image at each level."
+        )
     show(f"Keys: {answers}\nPage: {folder / 'index.html'}\nNot for subjects: {key}")

@@ -26,9 +26,12 @@ _WORKS = {
     "Maniscalco": "Maniscalco, B. & Lau, H. (2012). A signal detection theoretic approach for "
     "estimating metacognitive sensitivity from confidence ratings. Consciousness and Cognition 21, "
     "422–430.",
-    "Geirhos": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: quantifying "
-    "trial-by-trial behaviour of CNNs and humans by measuring error consistency. Advances in "
-    "Neural Information Processing Systems 33.",
+    "Geirhos et al., 2019": "Geirhos, R., Rubisch, P., Michaelis, C., Bethge, M., Wichmann, F. A. "
+    "& Brendel, W. (2019). ImageNet-trained CNNs are biased towards texture; increasing shape bias "
+    "improves accuracy and robustness. International Conference on Learning Representations.",
+    "Geirhos, Meding": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: "
+    "quantifying trial-by-trial behaviour of CNNs and humans by measuring error consistency. "
+    "Advances in Neural Information Processing Systems 33.",
     "Tillman": "Tillman, G., Van Zandt, T. & Logan, G. D. (2020). Sequential sampling models "
     "without random between-trial variability: the racing diffusion model of speeded decision "
     "making. Psychonomic Bulletin & Review 27, 911–936.",

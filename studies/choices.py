@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from patchyard.methods.distortions.settings import Step
 from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.fields import Count, Label, Section, Several
 from patchyard.studies.observers import Folds
@@ -11,7 +12,18 @@ from patchyard.studies.trials import Counts, Trials
 
 Readout = Literal["truth", "native", "people", "informed"]
 _CURVE_KEYS = "guess_rate", "level_axis", "level_centre"
-_SHARED_WITH_MODELS = ("subject", "stimulus", "response", "truth")  # how those keys begin
+_SHARED_WITH_MODELS = (
+    "subject",
+    "stimulus",
+    "response",
+    "truth",
+    "partial",
+    "levels",
+)  # how those keys begin
+
+
+def _flat(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else [name for each in names for name in _flat(each)]
 
 
 class RaceSimulation(Section):
@@ -67,7 +79,8 @@ class Choices(AnalysisSection):
     race: bool = False
     """Also fit the race model to answers and their times."""
     psychometric: Label | None = None
-    """A column with the strength of the stimulus, against which to fit accuracy."""
+    """A column with the strength of the stimulus, against which to fit accuracy. A derived
+    dataset's steps count as columns, and one that varies alone is the default."""
     guess_rate: float | None = Field(None, ge=0, lt=1, strict=True)
     """Where psychometric functions start. Default: one over the number of true classes."""
     level_axis: Literal["logarithmic", "linear"] | None = None
@@ -84,7 +97,7 @@ class Choices(AnalysisSection):
     """Simulated observers, in place of people."""
     models: SavedAnswers | None = None
     """Other models' saved answers, with a model as each subject. A path alone will do: the keys
-    for subject, stimulus, response and truth default to those of `trials`."""
+    for subject, stimulus, response, truth, `levels` and `partial` default to those of `trials`."""
 
     @property
     def crossings(self) -> list[list[str]]:
@@ -130,7 +143,8 @@ class Choices(AnalysisSection):
             if getattr(self, key) and self.dataset is None:
                 raise ValueError(f'"{key}" needs images; name a "dataset", or remove "{key}"')
         for key in ("by", "control", "psychometric"):
-            if getattr(self, key) and self.simulate:
+            named = _flat(getattr(self, key) or [])
+            if self.simulate and not set(named) <= set(Step.model_fields):
                 raise ValueError(f'"{key}" names columns, which a simulation lacks; remove it')
         if self.simulate and self.models and self.models.match:
             raise ValueError('"models.match" names columns, which a simulation lacks; remove it')

@@ -1,9 +1,10 @@
 """Where images and their labels come from."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
+from patchyard.methods.distortions import settings
 from patchyard.methods.scales import GivenLevels
 from patchyard.studies.fields import Count, Section, Source
 from patchyard.studies.tables import TableFormat
@@ -22,6 +23,8 @@ class LabelTable(TableFormat):
     """The column of labels."""
     group: str | None = None
     """A column of groups, such as the person shown, that `observers` keeps in one fold."""
+    rival: str | None = None
+    """A column with the class that an image's other cue points to. Default: `rival` if present."""
     partial: bool = False
     """Use the files that have a label, and leave out other files and rows."""
 
@@ -30,7 +33,8 @@ class LabelPattern(Section):
     """Labels from file names."""
 
     pattern: str
-    """A regular expression. Its group `label`, or its first, is the label; `group` is optional."""
+    """A regular expression. Its group `label`, or its first, is the label. The groups `group`
+    and `rival` are optional."""
 
 
 class ImageSource(Section):
@@ -85,3 +89,43 @@ class Dataset(ImageSource):
     reference: str | None = None
     """Another dataset, which gives the average face and all else that is learned without labels,
     so that no image of this one shapes another's features."""
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
+class Derived(Section):
+    """With `of`: every image of another dataset, as analysed, at every level of some steps."""
+
+    of: str
+    """The dataset whose images are copied."""
+    distort: Annotated[list[settings.Step], Field(min_length=1), BeforeValidator(_listed)]
+    """The steps in their order, each a table with one key. Lists of levels are crossed."""
+
+    @field_validator("distort")
+    @classmethod
+    def _can_be_crossed(cls, steps: list[settings.Step]) -> list[settings.Step]:
+        settings.check_crossing(steps)
+        return steps
+
+    @property
+    def conditions(self) -> dict[str, settings.Distortion]:
+        return settings.crossed(self.distort)
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """For each step that tells copies apart, its level in each condition."""
+        levels = [dict(each) for each in self.conditions.values()]
+        names = [step.name for step in settings.varied(self.distort)]
+        return {name: [settings.level_text(each[name]) for each in levels] for name in names}
+
+
+def _kind(value: Any) -> str:
+    keys = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
+    return "Derived" if "of" in keys or "distort" in keys else "Dataset"
+
+
+AnyDataset = Annotated[
+    Annotated[Dataset, Tag("Dataset")] | Annotated[Derived, Tag("Derived")], Discriminator(_kind)
+]

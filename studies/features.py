@@ -101,7 +101,7 @@ class Precomputed(Representation):
 
     @field_validator("augment")
     @classmethod
-    def _has_no_views(cls, augment: bool) -> bool:
+    def _has_no_views(cls, augment: Any) -> Any:
         if augment:
             raise ValueError("precomputed features cannot be made for other views; remove the key")
         return augment

@@ -11,7 +11,7 @@ from patchyard.methods.representations.base import Representation
 from patchyard.methods.representations.combined import Combined
 from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.choices import Choices
-from patchyard.studies.datasets import Dataset
+from patchyard.studies.datasets import AnyDataset, Dataset, Derived
 from patchyard.studies.experiment import Experiment
 from patchyard.studies.features import Features, expand
 from patchyard.studies.fields import Name, Section
@@ -29,7 +29,7 @@ class Study(Section):
     """The report's title. Default: the name."""
     seed: int = Field(0, ge=0, strict=True)
     """Decides every random draw."""
-    datasets: dict[Name, Dataset] = {}
+    datasets: dict[Name, AnyDataset] = {}
     """Images to classify, by name."""
     features: dict[Name, Features] = {}
     """Representations, by name."""
@@ -68,6 +68,17 @@ class Study(Section):
             for name, section in sections.items() if isinstance(sections, dict) else ():
                 if isinstance(section, AnalysisSection):
                     yield kind, name, section
+
+    def origin(self, dataset: str) -> str:
+        """The dataset whose files hold this one's images: itself, unless it is derived."""
+        section = self.datasets[dataset]
+        return section.of if isinstance(section, Derived) else dataset
+
+    def source(self, dataset: str) -> Dataset:
+        """The section of that dataset."""
+        section = self.datasets[self.origin(dataset)]
+        assert isinstance(section, Dataset)
+        return section
 
     def select(self, names: Sequence[str] | str | None) -> list[str]:
         """The representations that an analysis names. None is all; a sweep's name is all of it."""
@@ -109,16 +120,7 @@ class Study(Section):
     def _dangling(self) -> Iterator[str]:
         known = self.representations
         yield from self._bad_parts()
-        for name, dataset in self.datasets.items():
-            if (reference := dataset.reference) is None:
-                continue
-            place, other = f"datasets.{name}.reference", self.datasets.get(reference)
-            if other is None:
-                yield self._no_dataset(place, reference)
-            elif other.reference is not None:
-                yield f'{place}: "{reference}" has a reference too. Name a dataset that has none.'
-            elif other.prepare != dataset.prepare:
-                yield f'{place}: give "{reference}" the same "prepare".'
+        yield from self._bad_datasets()
         for kind, name, analysis in self.analyses():
             place = f"{kind}.{name}"
             for key, used in analysis.datasets.items():
@@ -137,6 +139,23 @@ class Study(Section):
                 if row.features and row.features not in known:
                     hint = suggestion(row.features, known, "Remove the key.")
                     yield f'{place}.reference: there are no features "{row.features}". {hint}'
+
+    def _bad_datasets(self) -> Iterator[str]:
+        for name, dataset in self.datasets.items():
+            key = "of" if isinstance(dataset, Derived) else "reference"
+            if (named := getattr(dataset, key)) is None:
+                continue
+            place, other = f"datasets.{name}.{key}", self.datasets.get(named)
+            if other is None:
+                yield self._no_dataset(place, named)
+            elif isinstance(other, Derived):
+                yield f'{place}: "{named}" is derived itself. Name a dataset that has "images".'
+            elif isinstance(dataset, Derived):
+                continue
+            elif other.reference is not None:
+                yield f'{place}: "{named}" has a reference too. Name a dataset that has none.'
+            elif other.prepare != dataset.prepare:
+                yield f'{place}: give "{named}" the same "prepare".'
 
     def _bad_parts(self) -> Iterator[str]:
         parts = {name: self.parts(name) for name in self.representations}

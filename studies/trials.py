@@ -30,6 +30,10 @@ class Answers(TableFormat):
     """A regular expression whose first group is the stimulus, as '_([^_]+)$' drops a prefix."""
     keep: dict[str, Several[Label]] = Field(default_factory=dict)
     """Keep only the rows with one of these values in each of these columns."""
+    partial: bool = False
+    """Leave out, and count, the answers to stimuli that the dataset lacks."""
+    levels: dict[str, Label] = Field(default_factory=dict)
+    """For a derived dataset, the column with the level of each step, as in { noise = "level" }."""
     confirm: Several[Doubt] | None = None
     """What looks like a mistake in these files, but is as you mean it. A refusal names each."""
 

@@ -15,6 +15,14 @@ SECTIONS = """
 [datasets.tinted]
 images = "tinted.npz"
 
+[datasets.faint]
+of = "bars"
+distort = [{ contrast = [1, 0.1] }]
+
+[datasets.rivalled]
+images = "tinted.npz"
+labels = "rivals.csv"
+
 [features.rgb]
 type = "pixels"
 colour = true
@@ -37,6 +45,39 @@ features = "net"
 classifiers = ["prototype"]
 episodes = "episodes.csv"
 reference = [{ label = "another", citation = "A paper.", shots = [1], error = [0.5] }]
+
+[recognition.faint]
+dataset = "bars"
+test = "faint"
+features = "pixels"
+shots = [2]
+splits = 2
+
+[recognition.faint-episodes]
+dataset = "bars"
+test = "faint"
+features = "pixels"
+shots = [1]
+splits = 2
+queries = 1
+
+[choices.faint]
+dataset = "faint"
+features = "pixels"
+readouts = ["truth"]
+folds = 2
+resamples = 100
+trials = { files = "faint.csv", levels = { contrast = "level" } }
+models = "faint-models.csv"
+
+[choices.rivalled]
+dataset = "rivalled"
+features = "pixels"
+readouts = ["truth"]
+folds = 2
+resamples = 100
+by = "block"
+trials.files = "graded.csv"
 
 [observers.colour]
 dataset = "tinted"
@@ -85,6 +126,10 @@ def write_every_variable(folder):
     people.assign(strength=1 + people["stimulus"] % 4).to_csv(folder / "graded.csv", index=False)
     saved = {"subject": "saved", "stimulus": rows, "response": rng.permutation(labels)}
     pd.DataFrame(saved).to_csv(folder / "models.csv", index=False)
+    pd.DataFrame(saved).assign(level=1).to_csv(folder / "faint-models.csv", index=False)
+    people.assign(level=rng.choice([1, 0.1], len(people))).to_csv(folder / "faint.csv", index=False)
+    rivals = {"label": labels, "rival": np.roll(labels, len(labels) // 3)}
+    pd.DataFrame(rivals).to_csv(folder / "rivals.csv", index=False)
     return study
 
 

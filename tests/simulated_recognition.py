@@ -9,6 +9,7 @@ from patchyard.methods.recognition.classifiers import fit_stack
 from patchyard.methods.recognition.episodes import draw_episodes
 from patchyard.methods.recognition.errors import Design, compare, score_model
 from patchyard.methods.recognition.grouped import draw_grouped
+from patchyard.methods.recognition.robustness import curves_of, thresholds
 from patchyard.methods.recognition.splits import draw_splits
 
 WIDTH = 20
@@ -86,6 +87,46 @@ class Simulation:
             scores.append(score_model(design, predicted, None, self.classes))
         by_class = [scores[0][f"class_error{end}"] for end in ("", "_low", "_high")]
         return compare_models(scores), np.array(by_class)
+
+    def under_noise(self, seed, levels, fragility):
+        """Thresholds of models that are trained clean, and whose tests get noise of these levels.
+
+        Each model's `fragility` multiplies its noise. Also gives the first one's errors.
+        """
+        design, labels, clusters = self.design(seed)
+        rng, scores = np.random.default_rng(seed), []
+        for factor in fragility:
+            x = self.features(labels, clusters, rng)
+            train, test = x[design.train], x[-len(design.truth) :]
+            fitted = fit_stack("prototype", train @ train.mT, labels[design.train], self.classes)
+            copies = (test + factor * level * rng.normal(size=test.shape) for level in levels)
+            best = np.array([fitted.scores(each @ train.mT).argmax(axis=2) for each in copies])
+            score = score_model(design, design.fair(best), None, self.classes)
+            scores.append(score.expand_dims(["classifier", "shots"]))
+        curves = curves_of([(("noise", level),) for level in levels])
+        found = thresholds(xr.concat(scores, "features"), curves, 1 / self.classes)
+        return found.squeeze(), scores[0].squeeze()
+
+    def threshold_rates(self, runs, fragility=(1, 1), levels=(0, 0.5, 1, 1.5, 2, 3, 5)):
+        """The true threshold is that of the first model's mean curve over all runs."""
+        found, scores = zip(
+            *(self.under_noise(r, levels, fragility) for r in range(runs)), strict=True
+        )
+        found, scores = xr.concat(found, "run"), xr.concat(scores, "run")
+        errors = scores["condition_balanced_error"].mean("run")
+        above = 1 - 1 / self.classes - errors.values
+        true, first = np.interp(-above[0] / 2, -above, levels), found.isel(features=0)
+        behind = (found["kept_lead_low"] > 0).sum("features") == len(fragility) - 1
+        low, high = (scores[f"condition_balanced_error_{end}"] for end in ("low", "high"))
+        return {
+            "threshold": true,
+            "bias": float(first["threshold"].median() / true - 1),
+            "coverage": 1
+            - float(((true < first["threshold_low"]) | (first["threshold_high"] < true)).mean()),
+            "level coverage": float(((low <= errors) & (errors <= high)).mean()),
+            "winner": float(behind.mean()),
+            "first wins": float((behind & (first["threshold_rank"] == 1)).mean()),
+        }
 
     def rates(self, runs):
         """How the intervals did. The true error is the mean over all runs and models."""

@@ -11,7 +11,7 @@ from patchyard.methods.labelled import along, estimates
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
 from patchyard.studies.choices import RaceSimulation
-from patchyard.tasks.trials.reading import shown_to
+from patchyard.tasks.trials.reading import one_copy_each, shown_to
 from patchyard.tasks.trials.stored import simulated_answers
 from patchyard.tasks.trials.table import Trials
 
@@ -52,10 +52,13 @@ def by_stimulus(trials: Trials, task: Task) -> xr.Dataset:
     return xr.Dataset(along("stimulus answer", counts=counts) | means)
 
 
-def simulate(evidence: Array, simulation: RaceSimulation, seed: int, subject: int) -> xr.Dataset:
+def simulate(
+    evidence: Array, simulation: RaceSimulation, copies: int, seed: int, subject: int
+) -> xr.Dataset:
     """One simulated observer's answers, from the scores (stimulus, answer) that drive them."""
     rng = generator(seed, "simulate", subject)
-    shown = shown_to(simulation.coverage, simulation.repeats, len(evidence), rng)
+    sources = shown_to(simulation.coverage, simulation.repeats, len(evidence) // copies, rng)
+    shown = one_copy_each(sources, copies, subject)
     process = simulation.model_dump(include={"drift", "variability", "non_decision"})
     said = simulate_observer(evidence.astype(np.float64), shown, rng, **process)
     return simulated_answers(shown, said.answer, said.rt, said.confidence)

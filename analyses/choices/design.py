@@ -16,6 +16,7 @@ from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import TABLE_ROWS, check_count
 from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images.derived import copies_each, step_columns
 from patchyard.storage.readers.trials import TrialTable, read_counts, read_trials
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
@@ -97,6 +98,10 @@ class Design:
         return len(self.labels.classes)
 
     @property
+    def answered(self) -> int:
+        return self.count - (int(np.sum(self.trials.response < 0)) if self.trials else 0)
+
+    @property
     def candidates(self) -> int:
         return len(self.images["rows"]) - self.stimuli
 
@@ -142,14 +147,17 @@ def plan_design(place: str, section: Choices, images: Collection | None, seed: i
             )
         drawn = simulation.stimuli_per_class, simulation.subjects
         labels = reading.simulated_labels(images, *drawn, seed)
-        cells = len(labels.rows)
-        each = reading.trials_each(simulation.coverage, simulation.repeats, cells)
+        labels, cells = _with_levels(place, section, labels, images), len(labels.rows)
+        sources = cells // copies_each(images)
+        each = reading.trials_each(simulation.coverage, simulation.repeats, sources)
         count = simulation.subjects * each
         check_count(place, count, TABLE_ROWS, "simulated trials", 'Lower "subjects" or "repeats".')
         check_count(place, len(labels.classes), MAX_ANSWERS, "classes", "Use fewer.")
     else:
         table, trials = _read(place, section, images, seed)
-        labels = replace(trials.labels, conditions=_conditions(place, section, trials))
+        labels = replace(
+            trials.labels, conditions=_conditions(place, section, trials.labels, trials.conditions)
+        )
         trials, count = replace(trials, labels=labels), len(trials)
         condition = trials.crossed(range(len(section.control or ())))
         cells = len(np.unique(condition * len(labels.rows) + trials.stimulus))
@@ -225,20 +233,37 @@ def _images(
     usable[rows] = False
     chosen = generator(seed, "candidates").permutation(np.flatnonzero(usable))
     others = np.sort(chosen[: min(section.candidates, MAX_CELLS // len(labels.classes))])
-    count = np.arange(len(others))
-    more = others, own[others], groups.max() + 1 + count, count % (folds.max() + 1)
+    # Another copy of a stimulus, or an image of its group, is held out when that stimulus is.
+    every = np.array(images.groups or images.names)
+    joined = pd.factorize(np.append(every[rows], every[others]))[0][len(rows) :]
+    fold_of = (np.arange(joined.max(initial=0) + len(rows)) - groups.max() - 1) % (folds.max() + 1)
+    fold_of[groups] = folds
+    more = others, own[others], joined, fold_of[joined]
     return {
         key: np.append(first, rest) for (key, first), rest in zip(shown.items(), more, strict=True)
     }
 
 
-def _conditions(place: str, section: Choices, trials: Trials) -> dict[str, Scope]:
+def _with_levels(place: str, section: Choices, labels: Labels, images: Collection) -> Labels:
+    """A simulation has the columns that the study names, which must be steps of its dataset."""
+    steps = step_columns(images)
+    if unknown := [name for name in section.columns if name not in steps]:
+        raise InputError(
+            f"{place}: {some(unknown)} is no step that varies in datasets.{section.dataset}, and a "
+            "simulation has no other columns. Remove it."
+        )
+    labels = replace(labels, columns={x: list(dict.fromkeys(steps[x])) for x in section.columns})
+    levels = reading.copy_levels(images, labels)
+    return replace(labels, conditions=_conditions(place, section, labels, levels))
+
+
+def _conditions(place: str, section: Choices, labels: Labels, codes: Array) -> dict[str, Scope]:
     """Each combination of the columns of `by` that some trial has."""
     found: dict[str, Scope] = {}
     for names in section.crossings:
-        columns = [trials.labels.column(name) for name in names]
-        combinations = np.unique(trials.conditions[:, columns], axis=0).tolist()
-        found |= dict(trials.labels.condition(names, row) for row in combinations if min(row) >= 0)
+        columns = [labels.column(name) for name in names]
+        combinations = np.unique(codes[:, columns], axis=0).tolist()
+        found |= dict(labels.condition(names, row) for row in combinations if min(row) >= 0)
         most = reading.MAX_CONDITIONS
         check_count(f"{place}.by", len(found), most, "conditions", "Name other columns.")
     return found

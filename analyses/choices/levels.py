@@ -9,9 +9,10 @@ from patchyard.methods.decisions.guessing import guess_rate
 from patchyard.methods.decisions.psychometric import FEWEST_LEVELS, CurveFamily
 from patchyard.methods.decisions.sides import find_centre
 from patchyard.methods.decisions.strength import Axis, distance, spacing_of, strengths
+from patchyard.methods.distortions.settings import is_milder_higher
 from patchyard.storage.cache import Array
 from patchyard.studies.choices import Choices
-from patchyard.tasks.trials.table import Trials
+from patchyard.tasks.trials.table import Labels, Trials
 
 
 def find_family(
@@ -32,6 +33,22 @@ def find_family(
     family = CurveFamily.of(axis, correct, shown, guess, centre)
     _check_enough(family.levels_in(shown))
     return family, places
+
+
+def step_family(
+    section: Choices, labels: Labels, step: str, others: Sequence[Array]
+) -> tuple[CurveFamily, list[Array]]:
+    """For a step of a derived dataset, whose direction is known. Every class can be guessed.
+
+    The first places are those of the step's levels.
+    """
+    levels = [np.array(labels.columns[step], float), *others]
+    guess = 1 / len(labels.classes) if section.guess_rate is None else section.guess_rate
+    centre = section.level_centre if isinstance(section.level_centre, float) else None
+    spacing = section.level_axis or spacing_of(distance(levels[0], centre))
+    axis, which = Axis.of(distance(np.concatenate(levels), centre), spacing)
+    family = CurveFamily(axis, guess, is_milder_higher(step), centre)
+    return family, np.split(which, np.cumsum([len(each) for each in levels])[:-1])
 
 
 def _levels(trials: Trials, column: str) -> Array:

@@ -11,9 +11,11 @@ import xarray as xr
 
 from patchyard.analyses.choices import fits, spaces
 from patchyard.analyses.choices.behaviour import simulate
+from patchyard.analyses.choices.copies import curve_step, with_levels
 from patchyard.analyses.choices.design import Design, Task, plan_design
 from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import check_count
+from patchyard.storage.readers.images.derived import copies_each
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.choices import Choices, RaceSimulation
 from patchyard.studies.errors import InputError
@@ -26,7 +28,7 @@ from patchyard.tasks.planning.later import Later, later
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.pieces import Pieces
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.trials.reading import MAX_MODELS, coded
+from patchyard.tasks.trials.reading import MAX_MODELS, coded, copy_levels
 from patchyard.tasks.trials.stored import keep_trials, simulated_trials
 from patchyard.tasks.trials.table import Trials
 
@@ -47,12 +49,16 @@ class Model:
 
 class Analysis:
     def __init__(self, planner: Planner, place: str, section: Choices) -> None:
-        self.planner, self.place, self.section = planner, place, section
+        self.planner, self.place = planner, place
         study, dataset = planner.study, section.dataset
         self.images: Images | None = plan_images(planner, dataset) if dataset else None
         collection = copies.with_copies_grouped(planner, self.images) if self.images else None
+        self.section = section = with_levels(section, collection)
         read = partial(plan_design, place, section, collection, study.seed)
         self.design = design = planner.opened((place, collection and collection.groups), read)
+        if not section.psychometric and design.has_truth:
+            step = curve_step(collection, design.labels.columns)
+            self.section = section = section.model_copy(update={"psychometric": step})
         names = study.select(section.features) if dataset else []
         self.readouts = _readouts(place, section, design)
         count = (len(names) + len(design.saved)) * len(self.readouts)
@@ -150,8 +156,11 @@ class Analysis:
         each = design.count / simulation.subjects
         job = Job("simulate observers", 1e-3 + 1e-6 * design.answers * each, nbytes=32 * each)
         over, seed = {"subject": range(simulation.subjects)}, planner.study.seed
-        answers = planner.map(simulate, evidence, simulation, seed, over=over, job=job)
-        return simulated_trials(planner, labels, answers)
+        assert self.images is not None
+        given = evidence, simulation, copies_each(self.images.collection), seed
+        answers = planner.map(simulate, *given, over=over, job=job)
+        levels = copy_levels(self.images.collection, labels)
+        return simulated_trials(planner, labels, answers, levels)
 
     def _taught(self, train: str, dataset: str, features: str) -> Later[Array]:
         """The scores of a `truth` readout that learns from the dataset `train`."""

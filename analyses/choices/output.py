@@ -11,11 +11,14 @@ import numpy as np
 import xarray as xr
 
 from patchyard.analyses.choices import behaviour, predictions, scores
+from patchyard.analyses.choices.copies import plan_own_accuracy
+from patchyard.analyses.choices.cues import plan_cues
 from patchyard.analyses.choices.models import Analysis, Model
 from patchyard.analyses.choices.psychometric import plan_curves
 from patchyard.analyses.choices.race import plan_race
 from patchyard.analyses.choices.variables import BASELINES, CHOICES
 from patchyard.methods.labelled import Variables, along, texts
+from patchyard.storage.readers.images.derived import step_columns
 from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.choices import Choices
@@ -34,7 +37,12 @@ _LISTED = 30
 
 def plan(planner: Planner, name: str, section: Choices) -> list[Output]:
     analysis = Analysis(planner, f"choices.{name}", section)
-    design, trials, task = analysis.design, analysis.trials, analysis.task
+    design, trials, task, section = (
+        analysis.design,
+        analysis.trials,
+        analysis.task,
+        analysis.section,
+    )
     job = Job("describe choices", 0.5 + 1e-5 * design.count, design.memory)
     described = planner.map(
         behaviour.describe,
@@ -50,6 +58,8 @@ def plan(planner: Planner, name: str, section: Choices) -> list[Output]:
         results.append(store_trials(trials, design.count))
     if analysis.baselines:
         results += _predictions(analysis, analysis.baselines)
+    if design.saved and analysis.images and analysis.images.conditions:
+        results.append(plan_own_accuracy(planner, design.saved, list(analysis.images.conditions)))
     known = _known(analysis)
     layout = Layout(f"choices/{name}", CHOICES, _definition(analysis, known), known)
     output = Output(layout, results, list(_describe(analysis)))
@@ -57,6 +67,8 @@ def plan(planner: Planner, name: str, section: Choices) -> list[Output]:
         output = output.adding(*plan_race(analysis))
     if section.psychometric:
         output = output.adding(*plan_curves(analysis, section.psychometric))
+    if analysis.images and (rivals := analysis.images.collection.rivals):
+        output = output.adding(*plan_cues(analysis, rivals))
     return [output]
 
 
@@ -152,6 +164,10 @@ def _known(analysis: Analysis) -> xr.Dataset:
         "candidates": design.candidates,
         "warnings": json.dumps([*(table.warnings if table else ()), *_gaps(analysis)]),
     }
+    if analysis.images and analysis.images.conditions:
+        attrs["levels"] = ", ".join(step_columns(analysis.images.collection))
+    if analysis.images and analysis.images.collection.rivals:
+        attrs["untaught"] = "native truth" if section.train else "native"
     return xr.Dataset(known, coords, attrs)
 
 

@@ -11,7 +11,8 @@ from patchyard.methods.choices.cells import TrialCells
 from patchyard.methods.choices.ranking import KNOWS_CLASS, best_and_rival
 from patchyard.methods.choices.scores import total_variation
 from patchyard.methods.labelled import Variables, along, resamples_of, texts
-from patchyard.storage.cache import Array, CachedArray
+from patchyard.storage.cache import Array
+from patchyard.tasks.images.distorted import ImageArray
 from patchyard.tasks.trials.table import Trials
 
 RANKS = 20
@@ -60,7 +61,7 @@ def find_disputes(
     saved: Mapping[str, Sequence[int]],
     scores: xr.Dataset,
     readouts: Sequence[str],
-    pictures: CachedArray,
+    pictures: ImageArray,
     names: Array,
 ) -> xr.Dataset:
     """`saved` has the `split` of each model with saved answers, and `names` those of the images."""
@@ -132,7 +133,7 @@ def _largest(values: Array, count: int) -> Array:
     return places[~np.isnan(values[places])]
 
 
-def _examples(pictures: CachedArray, rows: Array) -> Array:
+def _examples(pictures: ImageArray, rows: Array) -> Array:
     step = -(-max(pictures.shape[1:3]) // _SIDE)
     pixels = pictures.take(rows)[:, ::step, ::step]
     pixels = pixels if pixels.ndim == 4 else pixels[..., None]

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from patchyard.analyses.choices.design import Task
-from patchyard.analyses.choices.levels import find_family
+from patchyard.analyses.choices.levels import find_family, step_family
 from patchyard.analyses.choices.models import Analysis
 from patchyard.analyses.choices.saved import one_level_each
 from patchyard.analyses.choices.variables import CURVE_PARAMETERS
@@ -23,6 +23,7 @@ from patchyard.methods.decisions.psychometric import FEWEST_LEVELS, CurveFamily,
 from patchyard.methods.labelled import ENDS, Variables, along
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
+from patchyard.storage.readers.images.derived import step_columns
 from patchyard.storage.results.variables import DONE, UNCONVERGED, UNDEFINED
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
@@ -97,15 +98,29 @@ def _placed(trials: Trials, kept: Mapping[str, Array]) -> Trials:
     return replace(trials, conditions=np.column_stack([trials.conditions, kept["place"]]))
 
 
+def _at_level(trials: Trials, column: int, places: Array) -> Trials:
+    """`places` has that of each value of a column."""
+    place = np.where(np.isnan(trials.error), -1, places[trials.conditions[:, column]])
+    return _placed(trials, {"place": place})
+
+
 def plan_curves(analysis: Analysis, column: str) -> tuple[Results, Variables, list[str]]:
-    planner, design, people = analysis.planner, analysis.design, analysis.people
+    planner, design, section = analysis.planner, analysis.design, analysis.section
+    levels = [model.level for model in design.saved.values()]
     try:
-        levels = [model.level for model in design.saved.values()]
-        family, (place, *places) = find_family(analysis.section, people, column, levels)
+        if analysis.images and column in step_columns(analysis.images.collection):
+            family, (place, *places) = step_family(section, design.labels, column, levels)
+            trials = later(_at_level, analysis.trials, design.labels.column(column), place)
+            sees_level, count = True, design.answered
+        else:
+            family, (place, *places) = find_family(section, analysis.people, column, levels)
+            trials = later(_placed, analysis.trials, planner.keep(partial(dict, place=place)))
+            # A representation sees each image in one way, so only a level that the image holds.
+            sees_level = one_level_each(analysis.people.stimulus[place >= 0], place[place >= 0])
+            count = int(np.sum(place >= 0))
     except ValueError as error:
         where = f"{analysis.place}.psychometric: column {quoted(column)}"
         raise InputError(f"{where}: {error}.") from None
-    trials = later(_placed, analysis.trials, planner.keep(partial(dict, place=place)))
     trials, given = replace(trials, labels=analysis.trials.labels), (analysis.task, family)
 
     size = analysis.section.resamples * (100 + len(family.axis.places))
@@ -117,8 +132,6 @@ def plan_curves(analysis: Analysis, column: str) -> tuple[Results, Variables, li
         planner.map(pooled_curve, trials, *given, over=["condition"], job=many).prefixed("pooled_"),
     ]
 
-    # A representation sees each image in one way, so only a level that the image holds.
-    sees_level = one_level_each(people.stimulus[place >= 0], place[place >= 0])
     places_of, curves = dict(zip(design.saved, places, strict=True)), {}
     for name, model in analysis.models.items():
         observers, saved = [sees_level and each != KNOWS_CLASS for each in analysis.readouts], None
@@ -130,7 +143,7 @@ def plan_curves(analysis: Analysis, column: str) -> tuple[Results, Variables, li
         curves[name] = planner.map(model_curves, trials, *given, *fitted, job=many)
     if curves:
         results.append(Pieces.of("features", curves).prefixed("model_"))
-    return results, *_described(family, column, int(np.sum(place >= 0)))
+    return results, *_described(family, column, count)
 
 
 def _described(family: CurveFamily, column: str, trials: int) -> tuple[Variables, list[str]]:

@@ -1,6 +1,6 @@
 """Other models' saved answers, each of which counts only for the image and level that it saw."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from patchyard.methods.behaviour.means import ratio, tally
 from patchyard.methods.decisions.strength import strengths
 from patchyard.storage.cache import Array, fingerprint
 from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images.derived import step_columns
 from patchyard.storage.readers.tables.cells import choose
 from patchyard.storage.readers.trials import TrialTable, read_trials
 from patchyard.studies.choices import Choices
@@ -33,11 +34,13 @@ class SavedModel:
     stimulus: Array
     level: Array
     right: Array
-    """Of each of its own trials. The level is NaN for one that enters no psychometric function."""
+    copy: Array
+    """Of each of its own trials, if the analysis has levels. The level is NaN for one that enters
+    no psychometric function, and the copy is its condition of a derived dataset."""
 
     @property
     def content(self) -> str:
-        curve = (self.stimulus, self.level, self.right) if len(self.level) else ()
+        curve = (self.stimulus, self.level, self.right, self.copy) if len(self.right) else ()
         return fingerprint(self.shares, *curve)
 
 
@@ -63,28 +66,45 @@ def read_saved(
     """`trials` are people's. Simulated observers have none yet."""
     models = section.models
     assert models is not None
+    steps = step_columns(images)
     columns = section.columns if models.match is None else models.match or []
+    columns = list(dict.fromkeys([*columns, *steps]))
     optional = [*columns] if models.match is None else []
     if models.truth and section.trials and models.truth == section.trials.truth:
         optional.append(models.truth)
     table = read_trials(
-        models, images, columns, seed=seed, fixed_truth=False, unless_absent=optional
+        models,
+        images,
+        columns,
+        seed=seed,
+        fixed_truth=False,
+        unless_absent=optional,
+        strangers=bool(steps),
     )
     saved = {}
     for name in coded(table.frame["subject"])[0]:
         own = table.frame["subject"] == name
         conditions = table.conditions[own].dropna(axis=1, how="all")
         answers = TrialTable(table.frame[own], conditions, {}, 0)
-        saved[name] = _saved_model(f"{place}: {quoted(name)}", section, people, trials, answers)
+        saved[name] = _saved_model(
+            f"{place}: {quoted(name)}", section, people, trials, answers, steps
+        )
     return saved
 
 
 def _saved_model(
-    who: str, section: Choices, people: Labels, trials: Trials | None, own: TrialTable
+    who: str,
+    section: Choices,
+    people: Labels,
+    trials: Trials | None,
+    own: TrialTable,
+    steps: Mapping[str, Sequence[str]],
 ) -> SavedModel:
+    """`steps` are the columns of a derived dataset, which its stimuli already tell apart."""
     assert section.models is not None
-    by_default, matched = section.models.match is None, list(own.conditions)
-    if by_default and section.psychometric and section.psychometric not in matched:
+    by_default = section.models.match is None
+    matched = [name for name in own.conditions if name not in steps]
+    if by_default and section.psychometric and section.psychometric not in own.conditions:
         raise InputError(
             f"{who} has no column {quoted(section.psychometric)} to say at which level it saw each "
             "image. Add it, or set match = false if the stimulus says all that it saw."
@@ -119,18 +139,27 @@ def _saved_model(
             f"{who} was not given {lacking.sum():,} of the {len(keys):,} stimuli{at} "
             f"({some(people.stimuli[wanted[lacking, 0]], 3)})"
         )
-        if not section.psychometric:
+        if not (section.psychometric or steps):
             raise InputError(
                 f'{gap}. Add them, leave them out of the trials with "keep", or name only the '
                 'columns that change the image under "match".'
             )
-        gap += ", so it is compared with people by its curve alone."
     shares = np.nan_to_num(ratio(counts, times[:, None]))
-    curve = (
-        coded(own.frame["stimulus"])[1],
-        *_curve(who, section.psychometric, trials, own, stimulus),
-    )
-    return SavedModel(split, keys, shares, gap, *curve)
+    level, right, copy = np.empty(0), np.empty(0), np.empty(0, int)
+    if section.psychometric or steps:
+        right = _right(people, trials, own, stimulus)
+        if np.isnan(right).all() and gap:
+            raise InputError(
+                f"{gap}, and nothing says whether its own answers are right. "
+                'Check its "stimulus", or give it a column of "truth".'
+            )
+        level = _own_levels(who, section.psychometric or [*steps][-1], trials, own, stimulus, steps)
+        level = np.where(np.isnan(right), np.nan, level)
+    if steps:
+        conditions = pd.MultiIndex.from_arrays(list(steps.values()))
+        copy = conditions.get_indexer(pd.MultiIndex.from_frame(own.conditions[list(steps)]))
+    gap += ", so it is compared with people by its curve alone." * bool(gap)
+    return SavedModel(split, keys, shares, gap, coded(own.frame["stimulus"])[1], level, right, copy)
 
 
 def _peoples_sightings(
@@ -169,30 +198,40 @@ def _responses(who: str, people: Labels, said: "pd.Series[str]", scored: Array) 
     return coded(spelt, people.classes)[1]
 
 
-def _curve(
-    who: str, column: str | None, trials: Trials | None, own: TrialTable, stimulus: Array
-) -> tuple[Array, Array]:
-    """The level of each of its trials, and whether it was right.
-
-    What its files do not say is taken from people's trials of that stimulus, where they agree.
-    """
-    if column is None or trials is None:
-        return np.empty(0), np.empty(0)
-    people, frame = trials.labels, own.frame
+def _own_levels(
+    who: str,
+    column: str,
+    trials: Trials | None,
+    own: TrialTable,
+    stimulus: Array,
+    steps: Container[str],
+) -> Array:
+    """The level of each of its trials: from its files, or else people's, where they agree."""
+    if column in steps:
+        return np.asarray(own.conditions[column], float)
     if column in own.conditions:
-        level = _levels(who, own.conditions[column].fillna("").tolist())
-    else:
-        values = np.append(_levels(who, people.columns[column]), np.nan)
-        shown = values[trials.conditions[:, people.column(column)]]
-        held, known = np.full(len(people.stimuli) + 1, np.nan), ~np.isnan(shown)
-        if one_level_each(trials.stimulus[known], shown[known]):
-            held[trials.stimulus[known]] = shown[known]
-        level = held[stimulus]
-    votes = tally((trials.stimulus, trials.truth), (len(people.stimuli), len(people.classes)))
-    usual = np.append(sole(votes == votes.max(axis=1, keepdims=True)), -1)[stimulus]
-    truth = frame["truth"].where(frame["truth"].notna(), np.array([*people.classes, None])[usual])
+        return _levels(who, own.conditions[column].fillna("").tolist())
+    assert trials is not None
+    people = trials.labels
+    values = np.append(_levels(who, people.columns[column]), np.nan)
+    shown = values[trials.conditions[:, people.column(column)]]
+    held, known = np.full(len(people.stimuli) + 1, np.nan), ~np.isnan(shown)
+    if one_level_each(trials.stimulus[known], shown[known]):
+        held[trials.stimulus[known]] = shown[known]
+    level: Array = held[stimulus]
+    return level
+
+
+def _right(people: Labels, trials: Trials | None, own: TrialTable, stimulus: Array) -> Array:
+    """1, 0 or NaN for each of its trials. A truth that its files lack is that of people's."""
+    frame, usual = own.frame, people.true_class
+    if trials is not None:
+        votes = tally((trials.stimulus, trials.truth), (len(people.stimuli), len(people.classes)))
+        usual = sole(votes == votes.max(axis=1, keepdims=True))
+    theirs = np.array([*people.classes, None])[np.append(usual, -1)[stimulus]]
+    truth = frame["truth"].where(frame["truth"].notna(), theirs)
     said = frame["response"].map(lambda name: choose(name, people.classes) or name, "ignore")
     right = np.where(truth.isna(), np.nan, said == truth)
     if "correct" in frame:
         right = np.where(frame["correct"].isna(), right, frame["correct"])
-    return np.where(said.isna() | np.isnan(right), np.nan, level), np.nan_to_num(right)
+    return np.where(said.isna(), np.nan, right)

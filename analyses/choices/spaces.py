@@ -16,6 +16,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.wording import some
 from patchyard.tasks.features.encoding import Encoding, keep_features
 from patchyard.tasks.images.decoding import Images
+from patchyard.tasks.images.distorted import ImageArray
 from patchyard.tasks.planning.later import Later, handle, later
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.planner import Planner
@@ -131,7 +132,7 @@ def plan_statistics(planner: Planner, images: Images, rows: Array) -> Later[Arra
     return planner.map(measure, array, rows, size, over=over, job=job).values("statistics")
 
 
-def measure(images: CachedArray, rows: Array, size: int, start: int) -> xr.Dataset:
+def measure(images: ImageArray, rows: Array, size: int, start: int) -> xr.Dataset:
     own = np.arange(start, min(start + size, len(rows)))
     found = space.level_and_contrast(images.take(rows[own]))
     return xr.Dataset(along("image statistic", statistics=found), {"image": own})

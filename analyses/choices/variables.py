@@ -15,7 +15,7 @@ _INDEX: Meanings = {
     "answer": "every class that was answered or is true",
     "truth": "true class; without one, the other subjects' majority",
     "measure": "error, rt or confidence",
-    "condition": "column=value for `by`, joined by commas if crossed",
+    "condition": "column=value for `by` and a derived dataset's steps, with commas if crossed",
     "features": "a representation, or a model with saved answers",
     "readout": "truth, native, people or informed",
     "baseline": "guess, class, image-statistics, people",
@@ -164,10 +164,19 @@ _CURVES: Meanings = {
     "model_level_predicted": "people's proportion correct, as predicted",
 }
 
+_CUES: Meanings = {
+    "stimulus_rival": "the class that its other cue points to, or empty",
+    "cue_bias": "answers that name the label, over those that name it or a different rival",
+    "class_cue_bias": "the same, of all subjects' answers to the images of one label",
+    "model_cue_bias": "`cue_bias` of a model's likeliest answers; NaN for `informed`",
+    "model_class_cue_bias": "the same, for the images of one label",
+    "condition_saved_accuracy": "of saved answers, on the images that the model saw at that level",
+}
+
 CHOICES = Schema(
     "choices/<name>",
     "People's choices among any number of classes, and held-out predictions of them.",
-    {**_INDEX, **TRIALS, **_BEHAVIOUR, **_MODELS, **_DISPUTES, **_RACE, **_CURVES},
+    {**_INDEX, **TRIALS, **_BEHAVIOUR, **_MODELS, **_DISPUTES, **_RACE, **_CURVES, **_CUES},
     {
         "pooled_{}": "`{}`, of all subjects' trials together",
         "model_{}": "`{}`, of a model's answers at the levels that it saw",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
+import numpy as np
 import xarray as xr
 
 from patchyard.analyses.descriptions.faces import plan_faces
@@ -17,10 +18,11 @@ from patchyard.storage.results.definitions import NOTES
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.variables import CHANNELS
 from patchyard.studies.features import SparseFeatures
+from patchyard.studies.wording import some
 from patchyard.tasks.features.dictionaries import load_dictionary, plan_dictionary
 from patchyard.tasks.features.plan import plan_encoding
 from patchyard.tasks.images.decoding import plan_shown_images
-from patchyard.tasks.images.preview import EXAMPLES, spread
+from patchyard.tasks.images.preview import EXAMPLES, example_rows, spread
 from patchyard.tasks.planning.later import handle, rows_of
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.outputs import Output
@@ -37,11 +39,17 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     sparse = {features: each for features, each in used.items() if isinstance(each, SparseFeatures)}
     learned = {features: plan_dictionary(planner, sparse[features]) for features in sparse}
     skipped = [f"{name}: {reason}" for name, reason in collection.skipped[:_LISTED]]
-    rows = spread(len(images), min(EXAMPLES, max(1, (1 << 21) // prod(images.shape))))
+    rows = example_rows(images, min(EXAMPLES, max(1, (1 << 21) // prod(images.shape))))
     known = along("image", image=texts(collection.names))
     known |= along("example", example_image=texts(collection.names)[rows])
     if collection.labels:
         known |= along("image", label=texts(collection.labels))
+    if collection.rivals:
+        known |= along("image", rival=texts(collection.rivals))
+    if images.conditions:
+        sources, conditions = texts(images.source.collection.names), texts(images.conditions)
+        known |= along("image", source=sources.repeat(len(conditions)))
+        known |= along("image", condition=np.tile(conditions, len(sources)))
     pictures = [rows_of(images.array, images.stage, rows)]
     if colour := images.shown.colour:
         known["channel"] = texts(CHANNELS)
@@ -60,12 +68,25 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     definition = {
         **images.definition,
         "features": {features: each.definition for features, each in learned.items()},
-        NOTES: [skipped, len(collection.skipped), list(sparse), *["colour"] * colour],
+        NOTES: [
+            skipped,
+            len(collection.skipped),
+            list(sparse),
+            *["colour"] * colour,
+            *images.conditions,
+        ],
     }
     layout = Layout(f"datasets/{name}", DATASET, definition, xr.Dataset(known, attrs=attrs))
     description = [f"{len(images):,} images, analysed at {images.shape[0]}×{images.shape[1]}"]
     description[0] += ", also in colour" * colour
     description += [_class_counts(collection.labels), *(f"skipped: {each}" for each in skipped)]
+    if images.conditions:
+        levels = some(images.conditions, _LISTED)
+        description.append(f"copies of {images.source.name}, in the conditions {levels}")
+    if collection.rivals:
+        pairs = zip(collection.labels or (), collection.rivals, strict=True)
+        rivalled = sum(rival not in ("", label) for label, rival in pairs)
+        description.append(f"{rivalled:,} images have a rival class")
     outputs = [Output(layout, results, description)]
     if images.alignment:
         parts = [features for features, each in used.items() if isinstance(each, TextureShape)]

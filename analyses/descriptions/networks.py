@@ -19,7 +19,6 @@ from patchyard.tasks.features.networks import (
     output_classes,
     seconds_per_image,
 )
-from patchyard.tasks.images.decoding import plan_shown_images
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.outputs import Output
 from patchyard.tasks.planning.planner import Planner
@@ -29,7 +28,7 @@ def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -
     study, architecture = planner.study, architecture_of(planner, name)
     checkpoint, preprocessing = architecture.checkpoint, architecture.preprocessing
     levels = {
-        dataset: settings.levels or plan_levels(planner, plan_shown_images(planner, dataset))
+        dataset: settings.levels or plan_levels(planner, dataset)
         for dataset in study.datasets
         if name in study.representations_of(dataset)
     }

@@ -8,7 +8,10 @@ DATASET = Schema(
     {
         "image": "file name, or row from 0 in an array",
         "label": "true label",
-        "example_image": "images spread through the dataset",
+        "rival": "the class that the image's other cue points to, or empty",
+        "source": "in a derived dataset, the image that it is a copy of",
+        "condition": "the levels of that copy",
+        "example_image": "images spread through the dataset, or one at every level",
         "example_pixels": ("those, as analysed", "grey level"),
         "channel": "red, green and blue, if some features see colour",
         "example_colour": ("those, in colour", "level"),

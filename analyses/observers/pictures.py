@@ -14,8 +14,9 @@ from patchyard.methods.labelled import along
 from patchyard.methods.learners.normals import decision_images, strides
 from patchyard.methods.learners.plane import fit_in_plane, principal_plane
 from patchyard.methods.representations.texture_shape import TextureShape
-from patchyard.storage.cache import Array, CachedArray, slices
+from patchyard.storage.cache import Array, slices
 from patchyard.tasks.features.states import Packed, unpack
+from patchyard.tasks.images.distorted import ImageArray
 from patchyard.tasks.images.preview import spread
 
 EXAMPLES = 3  # of each class
@@ -24,11 +25,11 @@ MESH = 25
 STEPS = np.array([-4.0, -2.0, 0.0, 2.0, 4.0])
 
 
-def _axes(images: CachedArray) -> str:
+def _axes(images: ImageArray) -> str:
     return "y x channel" if len(images.shape) == 4 else "y x"
 
 
-def examples(variable: str, images: CachedArray, pair: Pair) -> xr.Dataset:
+def examples(variable: str, images: ImageArray, pair: Pair) -> xr.Dataset:
     pixels = np.full((2, EXAMPLES, *images.shape[1:]), np.nan, np.float32)
     for side, pictures in enumerate(pixels):
         rows = pair.rows[pair.classes == side]
@@ -43,7 +44,7 @@ def mean_normals(truths: Array, fits: Array | None) -> Array:
     return np.array([truths, *subjects]).swapaxes(0, 1)
 
 
-def decisions(variable: str, images: CachedArray, rows: Array, normals: Array) -> xr.Dataset:
+def decisions(variable: str, images: ImageArray, rows: Array, normals: Array) -> xr.Dataset:
     """Each learner's normal on pixels."""
     parts = slices(len(rows), max(1, (1 << 22) // prod(images.shape[1:])))
     found = decision_images(normals, ((part, images.take(rows[part])) for part in parts))

@@ -43,7 +43,7 @@ def plan(planner: Planner, name: str, section: Predict) -> list[Output]:
     fitted, encode = handle(model, fitting), handle(tested.encode, tested.stage)
     rows = "image", len(images), size
     labels = stream(label, fitted, section.reject, classes, encode, along=rows, job=job)
-    aligning = images.alignment.stage if images.alignment else None
+    aligning = alignment.stage if (alignment := images.source.alignment) else None
     learned = handle(tested.packed, tested.stage), aligning and handle(aligning.entry, aligning)
     keeping = Job(job.step, memory=model.weights.nbytes, nbytes=model.weights.nbytes, cached=False)
     classifier = planner.map(keep, fitted, section.reject, *learned, job=keeping)

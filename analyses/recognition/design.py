@@ -13,12 +13,22 @@ from patchyard.studies.features import Precomputed
 from patchyard.tasks.features.encoding import Encoding
 from patchyard.tasks.features.plan import plan_encoding
 from patchyard.tasks.images.decoding import Images
-from patchyard.tasks.planning.later import Later
+from patchyard.tasks.planning.later import Later, later
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage
 
 Predictions = dict[tuple[str, int], Later[Outcome]]
 """One representation's, by classifier and shots."""
+
+
+def over_conditions(each: Sequence[Predictions]) -> Predictions:
+    """The same fits, whose predictions get a first axis of these conditions."""
+    return {model: later(_stacked, [own[model] for own in each]) for model in each[0]}
+
+
+def _stacked(outcomes: Sequence[Outcome]) -> Outcome:
+    predicted, missed, *_ = zip(*outcomes, strict=True)
+    return outcomes[0]._replace(predicted=np.array(predicted), missed=np.array(missed))
 
 
 def outcome_of(stage: Stage, prefix: str = "") -> Later[Outcome]:

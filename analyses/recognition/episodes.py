@@ -39,14 +39,15 @@ class _Episodes(NamedTuple):
 def fit_episodes(
     planner: Planner, trained: Encoding, tested: Encoding, splits: Splits, names: Sequence[str]
 ) -> Predictions:
+    apart = splits.fixed_test or tested.stage.key != trained.stage.key
     views, examples, queries = trained.views, [*splits.train.values()], [*splits.test.values()]
-    used = _used(examples if splits.fixed_test else examples + queries)
+    used = _used(examples if apart else examples + queries)
     kept = kept_tests = keep_features(planner, trained, used, views)
-    used_tests = _used(queries) if splits.fixed_test else used
-    if splits.fixed_test:
+    used_tests = _used(queries) if apart else used
+    if apart:
         kept_tests = keep_features(planner, tested, used_tests)
     gram = None
-    if not splits.fixed_test and len(kept.array) <= MAX_VECTORS:
+    if not apart and len(kept.array) <= MAX_VECTORS:
         gram = plan_gram(planner, kept)
     needs = [gram.stage] if gram else [kept.stage, kept_tests.stage]
     arrays = [gram.array] if gram else [kept.array, kept_tests.array]

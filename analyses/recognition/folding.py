@@ -115,10 +115,21 @@ def scoring_job(
 
 
 def fit_by_folding(
-    planner: Planner, fitted: Encoding, tested: Encoding, splits: Splits, classifiers: Sequence[str]
-) -> Predictions:
+    planner: Planner,
+    fitted: Encoding,
+    tested: Sequence[Encoding],
+    splits: Splits,
+    classifiers: Sequence[str],
+) -> list[Predictions]:
+    """The same weights are tried on each of `tested`."""
     groups = splits.clusters
     weights = plan_weights(planner, fitted, splits.targets, groups, splits.train, classifiers)
+    return [_plan_tests(planner, weights, each, splits) for each in tested]
+
+
+def _plan_tests(
+    planner: Planner, weights: Weights, tested: Encoding, splits: Splits
+) -> Predictions:
     size, job = scoring_job("classify test images", tested, weights.array, len(splits.truth))
     units = [
         job.unit(partial(_test, weights.array, splits.truth[rows], tested.encode, rows), rows)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from patchyard.analyses.recognition.design import Predictions, matched_encodings
+from patchyard.analyses.recognition.design import Predictions, matched_encodings, over_conditions
 from patchyard.analyses.recognition.episodes import fit_episodes
 from patchyard.analyses.recognition.folding import fit_by_folding
 from patchyard.analyses.recognition.from_gram import MAX_VECTORS, fit_from_gram
@@ -14,12 +14,13 @@ from patchyard.analyses.recognition.splits import Splits, plan_splits
 from patchyard.analyses.recognition.variables import RECOGNITION
 from patchyard.methods.labelled import Variables, along, texts
 from patchyard.methods.recognition.errors import METRICS
+from patchyard.methods.recognition.robustness import curves_of
 from patchyard.storage.cache import Array
 from patchyard.storage.results.definitions import NOTES, members
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.recognition import Recognition
 from patchyard.studies.wording import counted
-from patchyard.tasks.features.plan import sweep_coordinates
+from patchyard.tasks.features.plan import plan_encoding, sweep_coordinates
 from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.planning.outputs import Output
 from patchyard.tasks.planning.planner import Planner
@@ -38,10 +39,12 @@ def plan(planner: Planner, name: str, section: Recognition) -> list[Output]:
         definitions[features] = {**trained.definition}
         if tested.definition != trained.definition:
             definitions[features]["test"] = tested.definition
-        if splits.test:
+        if images.conditions or test.conditions:
+            fitted[features] = _fit_distorted(planner, features, images, test, splits, classifiers)
+        elif splits.test:
             fitted[features] = fit_episodes(planner, trained, tested, splits, classifiers)
         elif splits.fixed_test or len(images) * trained.views > MAX_VECTORS:
-            fitted[features] = fit_by_folding(planner, trained, tested, splits, classifiers)
+            (fitted[features],) = fit_by_folding(planner, trained, [tested], splits, classifiers)
         else:
             fitted[features] = fit_from_gram(planner, trained, splits, classifiers)
 
@@ -55,15 +58,45 @@ def plan(planner: Planner, name: str, section: Recognition) -> list[Output]:
         "shots": members(list(splits.train)),
         "splits": splits.definition,
         "split_by": known.attrs["split_by"],
-        NOTES: [section.model_dump(mode="json", exclude={"episodes"}), names, list(swept)],
+        NOTES: [
+            section.model_dump(mode="json", exclude={"episodes"}),
+            names,
+            list(swept),
+            *test.conditions,
+        ],
     }
     layout = Layout(f"recognition/{name}", RECOGNITION, definition, known)
     description = _told(section, splits), f"{', '.join(names)}; with {' and '.join(classifiers)}"
-    return [Output(layout, list(plan_scores(planner, splits, fitted, classifiers)), description)]
+    scores = plan_scores(planner, splits, fitted, classifiers, list(test.conditions.values()))
+    return [Output(layout, list(scores), description)]
+
+
+def _fit_distorted(
+    planner: Planner,
+    features: str,
+    images: Images,
+    test: Images,
+    splits: Splits,
+    classifiers: Sequence[str],
+) -> Predictions:
+    """Every copy of a training image is trained on, and each condition is a test of its own."""
+    trained = plan_encoding(planner, images.name, features)
+    tested = [
+        plan_encoding(planner, test.source.name, features, images.name, distortion)
+        for distortion in test.conditions.values() or [()]
+    ]
+    splits = splits.with_copies(len(images) // len(images.source))
+    if splits.test:
+        each = [fit_episodes(planner, trained, own, splits, classifiers) for own in tested]
+    else:
+        each = fit_by_folding(planner, trained, tested, splits, classifiers)
+    return over_conditions(each) if test.conditions else each[0]
 
 
 def _told(section: Recognition, splits: Splits) -> str:
     shots, tested = ", ".join(map(str, splits.train)), section.test or "the rest"
+    if section.test and not splits.fixed_test:
+        tested = f"the rest, as {section.test} has them"
     kind = "published splits" if section.splits == "published" else "random splits"
     if splits.test:
         kind = f"{'given' if splits.names else 'random'} {splits.sizes['ways']}-way episodes"
@@ -81,6 +114,8 @@ def _told(section: Recognition, splits: Splits) -> str:
 def _known(
     section: Recognition, names: Sequence[str], splits: Splits, images: Images, test: Images
 ) -> xr.Dataset:
+    derived = {"train_copies": images, "test_copies": test}
+    conditions, images, test = test.conditions, images.source, test.source
     coords: Variables = {
         "features": texts(names),
         "baseline": texts(names),
@@ -99,6 +134,10 @@ def _known(
     known |= _references(section, names, list(splits.train))
     if splits.by_group and images.collection.groups:
         known |= along("image", group=texts(images.collection.groups))
+    if conditions:
+        coords["condition"] = texts(conditions)
+    if conditions and (curves := curves_of(list(conditions.values()))):
+        coords["curve"] = texts(curves)
     if splits.names:
         coords |= along("split", episode=texts(splits.names))
     if splits.test:
@@ -109,7 +148,8 @@ def _known(
         coords["predicted"] = coords["class"]
     attrs = {
         "dataset": images.name,
-        "test": section.test or "",
+        "test": test.name if splits.fixed_test else "",
+        **{key: each.name for key, each in derived.items() if each.conditions},
         "published_splits": section.splits == "published",
         "splits": len(splits),
         "split_by": "group" if splits.by_group else "image",

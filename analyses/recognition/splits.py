@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from patchyard.analyses.recognition.design import class_indices, indices_among
+from patchyard.analyses.recognition.design import class_indices, indices_among, view_rows
 from patchyard.analyses.recognition.given import check_episodes, padded, read_episodes
 from patchyard.methods.recognition.episodes import draw_episodes
 from patchyard.methods.recognition.errors import Design, is_uneven
@@ -69,6 +69,12 @@ class Splits:
             self.as_given,
         )
 
+    def with_copies(self, count: int) -> "Splits":
+        """For fits: these splits, of a dataset with so many copies of each image side by side."""
+        train = {shots: view_rows(rows, count).clip(-1) for shots, rows in self.train.items()}
+        targets, clusters = self.targets.repeat(count), self.clusters.repeat(count)
+        return replace(self, targets=targets, clusters=clusters, train=train)
+
     @property
     def repeats(self) -> int:
         """The number of images that are left out as copies."""
@@ -88,6 +94,10 @@ class Splits:
 def plan_splits(planner: Planner, place: str, section: Recognition) -> Splits:
     if section.test == section.dataset:
         raise InputError(f'{place}: "test" is the training dataset. Remove it to test on the rest.')
+    # A derived dataset is split by its sources, so that no picture lies on both sides.
+    drawn, tested = map(planner.study.origin, (section.dataset, section.test or section.dataset))
+    test = None if tested == drawn else tested
+    section = section.model_copy(update={"dataset": drawn, "test": test})
     datasets = [plan_images(planner, name) for name in section.datasets.values()]
     original = copies.originals(planner, *datasets)
     plan = partial(_plan, planner, place, section, datasets, original)
@@ -124,7 +134,7 @@ def _plan(
         return _given(splits, section, images, test, place)
     assert section.shots
     if section.splits == "published":
-        source = planner.study.datasets[section.dataset].images
+        source = planner.study.source(section.dataset).images
         splits = replace(splits, pool=np.arange(len(images)))
         _sizes(splits, section, place)
         train = {shots: np.asarray(published_splits(source, shots)) for shots in section.shots}

@@ -8,7 +8,9 @@ RECOGNITION = Schema(
     "is a split, with `episode_test` and `episode_prediction` in place of `prediction`. "
     "Attributes: `split_by`; `uneven`; `ways` and `queries`, which are 0 without episodes; "
     "`repeats`, the images left out as copies; and `crossing`, the test images whose cluster a "
-    "published split or given episode trains on.",
+    "published split or given episode trains on. Where a derived dataset is tested, errors are "
+    "means over its conditions, predictions start with `condition_`, and images are its sources. "
+    "The attributes `train_copies` and `test_copies` name such datasets.",
     {
         "features": "representation",
         "classifier": "classifier",
@@ -42,6 +44,18 @@ RECOGNITION = Schema(
         "overall_difference": ("that, averaged over shots", "fraction"),
         "predicted": "label that was given",
         "confusion": "test images, over all splits",
+        "condition": "the levels of a derived dataset, in the study's order",
+        "condition_error": ("at each level, averaged over splits", "fraction"),
+        "condition_balanced_error": ("the same, as the mean of the classes' errors", "fraction"),
+        "curve": "the last step with several levels, at each combination of the others",
+        "threshold": "the level at which half of the balanced accuracy above chance is lost",
+        "threshold_status": "done, or why `threshold` is NaN",
+        "threshold_rank": "1 for the model that holds out longest",
+        "kept_lead": (
+            "the share of its accuracy above chance that the first keeps, less this model's, at "
+            "this one's threshold or else the last level; intervals hold for all pairs",
+            "fraction",
+        ),
         "reference_error": ("published error of this method", "fraction"),
         "reference_citation": "source of that error",
         "comparison": "another published method",

@@ -118,6 +118,14 @@ class Scoring:
         low, high = ((rate + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
         return np.array([rate, low.clip(0, rate), high.clip(rate, 1)])
 
+    def rates(self, events: Floats, part: Integers, parts: int) -> Floats:
+        """The same for each part of the trials, whoever did them."""
+        resampling = replace(self.resampling, subjects=parts).among(part, self.stimulus)
+        return Scoring(part, self.stimulus, resampling).subject_rates(events)
+
+    def pooled_rate(self, events: Floats) -> Floats:
+        return self.rates(events, np.zeros_like(self.subject), 1)[:, 0]
+
     def _subject_variances(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Each subject's mean, its variance between groups of stimuli, and the number of those."""
         known, shape = ~np.isnan(values), self.shape[:1]

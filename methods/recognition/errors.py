@@ -1,5 +1,6 @@
 """From scores to errors, and from the errors of splits to means and comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import xarray as xr
 from patchyard.methods.arrays import Array, Booleans, Floats, Integers
 from patchyard.methods.behaviour.means import ratio
 from patchyard.methods.intervals import pairs_among
-from patchyard.methods.labelled import ENDS, along, estimates
+from patchyard.methods.labelled import ENDS, Variables, along, estimates
 from patchyard.methods.recognition.uncertainty import (
     Draws,
     Effects,
@@ -23,6 +24,7 @@ TOP = 5
 UNEVEN = 1.5  # test images of the largest class, as a multiple of the smallest's
 METRICS = ["error", "balanced_error", "top5_error"]
 EFFECTS = "tested", "luck", "trained", "sampling"
+LEVEL_EFFECTS = "level_errors", "level_tested", "level_luck", "level_trained"
 
 
 class Outcome(NamedTuple):
@@ -110,15 +112,20 @@ def score_model(
 ) -> xr.Dataset:
     """One model's errors at one number of shots, with the `EFFECTS` that `compare` needs.
 
-    It takes the arrays of an `Outcome`. Without `missed` there is no top-5 error.
+    It takes the arrays of an `Outcome`. Without `missed` there is no top-5 error. They may have a
+    first axis of conditions, in which the same images were tested. Errors are then the mean over
+    those, and each condition has its own, with the `LEVEL_EFFECTS` of the balanced ones.
     """
+    by_condition = predicted.ndim == 3
+    predicted = predicted.reshape(-1, *predicted.shape[-2:])
     split, place = np.nonzero(design.train >= 0)
     image = design.train[split, place]
     train = Draws(split, image, design.clusters[image])
-    split, place = np.nonzero(predicted >= 0)
+    split, place = np.nonzero(predicted[0] >= 0)
     image = place if design.test is None else design.test[split, place]
     test, labels = Draws(split, image, design.test_clusters[image]), design.truth[image]
-    wrong = predicted[split, place] != labels
+    each_wrong = [each[split, place] != labels for each in predicted]
+    wrong = np.mean(each_wrong, axis=0)
 
     clusters = int(max(design.clusters.max(), design.test_clusters.max())) + 1
     grouped = len(np.unique(design.clusters)) < len(design.clusters)
@@ -126,11 +133,13 @@ def score_model(
     sampling = plain.sampling()
     means = dict.fromkeys(["error", "balanced_error"], (plain.effects(wrong), sampling))
     _, cell, sizes = np.unique(split * classes + labels, return_inverse=True, return_counts=True)
+    even = plain
     if np.ptp(sizes):
         even = MeanError(train, test, labels, 1 / sizes[cell], clusters=clusters, grouped=grouped)
         means["balanced_error"] = even.effects(wrong), even.sampling()
     if missed is not None:
-        means["top5_error"] = plain.effects(missed[split, place]), sampling
+        beyond = missed.reshape(predicted.shape).mean(axis=0)[split, place]
+        means["top5_error"] = plain.effects(beyond), sampling
 
     class_error = np.full((len(ENDS), classes), np.nan)
     members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
@@ -140,7 +149,7 @@ def score_model(
             class_error[:, label] = _class_error(design, tests, wrong[own], grouped)
     effects, samplings = zip(*means.values(), strict=True)
     errors, tested, luck, trained = map(np.array, zip(*effects, strict=True))
-    return xr.Dataset(
+    found = xr.Dataset(
         along("split", **dict(zip(means, errors, strict=True)))
         | estimates("class", class_error=class_error)
         | along("metric cluster", tested=tested)
@@ -148,9 +157,28 @@ def score_model(
         | along("metric half group", trained=trained)
         | along("metric fact", sampling=np.array(samplings, float))
     )
+    return found.assign(_conditions(plain, even, each_wrong)) if by_condition else found
 
 
-def _class_error(design: Design, test: Draws, wrong: Booleans, grouped: bool) -> Floats:
+def _conditions(plain: MeanError, even: MeanError, wrong: Sequence[Booleans]) -> Variables:
+    def effects_of(mean: MeanError) -> Effects:
+        return Effects(*map(np.array, zip(*map(mean.effects, wrong), strict=True)))
+
+    def interval(effects: Effects, mean: MeanError) -> Floats:
+        return error_interval(_part(effects, np.s_[:, None]), mean.sampling())
+
+    balanced = effects_of(even)
+    errors = interval(balanced if even is plain else effects_of(plain), plain)
+    dims = "condition split", "condition cluster", "condition half split", "condition half group"
+    found = estimates(
+        "condition", condition_error=errors, condition_balanced_error=interval(balanced, even)
+    )
+    for name, own, values in zip(LEVEL_EFFECTS, dims, balanced, strict=True):
+        found |= along(own, **{name: values})
+    return found
+
+
+def _class_error(design: Design, test: Draws, wrong: Floats, grouped: bool) -> Floats:
     """Splits, images and clusters are numbered anew, so the cost is that of this class alone."""
     splits, split = np.unique(test.split, return_inverse=True)
     rows = design.train[splits]

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from patchyard.methods.arrays import Array, Floats, Integers
+from patchyard.methods.distortions.settings import Distortion, Step
 
 State = Mapping[str, Array]
 VIEWS = 6  # of `methods.views`, which is slow to import
@@ -39,8 +40,9 @@ class Representation(BaseModel):
     type: str
     sweep: dict[str, list[Any]] = {}
     """Values to try for other keys. Each combination becomes features named `<name>-<value>`."""
-    augment: bool = False
-    """Also train on four warped views of each image, and on its mirror image where that helps."""
+    augment: bool | list[Step] = False
+    """Also train on four warped views of each image, and on its mirror image where that helps.
+    A list of steps, as in [{ noise = 0.1 }], adds a further view for each of their levels."""
 
     _state: State = {}
 
@@ -77,6 +79,12 @@ class Representation(BaseModel):
     def views(self) -> int:
         """The feature vectors that each training image gives. The first is the image's own."""
         return VIEWS if self.augment else 1
+
+    @property
+    def distorted_views(self) -> list[Distortion]:
+        """Those that the plan adds to `views`."""
+        steps = self.augment if isinstance(self.augment, list) else []
+        return [((step.name, level),) for step in steps for level in step.levels]
 
     def learning_settings(self) -> dict[str, Any]:
         """The settings that decide the state."""

@@ -13,8 +13,6 @@ from patchyard.methods.representations.base import Representation, State
 if TYPE_CHECKING:
     from patchyard.methods.coding.encoder import SparseEncoder
 
-HIGH_MISMATCH = 1.05  # the score of `methods.coding.mismatch` above which a run warns
-
 
 class Sparse(SparseSettings, Representation):
     """Sparse codes of every patch, by a dictionary learned from natural scenes."""

@@ -69,10 +69,25 @@ function trial(pictures, log) {
   return { timeline, on_timeline_finish: log.end };
 }
 
+// One copy of each image. Subjects whose names end in consecutive numbers make a Latin square, and
+// any first part of the list has the levels equally often.
+function oneCopyEach({ shuffle, randomInt }, session) {
+  const count = settings.copies[0][1].length;
+  const number = session.subject.match(/(\d{1,9})\D*$/)?.[1] ?? randomInt(0, count - 1);
+  const seen = new Set([...session.rows.map((row) => row.stimulus), ...Object.keys(session.state.showings)]);
+  const turns = Array(count).fill(0);
+  const drawn = shuffle(settings.copies).map(([start, names]) => {
+    const level = (start + Number(number)) % count;
+    return { name: names.find((name) => seen.has(name)) ?? names[level], turn: turns[level]++ };
+  });
+  const names = drawn.sort((one, other) => one.turn - other.turn).map(({ name }) => name);
+  return [...shuffle(names.slice(0, settings.trials)), ...names.slice(settings.trials)];
+}
+
 // The stimuli that this subject has yet to answer, and those for practice.
-function draw(jsPsych, session) {
-  jsPsych.randomization.setSeed(`${settings.seed}/${session.subject}`);
-  const order = jsPsych.randomization.shuffle(settings.stimuli);
+function draw({ randomization }, session) {
+  randomization.setSeed(`${settings.seed}/${session.subject}`);
+  const order = settings.copies ? oneCopyEach(randomization, session) : randomization.shuffle(settings.stimuli);
   const done = new Set(session.rows.map((row) => row.stimulus));
   const left = order.filter((name) => !done.has(name)).slice(0, Math.max(0, settings.trials - done.size));
   const unused = [...order.slice(settings.trials), ...settings.spare];

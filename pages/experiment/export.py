@@ -76,10 +76,12 @@ def export_page(
     library: Library,
     seed: int,
     spare: Collection[str] = (),
+    copies: Sequence[tuple[int, Sequence[str]]] = (),
 ) -> None:
     """Write the page for 8-bit stimuli under their opaque names. Files of others are left alone.
 
-    The stimuli named in `spare` are for practice only.
+    The stimuli named in `spare` are for practice only. Of each list of `copies`, a subject
+    sees one.
     """
     check_folder(folder)
     pictures, means, width = {}, [], SMALLEST_WIDTH
@@ -100,6 +102,8 @@ def export_page(
         "seed": int(generator(seed, "experiment").integers(2**31)),
         "timing": _timing(settings),
     }
+    if copies:
+        design["copies"] = copies
     # By this a browser knows that the page has changed since a session began.
     identity = hashlib.sha256(json.dumps(design, sort_keys=True).encode())
     for name in names:

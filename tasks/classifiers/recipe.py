@@ -36,7 +36,7 @@ _UNUSED_PATHS = {"sparse": "scenes", "network": "outputs", "precomputed": "path"
 
 def recipe_text(planner: Planner, packed: Packed, images: Images) -> str:
     """As JSON. Of the run's files it names only a network, so it does not depend on their place."""
-    dataset = planner.study.datasets[images.name]
+    dataset = planner.study.source(images.name)
 
     def described(each: Packed) -> dict[str, Any]:
         settings = json.loads(each.settings)
@@ -52,7 +52,7 @@ def recipe_text(planner: Planner, packed: Packed, images: Images) -> str:
         "preparing": keys(_PREPARING),
         "reading": {suffix(dataset.images): keys(_READING)},
         "shape": images.shape,
-        "landmarks": images.alignment.landmarks if images.alignment else 0,
+        "landmarks": alignment.landmarks if (alignment := images.source.alignment) else 0,
         "scale": asdict(planned_file_scale(planner, images.name)),
     }
     return json.dumps(recipe)

@@ -132,7 +132,7 @@ class StoredClassifier:
         keys = recipe.preparing | reading | {"images": url, "labels": False}
         content = {"datasets": {"new": keys}}
         changes = [f"datasets.new.{each}" for each in overrides]
-        dataset = parse_study(content, "label", "", changes).datasets["new"]
+        dataset = parse_study(content, "label", "", changes).source("new")
         collection = open_collection(dataset)
         points = 0 if collection.landmarks is None else collection.landmarks.shape[1]
         if points != recipe.landmarks:

@@ -1,7 +1,7 @@
 """How a dataset's images become the features of any representation, streamed or kept."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,38 @@ class Encoding:
 
     def of_rows(self, rows: Array, views: int) -> "Encoding":
         return self.only(rows, views) if self.only else self
+
+
+def with_further_views(
+    planner: Planner, encoding: Encoding, further: Sequence[Encoding], names: Sequence[str]
+) -> Encoding:
+    """Each of `further` gives one more view. The mirror image stays the last."""
+    views = encoding.views + len(further)
+
+    def only(rows: Array, needed: int) -> Encoding:
+        if needed == 1:
+            return encoding.of_rows(rows, 1)
+        own, others = encoding.of_rows(rows, encoding.views), [x.of_rows(rows, 1) for x in further]
+        return replace(
+            own,
+            encode=partial(_with_further, own.encode, own.views, [x.encode for x in others]),
+            stage=planner.stage("encoding", 1, [own.stage, *(each.stage for each in others)]),
+            views=views,
+            only=None,
+        )
+
+    definition = {**encoding.definition, "distorted views": list(names)}
+    return replace(encoding, definition=definition, views=views, only=only)
+
+
+def _with_further(
+    encode: Encoder, own: int, further: Sequence[Encoder], rows: Array, views: int
+) -> tuple[Array, Array]:
+    if views == 1:
+        return encode(rows, 1)
+    features, unconverged = encode(rows, own)
+    others = [each(rows, 1)[0] for each in further]
+    return np.concatenate([features[:, :-1], *others, features[:, -1:]], axis=1), unconverged
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from patchyard.studies.features import NetworkFeatures
 from patchyard.tasks.features.encoding import Encoding
 from patchyard.tasks.features.states import Packed, plan_code
 from patchyard.tasks.images.decoding import Images, plan_images
+from patchyard.tasks.images.distorted import ImageArray
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, Unit, per_unit
@@ -100,7 +101,7 @@ def seconds_per_image(architecture: Architecture) -> float:
 def plan_network(planner: Planner, images: Images, name: str) -> Encoding:
     settings = _settings(planner, name)
     encoding = _tapped(planner, images.in_colour, name, (settings.layer, settings.grid), {})
-    definition = {**encoding.definition, "augment": settings.augment}
+    definition = {**encoding.definition, "augment": bool(settings.augment)}
     return replace(encoding, definition=definition, views=settings.views)
 
 
@@ -179,7 +180,7 @@ def _tapped(
     settings, architecture = _settings(planner, name), architecture_of(planner, name)
     checkpoint, preprocessing = architecture.checkpoint, architecture.preprocessing
     rows = np.arange(len(images)) if rows is None else rows
-    levels = settings.levels or plan_levels(planner, images)
+    levels = settings.levels or plan_levels(planner, images.name)
     taps, seconds = _taps(planner, name), views * seconds_per_image(architecture)
     widths = [architecture.layers[layer].width(grid) for layer, grid in taps]
     size = 4 * views * (sum(widths) + 3 * prod(images.array.shape[1:]))
@@ -254,7 +255,7 @@ def _fill(
     weights: SharedNetwork,
     preprocessing: Preprocessing,
     levels: tuple[float, float],
-    images: CachedArray,
+    images: ImageArray,
     taps: Sequence[_Tap],
     arrays: Sequence[CachedArray],
     name: str,

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from patchyard.methods.distortions.settings import Distortion, effective, label_of
 from patchyard.methods.labelled import Variables, texts
 from patchyard.methods.representations.base import VIEWS, Representation
 from patchyard.methods.representations.combined import Combined
@@ -15,11 +16,11 @@ from patchyard.studies.features import NetworkFeatures, SparseFeatures, expand, 
 from patchyard.studies.model import Study
 from patchyard.tasks.features.combined import join, plan_scales
 from patchyard.tasks.features.dictionaries import plan_dictionary
-from patchyard.tasks.features.encoding import Encoding
+from patchyard.tasks.features.encoding import Encoding, with_further_views
 from patchyard.tasks.features.networks import depth_of, plan_network
 from patchyard.tasks.features.sources import Take, plan_source
 from patchyard.tasks.features.states import Packed, plan_code, plan_state, unpack
-from patchyard.tasks.images.decoding import plan_images
+from patchyard.tasks.images.decoding import distorted, plan_images
 from patchyard.tasks.planning.planner import Planner
 
 DEPTH = "the layer's place in its network, from 0 at the first block to 1 at the last"
@@ -27,24 +28,47 @@ _PIXELS = 1 << 23  # given to one call of `encode`
 
 
 def plan_encoding(
-    planner: Planner, dataset: str, features: str, like: str | None = None
+    planner: Planner,
+    dataset: str,
+    features: str,
+    like: str | None = None,
+    distortion: Distortion = (),
 ) -> Encoding:
-    """The representation named `features`, for a dataset, which is compared with `like`."""
-    key = "encoding", dataset, features, like
-    return planner.planned(key, lambda: _plan(planner, dataset, features, like))
+    """The representation named `features`, for a dataset, which is compared with `like`.
+
+    With a `distortion`, it sees the dataset's images after those steps.
+    """
+    encoding = _plain(planner, dataset, features, like, distortion)
+    joined = planner.study.with_parts([features]).values()
+    views = list(dict.fromkeys(view for each in joined for view in each.distorted_views))
+    if not views:
+        return encoding
+    further = [_plain(planner, dataset, features, like, distortion + view) for view in views]
+    return with_further_views(planner, encoding, further, [*map(label_of, views)])
 
 
-def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encoding:
+def _plain(
+    planner: Planner, dataset: str, name: str, like: str | None, distortion: Distortion
+) -> Encoding:
+    """Without distorted views."""
+    key = dataset, name, like, effective(distortion)
+    return planner.planned(("encoding", *key), lambda: _plan(planner, *key))
+
+
+def _plan(
+    planner: Planner, dataset: str, name: str, like: str | None, distortion: Distortion
+) -> Encoding:
     settings = planner.study.representations[name]
     if isinstance(settings, Combined):
-        return _combined(planner, dataset, name, like, settings)
+        return _combined(planner, dataset, name, like, distortion, settings)
+    images = distorted(planner, plan_images(planner, dataset, like), distortion)
     if isinstance(settings, NetworkFeatures):
-        return plan_network(planner, plan_images(planner, dataset, like), name)
-    source = plan_source(planner, plan_images(planner, dataset, like), name, settings, like)
+        return plan_network(planner, images, name)
+    source = plan_source(planner, images, name, settings, like)
     width = _width(settings, source.shape, f"features.{name}", dataset)
     learned, definition = None, source.definition
     if settings.learns_from == "dataset":
-        learned = plan_state(planner, like or dataset, name, settings)
+        learned = plan_state(planner, planner.study.origin(like or dataset), name, settings)
     elif settings.learns_from == "scenes":
         assert isinstance(settings, SparseFeatures)
         dictionary = plan_dictionary(planner, settings)
@@ -56,7 +80,7 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
     return Encoding(
         partial(_encode, packed, name, source.take, batch),
         width,
-        settings.seconds(source.shape, source.landmarks),
+        settings.seconds(source.shape, source.landmarks) + images.seconds,
         planner.stage("encoding", 1, needs, definition),
         definition,
         packed,
@@ -65,12 +89,17 @@ def _plan(planner: Planner, dataset: str, name: str, like: str | None) -> Encodi
 
 
 def _combined(
-    planner: Planner, dataset: str, name: str, like: str | None, settings: Combined
+    planner: Planner,
+    dataset: str,
+    name: str,
+    like: str | None,
+    distortion: Distortion,
+    settings: Combined,
 ) -> Encoding:
-    names = planner.study.parts(name)
-    sample = planner.study.datasets[like or dataset].reference or like or dataset
-    parts = [_part(planner, dataset, part, like, settings.augment) for part in names]
-    sampled = [plan_encoding(planner, sample, part) for part in names]
+    names, origin = planner.study.parts(name), planner.study.origin(like or dataset)
+    sample, augment = planner.study.source(origin).reference or origin, bool(settings.augment)
+    parts = [_part(planner, dataset, part, like, distortion, augment) for part in names]
+    sampled = [_plain(planner, sample, part, None, ()) for part in names]
     if [part.width for part in parts] != [part.width for part in sampled]:
         raise InputError(
             f"features.{name} takes its scales from datasets.{sample}, whose features differ in "
@@ -80,16 +109,22 @@ def _combined(
     return join(planner, settings, parts, scales)
 
 
-def _part(planner: Planner, dataset: str, name: str, like: str | None, augment: bool) -> Encoding:
+def _part(
+    planner: Planner,
+    dataset: str,
+    name: str,
+    like: str | None,
+    distortion: Distortion,
+    augment: bool,
+) -> Encoding:
     """What is combined with `augment` gives views, whether or not it would by itself."""
     settings = planner.study.representations[name]
     if not augment or settings.reads == "file":
-        return plan_encoding(planner, dataset, name, like)
+        return _plain(planner, dataset, name, like, distortion)
     if isinstance(settings, Combined):
-        return _combined(
-            planner, dataset, name, like, settings.model_copy(update={"augment": True})
-        )
-    return replace(plan_encoding(planner, dataset, name, like), views=VIEWS)
+        augmented = settings.model_copy(update={"augment": True})
+        return _combined(planner, dataset, name, like, distortion, augmented)
+    return replace(_plain(planner, dataset, name, like, distortion), views=VIEWS)
 
 
 def _width(settings: Representation, shape: tuple[int, int], place: str, dataset: str) -> int:

@@ -21,6 +21,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.features import Precomputed
 from patchyard.studies.wording import quoted
 from patchyard.tasks.images.decoding import Images, copying_units, with_channels
+from patchyard.tasks.images.distorted import DistortedArray, ImageArray
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import GIGABYTE, Stage, per_unit
 
@@ -43,6 +44,8 @@ def plan_source(
     planner: Planner, images: Images, name: str, settings: Representation, like: str | None = None
 ) -> Source:
     """`like` is the dataset that these images are compared with."""
+    if isinstance(images.array, DistortedArray):
+        _check_sees_distortion(images, name, settings)
     if settings.reads == "file":
         assert isinstance(settings, Precomputed)
         return _file(planner, images, name, settings, like)
@@ -59,6 +62,16 @@ def plan_source(
         )
     landmarks = images.faces.points is not None
     return Source(images.faces.take, images.stage, images.shape, definition, landmarks)
+
+
+def _check_sees_distortion(images: Images, name: str, settings: Representation) -> None:
+    """Neither a file of the clean images' features would, nor the landmarks of clean faces."""
+    has_own = images.of is not None and isinstance(getattr(settings, "path", None), dict)
+    if settings.reads == "faces" or (settings.reads == "file" and not has_own):
+        raise InputError(
+            f"features.{name} is of the type {quoted(settings.type)}, which cannot see the "
+            f'distortions of datasets.{images.name}. Leave it out of that analysis\'s "features".'
+        )
 
 
 def _open(planner: Planner, dataset: str, name: str, settings: Precomputed) -> Matrix:
@@ -129,7 +142,7 @@ def _rows_of(images: Images, matrix: Matrix, file: str, settings: Precomputed) -
     return np.arange(len(images))
 
 
-def _take(array: CachedArray, rows: Array) -> tuple[Array]:
+def _take(array: ImageArray, rows: Array) -> tuple[Array]:
     return (array.take(rows),)
 
 
@@ -142,5 +155,5 @@ def _take_columns(take: Take, columns: Array, rows: Array) -> tuple[Array]:
     return (features.take(columns, axis=1),)
 
 
-def _take_colour(array: CachedArray, rows: Array) -> tuple[Array]:
+def _take_colour(array: ImageArray, rows: Array) -> tuple[Array]:
     return (with_channels(array.take(rows)),)

@@ -48,7 +48,7 @@ def unpack(packed: Packed) -> Representation:
 
 def plan_state(planner: Planner, dataset: str, name: str, settings: Representation) -> Stage:
     """What the features `name` learn for a dataset: from its reference, or from its own images."""
-    images = plan_images(planner, planner.study.datasets[dataset].reference or dataset)
+    images = plan_images(planner, planner.study.source(dataset).reference or dataset)
     if images.shape != (shape := plan_images(planner, dataset).shape):
         raise InputError(
             f"features.{name} learns from datasets.{images.name}, so its images must be "

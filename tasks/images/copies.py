@@ -4,13 +4,14 @@ Splits and folds depend on which images are copies, so workers digest them befor
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from patchyard.methods.clusters import clusters_of, first_alike
+from patchyard.methods.distortions.settings import effective, label_of
 from patchyard.storage.cache import Array, Summary, slices
 from patchyard.storage.readers.images import Batch, Collection
 from patchyard.tasks.images.decoding import Images, decoding_seconds
@@ -38,7 +39,7 @@ def plan_digests(planner: Planner) -> dict[str, Stage]:
 
 
 def _plan(planner: Planner, name: str) -> Stage:
-    collection = planner.collection(planner.study.datasets[name])
+    collection = planner.collection(planner.study.source(name))
     channels = 3 if collection.colour else 1
     seconds = channels * decoding_seconds(collection)
     size = per_unit(seconds, _DIGEST_BYTES) if collection.seekable else len(collection)
@@ -68,26 +69,37 @@ def read_digests(stages: Mapping[str, Stage]) -> dict[str, Array]:
 
 def originals(planner: Planner, *datasets: Images) -> Array:
     """For the images of these datasets, end to end, the place of the first with the same pixels."""
+    steps = []
+    for images in datasets:
+        own = [label_of(effective(each)) for each in images.conditions.values()] or [""]
+        steps.append(np.tile(own, len(images.source)))
+    kinds, kind = np.unique(np.concatenate(steps), return_inverse=True)
+    return first_alike(_sources(planner, datasets) * len(kinds) + kind)
+
+
+def _sources(planner: Planner, datasets: Sequence[Images]) -> Array:
+    """The same, before any distortion."""
     keys = []
     for images in datasets:
-        known = planner.digests_of(images.name)
+        source = images.source
+        known = planner.digests_of(source.name)
         if known is None:  # until then, each image stands for itself
-            known = np.char.add(f"{images.name}/", np.arange(len(images)).astype(str)).astype("S")
-        keys.append(known)
+            known = np.char.add(f"{source.name}/", np.arange(len(source)).astype(str)).astype("S")
+        keys.append(known.repeat(len(images) // len(source)))
     return first_alike(np.concatenate(keys))
 
 
 def clusters(planner: Planner, *datasets: Images, by_group: bool = True) -> Array:
-    """For the same images, a number that copies share, and so do the images of a group."""
-    original = originals(planner, *datasets)
+    """For the same images, a number that copies share, distorted or not, and so does a group."""
+    original = _sources(planner, datasets)
     if not by_group:
         return clusters_of(original)
     groups: list[str] = []
     for images in datasets:
-        if images.collection.groups is None:
+        if images.source.collection.groups is None:
             groups += [f"image {len(groups) + row}" for row in range(len(images))]
         else:
-            groups += [f"group {name}" for name in images.collection.groups]
+            groups += [f"group {name}" for name in images.collection.groups or ()]
     return clusters_of(original, np.array(groups))
 
 

@@ -1,6 +1,6 @@
 """Decoding a dataset into the cache, as it will be analysed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from patchyard.methods.distortions.settings import Distortion, effective, label_of
 from patchyard.storage.cache import Array, CachedArray, fingerprint
+from patchyard.storage.files import limits
 from patchyard.storage.readers.images import Batch, Collection
-from patchyard.storage.results.definitions import CONTENT
-from patchyard.studies.datasets import Dataset
+from patchyard.storage.readers.images.derived import derive
+from patchyard.storage.results.definitions import CONTENT, NOTES, members
+from patchyard.studies.datasets import Dataset, Derived
 from patchyard.studies.errors import InputError
+from patchyard.tasks.images.distorted import DistortedArray, ImageArray, plan_distortions
 from patchyard.tasks.images.faces import SIDE, Alignment, Faces, plan_alignment, plan_preparation
 from patchyard.tasks.images.steps import STEP_KEYS, applied_settings, steps_of
 from patchyard.tasks.planning.planner import Planner
@@ -25,7 +29,7 @@ class Images:
 
     name: str
     collection: Collection
-    array: CachedArray
+    array: ImageArray
     """float32 (image, height, width), or with 3 channels after those, filled by `stage`."""
     stage: Stage
     definition: Mapping[str, Any]
@@ -38,6 +42,8 @@ class Images:
     """Unless these images have no colour to show."""
     seen_in_colour: bool = False
     """Some representation of the study sees that colour."""
+    of: "Images | None" = None
+    """The source of a derived dataset."""
 
     def __len__(self) -> int:
         return len(self.array)
@@ -49,6 +55,20 @@ class Images:
     @property
     def colour(self) -> bool:
         return len(self.array.shape) == 4
+
+    @property
+    def source(self) -> "Images":
+        return self if self.of is None else self.of
+
+    @property
+    def conditions(self) -> Mapping[str, Distortion]:
+        """By label, what makes each copy of an image. There are none unless it is derived."""
+        return self.collection.derivation.conditions if self.collection.derivation else {}
+
+    @property
+    def seconds(self) -> float:
+        """The rough cost of an image, beyond that of reading it."""
+        return self.array.seconds if isinstance(self.array, DistortedArray) else 0.0
 
     @cached_property
     def in_colour(self) -> "Images":
@@ -63,10 +83,49 @@ class Images:
 
 def plan_images(planner: Planner, name: str, like: str | None = None) -> Images:
     """The dataset of this name. If it and `like` are both faces, it is aligned to those."""
-    datasets = planner.study.datasets
-    model = like if like and datasets[like].prepare and datasets[name].prepare else name
-    reference = datasets[model].reference or model
-    return planner.planned(("images", name, reference), lambda: _plan(planner, name, reference))
+    study = planner.study
+    model = like if like and study.source(like).prepare and study.source(name).prepare else name
+    reference = study.source(model).reference or study.origin(model)
+    if isinstance(section := study.datasets[name], Derived):
+        plan = partial(_derived, planner, name, section, like)
+    else:
+        plan = partial(_plan, planner, name, reference)
+    return planner.planned(("images", name, reference), plan)
+
+
+def distorted(planner: Planner, images: Images, distortion: Distortion) -> Images:
+    """The same images, under the same names, after some further steps."""
+    return _copies(planner, images, [distortion]) if effective(distortion) else images
+
+
+def _copies(planner: Planner, images: Images, conditions: Sequence[Distortion]) -> Images:
+    array, stage = plan_distortions(planner, images.name, images.array, images.stage, conditions)
+    colour = images.plan_colour and (lambda: _copies(planner, images.in_colour, conditions))
+    return replace(images, array=array, stage=stage, faces=None, alignment=None, plan_colour=colour)
+
+
+def _derived(planner: Planner, name: str, section: Derived, like: str | None) -> Images:
+    source, conditions = plan_images(planner, section.of, like), section.conditions
+    count = len(source) * len(conditions)
+    limits.check_count(f"datasets.{name}", count, limits.IMAGES, "copies", "Use fewer levels.")
+    definition = {
+        "of": source.definition,
+        "condition": members({label: label_of(steps) for label, steps in conditions.items()}),
+        "seed": planner.study.seed,
+        NOTES: list(conditions),
+    }
+    collection = derive(source.collection, section)
+
+    def named(own: Images) -> Images:
+        copies = _copies(planner, own, list(conditions.values()))
+        return replace(copies, name=name, collection=collection, definition=definition, of=own)
+
+    colour = source.plan_colour and (lambda: named(source.in_colour))
+    return replace(named(source), plan_colour=colour, seen_in_colour=_sees_colour(planner, name))
+
+
+def _sees_colour(planner: Planner, name: str) -> bool:
+    return any(each.sees_colour for each in planner.study.representations_of(name).values())
 
 
 def plan_shown_images(planner: Planner, name: str) -> Images:
@@ -79,7 +138,8 @@ def plan_shown_images(planner: Planner, name: str) -> Images:
 def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
     """A dataset's content and settings, with nothing about where its files are."""
     collection = planner.collection(dataset)
-    annotations = fingerprint(collection.names, collection.labels, collection.groups)
+    rivals = [collection.rivals] if collection.rivals else []
+    annotations = fingerprint(collection.names, collection.labels, collection.groups, *rivals)
     return dataset.model_dump(mode="json", include=STEP_KEYS) | {
         "images": {CONTENT: planner.content(collection.files, collection.reading)},
         "names and labels": {CONTENT: annotations},
@@ -88,12 +148,12 @@ def source_definition(planner: Planner, dataset: Dataset) -> dict[str, Any]:
 
 
 def _plan(planner: Planner, name: str, reference: str) -> Images:
-    dataset = planner.study.datasets[name]
+    dataset = planner.study.source(name)
     collection = planner.collection(dataset)
     shape = analysed_shape(name, dataset, collection)
     definition = source_definition(planner, dataset)
     if reference != name:
-        definition["aligned to"] = source_definition(planner, planner.study.datasets[reference])
+        definition["aligned to"] = source_definition(planner, planner.study.source(reference))
     if dataset.prepare:
         _check_face_steps(name, dataset)
         alignment = plan_alignment(planner, reference)
@@ -107,9 +167,8 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     grey = _decoded(planner, name, shape, definition, colour=False)
     if dataset.grey or not collection.colour:
         return grey
-    seen = any(each.sees_colour for each in planner.study.representations_of(name).values())
     plan_colour = partial(_decoded, planner, name, shape, definition, colour=True)
-    return replace(grey, plan_colour=plan_colour, seen_in_colour=seen)
+    return replace(grey, plan_colour=plan_colour, seen_in_colour=_sees_colour(planner, name))
 
 
 def _check_face_steps(name: str, dataset: Dataset) -> None:
@@ -124,7 +183,7 @@ def _check_face_steps(name: str, dataset: Dataset) -> None:
 def _decoded(
     planner: Planner, name: str, shape: tuple[int, int], definition: Mapping[str, Any], colour: bool
 ) -> Images:
-    dataset = planner.study.datasets[name]
+    dataset = planner.study.source(name)
     collection, channels = planner.collection(dataset), 3 if colour else 1
     seconds = channels * decoding_seconds(collection)
     rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)

@@ -57,7 +57,7 @@ class Faces:
 
 
 def plan_alignment(planner: Planner, name: str) -> Alignment:
-    collection = planner.collection(planner.study.datasets[name])
+    collection = planner.collection(planner.study.source(name))
     rows = sample_of(len(collection))
     landmarks = None if collection.landmarks is None else collection.landmarks[rows]
     content = planner.content(collection.files, collection.reading)
@@ -73,7 +73,7 @@ def plan_alignment(planner: Planner, name: str) -> Alignment:
 def plan_preparation(
     planner: Planner, name: str, shape: Shape, alignment: Alignment
 ) -> tuple[Faces, Stage]:
-    dataset = planner.study.datasets[name]
+    dataset = planner.study.source(name)
     collection = planner.collection(dataset)
     _check(name, shape, _count(collection), alignment)
     count, landmarks, template = len(collection), collection.landmarks, alignment.stage.entry

@@ -1,11 +1,16 @@
 """Images of a dataset as they will be analysed, without a cluster or a cache."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from patchyard.methods.faces.alignment import poorly_aligned
 from patchyard.storage.cache import Array
 from patchyard.storage.readers.images import Scattered
+from patchyard.storage.readers.images.derived import image_numbers
+from patchyard.storage.readers.trials.opaque import file_digest
 from patchyard.tasks.images.decoding import Images, as_analysed, plan_shown_images
+from patchyard.tasks.images.distorted import DistortedArray
 from patchyard.tasks.images.faces import preparing
 from patchyard.tasks.planning.planner import Planner
 
@@ -17,9 +22,22 @@ def spread(count: int, most: int) -> Array:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def analysed_now(planner: Planner, images: Images, rows: Array) -> tuple[list[Array], Array]:
+def example_rows(images: Images, most: int) -> Array:
+    """Rows spread through a dataset or, if it is derived, its first image at every level."""
+    return np.arange(len(images.conditions)) if images.conditions else spread(len(images), most)
+
+
+def analysed_now(
+    planner: Planner, images: Images, rows: Array, sha256: Callable[[str], str] = file_digest
+) -> tuple[Sequence[Array], Array]:
     """The pixels that a run gives these rising rows, and which are poorly aligned faces."""
-    dataset, collection = planner.study.datasets[images.name], images.collection
+    dataset, collection = planner.study.source(images.name), images.collection
+    if isinstance(images.array, DistortedArray):
+        sources, place = np.unique(rows // len(images.conditions), return_inverse=True)
+        clean, flags = analysed_now(planner, images.source, sources)
+        numbers = image_numbers(images.source.collection, sha256)
+        copies = images.array.distorting.copies(rows, lambda _: np.array(clean), numbers.take)
+        return list(copies), flags[place]
     if images.alignment is None:
         read = Scattered.of(collection, rows, images.colour).read()
         pixels = [as_analysed(image, images.shape, dataset) for image in read]
@@ -30,11 +48,15 @@ def analysed_now(planner: Planner, images: Images, rows: Array) -> tuple[list[Ar
 
 
 def preview(planner: Planner, name: str) -> list[tuple[str, Array]]:
-    """The title and pixels of images spread through a dataset."""
+    """The title and pixels of a dataset's examples."""
     images = plan_shown_images(planner, name).shown
     names, labels = images.collection.names, images.collection.labels
-    rows = spread(len(images), EXAMPLES)
-    pixels, flags = analysed_now(planner, images, rows)
+    rows = example_rows(images, EXAMPLES)
+    # Other noise than the run's looks the same, and spares reading every file.
+    pixels, flags = analysed_now(planner, images, rows, sha256=str)
+    if images.conditions:
+        titles = (label.replace(", ", "\n") for label in images.conditions)
+        return list(zip(titles, pixels, strict=True))
     titled = []
     for row, image, is_poor in zip(rows, pixels, flags, strict=True):
         lines = [names[row]]

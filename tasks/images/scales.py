@@ -11,7 +11,6 @@ from patchyard.storage.cache import Array
 from patchyard.storage.readers.images import Collection, Scattered
 from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.errors import InputError
-from patchyard.tasks.images.decoding import Images
 from patchyard.tasks.planning.planner import Planner
 
 _SAMPLE = 32  # images from which black and white are judged
@@ -27,25 +26,25 @@ def file_scale(collection: Collection, also: Iterable[int] = ()) -> Scale:
 
 
 def planned_file_scale(planner: Planner, name: str, also: Iterable[int] = ()) -> Scale:
-    collection, rows = planner.collection(planner.study.datasets[name]), tuple(also)
+    collection, rows = planner.collection(planner.study.source(name)), tuple(also)
     return planner.opened(("scale", name, rows), lambda: file_scale(collection, rows))
 
 
 def analysed_scale(planner: Planner, name: str, also: Iterable[int] = ()) -> Scale:
     """That of a dataset's pixels once its keys have been applied."""
-    dataset = planner.study.datasets[name]
+    dataset = planner.study.source(name)
     if dataset.levels or dataset.prepare:
         return Scale.between(EIGHT_BIT)
     return planned_file_scale(planner, name, also)
 
 
-def plan_levels(planner: Planner, images: Images, also: Iterable[int] = ()) -> Levels:
+def plan_levels(planner: Planner, name: str, also: Iterable[int] = ()) -> Levels:
     """Black and white of the analysed pixels, for whoever is to see them: a network or a person."""
-    scale = analysed_scale(planner, images.name, also)
+    scale = analysed_scale(planner, name, also)
     if scale.levels is None:
         raise InputError(
-            f"datasets.{images.name} has values from {scale}, which does not tell what is black "
-            f'and what is white. Set its "levels" {_REMEDY}.'
+            f"datasets.{planner.study.origin(name)} has values from {scale}, which does not tell "
+            f'what is black and what is white. Set its "levels" {_REMEDY}.'
         )
     return scale.levels
 
@@ -69,11 +68,11 @@ def check_scales(planner: Planner, place: str, section: AnalysisSection) -> None
         return
     first, *others = section.datasets.values()
     learns = any(each.learns_from == "dataset" or study.parts(name) for name, each in used.items())
-    if learns and (reference := study.datasets[first].reference):
+    if learns and (reference := study.source(first).reference):
         others.append(reference)
     for name in [first, *others]:
         for features in dependent:
-            if study.datasets[name].levels and isinstance(used[features], Network):
+            if study.source(name).levels and isinstance(used[features], Network):
                 raise InputError(
                     f'{place}: datasets.{name} and features.{features} both have "levels". Keep '
                     "those of the dataset."

@@ -44,7 +44,7 @@ def decode_inputs(planner: Planner) -> list[str]:
             found[collection] = parts
     known = {}
     for name in planner.compared:
-        if parts := found.get(planner.collection(planner.study.datasets[name]), []):
+        if parts := found.get(planner.collection(planner.study.source(name)), []):
             known[name] = np.concatenate(parts)
     planner.use_digests(known)
     return list(dict.fromkeys(untried))
@@ -52,7 +52,7 @@ def decode_inputs(planner: Planner) -> list[str]:
 
 def _collections(planner: Planner) -> Iterator[tuple[ImageSource, Collection]]:
     representations = planner.study.representations.values()
-    sources: list[ImageSource] = [*planner.study.datasets.values()]
+    sources: list[ImageSource] = [*map(planner.study.source, planner.study.datasets)]
     sources += [each.scenes for each in representations if isinstance(each, SparseFeatures)]
     for source in sources:
         if not source.images.startswith(BUILTIN):  # those have checksums

@@ -1,6 +1,6 @@
 """The stimuli of a study's experiment: the images that a run analyses, in 8 bits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
 from patchyard.storage.files import limits
 from patchyard.storage.files.listing import natural
+from patchyard.storage.readers.images.derived import copies_each
 from patchyard.storage.readers.stimulus_list import listed_rows
 from patchyard.storage.readers.trials.opaque import opaque_names
 from patchyard.studies.errors import InputError
@@ -32,7 +33,9 @@ class Stimulus:
     pixels: Array
     poorly_aligned: bool
     spare: bool
-    """It is not on the study's list, and is for practice only."""
+    """It is for practice only."""
+    source: int
+    """Its row in the dataset or, if it is a distorted copy, that of the image that was copied."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ class StimulusPool:
         collection, (height, width) = self.images.collection, self.images.shape
         labels = collection.labels or [""] * len(collection)
         shown, spare = self._rows(answers)
-        rows = np.union1d(shown, spare)
+        copies = copies_each(collection)
+        rows = (np.union1d(shown, spare)[:, None] * copies + np.arange(copies)).ravel()
         limits.check_count(
             f"datasets.{self.images.name}",
             len(rows) * height * width,
@@ -59,7 +63,9 @@ class StimulusPool:
             "pixels of stimuli",
             'Use fewer images, or a smaller "size".',
         )
-        levels = plan_levels(self.planner, self.images, rows.tolist())
+        levels = plan_levels(
+            self.planner, self.images.name, [] if self.images.of else rows.tolist()
+        )
         pixels, flags = analysed_now(self.planner, self.images, rows)
         names = opaque_names(collection, self.planner.study.seed)
         return [
@@ -69,7 +75,8 @@ class StimulusPool:
                 labels[row],
                 eight_bit(image, levels),
                 flag,
-                row in spare,
+                row // copies in spare,
+                row // copies,
             )
             for row, image, flag in zip(rows, pixels, flags, strict=True)
         ]
@@ -78,12 +85,13 @@ class StimulusPool:
         """The rows to show, and some more for practice if the study lists the first.
 
         Without a list, they are the classes that a subject can answer, or all if none has a label.
+        They are rows of the source, if the dataset is derived.
         """
-        study, collection = self.planner.study, self.images.collection
+        study, collection = self.planner.study, self.images.source.collection
         labels, offered = collection.labels, set(answers)
         rows = np.flatnonzero([not labels or labels[r] in offered for r in range(len(collection))])
         if study.experiment.stimuli is None:
-            return rows, rows[:0]
+            return self._with_practice(rows, rows[:0])
         listed = np.array(listed_rows(study.experiment.stimuli, collection))
         if stray := [collection.names[row] for row in np.setdiff1d(listed, rows)]:
             raise InputError(
@@ -91,7 +99,37 @@ class StimulusPool:
                 '"responses", or take them off the list.'
             )
         others = generator(study.seed, "practice").permutation(np.setdiff1d(rows, listed))
-        return listed, others[: study.experiment.practice]
+        return self._with_practice(listed, others[: study.experiment.practice])
+
+    def _with_practice(self, shown: Array, spare: Array) -> tuple[Array, Array]:
+        """Practice on an image would give its distorted copy away, so some may be set aside."""
+        study = self.planner.study
+        trials, practice = study.experiment.trials, study.experiment.practice
+        if not self.images.conditions or len(spare) or len(shown) > trials or not practice:
+            return shown, spare
+        if len(shown) <= practice:
+            raise InputError(
+                f"experiment.practice: {practice} of the {len(shown)} images would leave none for "
+                'the trials, since a subject sees each once. Lower "practice".'
+            )
+        order = generator(study.seed, "practice").permutation(shown)
+        return np.sort(order[practice:]), order[:practice]
+
+
+def copy_lists(stimuli: Sequence[Stimulus], seed: int) -> list[tuple[int, list[str]]]:
+    """For each image that has several copies, where its levels start, and the copies' names.
+
+    Subject n sees the copy (start + n) % copies. The starts go round within each class, so that a
+    subject sees every class about equally often at every level.
+    """
+    names: dict[tuple[str, int], list[str]] = {}
+    for each in (each for each in stimuli if not each.spare):
+        names.setdefault((each.label, each.source), []).append(each.name)
+    images = list(names)
+    shuffled = [images[i] for i in generator(seed, "levels").permutation(len(images))]
+    ordered = [names[image] for image in sorted(shuffled, key=lambda image: image[0])]
+    lists = [(place % len(own), own) for place, own in enumerate(ordered) if len(own) > 1]
+    return sorted(lists, key=lambda each: each[1])
 
 
 def experiment_stimuli(study: Study) -> StimulusPool:

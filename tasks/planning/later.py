@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from patchyard.storage.cache import Array, CachedArray, Entry, fingerprint
+from patchyard.storage.cache import Array, Entry, fingerprint
 from patchyard.tasks.planning.units import Stage
 
 T_co = TypeVar("T_co", covariant=True)
@@ -108,8 +108,16 @@ def handle(value: T, *needs: Stage) -> Later[T]:
     return Later(partial(_itself, value), needs, getattr(value, "name", None))
 
 
-def rows_of(array: CachedArray, stage: Stage, rows: Array) -> Later[Array]:
-    return later(CachedArray.take, handle(array, stage), rows)
+class Rows(Protocol):
+    def take(self, rows: Array, /) -> Array: ...
+
+
+def rows_of(array: Rows, stage: Stage, rows: Array) -> Later[Array]:
+    return later(_take, handle(array, stage), rows)
+
+
+def _take(array: Rows, rows: Array) -> Array:
+    return array.take(rows)
 
 
 def _itself(value: T) -> T:

@@ -13,6 +13,7 @@ from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import check_count
 from patchyard.storage.files.listing import natural
 from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images.derived import copies_each, step_columns
 from patchyard.storage.readers.trials import TrialTable
 from patchyard.tasks.trials.table import Labels, Trials
 
@@ -47,7 +48,9 @@ def code_table(place: str, table: TrialTable, images: Collection | None) -> tupl
 
     columns, codes = {}, np.empty((len(frame), table.conditions.shape[1]), np.int32)
     for index, column in enumerate(table.conditions.columns):
-        values, codes[:, index] = coded(table.conditions[column])
+        shown = set(table.conditions[column])
+        levels = [x for x in dict.fromkeys(step_columns(images).get(column, ())) if x in shown]
+        values, codes[:, index] = coded(table.conditions[column], levels)
         columns[column] = list(values)
     present = [key for key in ("rt", "confidence", "rating") if key in frame]
     numbers = {key: frame[key].to_numpy(float) for key in present}
@@ -67,16 +70,27 @@ def check_votes(place: str, voters: int, classes: Array) -> None:
 def simulated_labels(images: Collection, per_class: int | None, subjects: int, seed: int) -> Labels:
     """All of a labelled dataset, or a draw from each class, for observers yet to be simulated."""
     classes, labels = coded(pd.Series(images.labels))
-    rows = np.arange(len(labels))
+    copies = copies_each(images)
+    rows = np.arange(0, len(labels), copies)
     if per_class:
         drawn = [
-            generator(seed, "stimuli", name).permutation(rows[labels == code])[:per_class]
+            generator(seed, "stimuli", name).permutation(rows[labels[rows] == code])[:per_class]
             for code, name in enumerate(classes)
         ]
         rows = np.sort(np.concatenate(drawn))
+    rows = (rows[:, None] + np.arange(copies)).ravel()
     names = texts(f"simulated-{number + 1}" for number in range(subjects))
     measures = ["error", "rt", "confidence"] if subjects else []
     return Labels(names, texts(images.names)[rows], classes, rows, labels[rows], measures)
+
+
+def copy_levels(images: Collection, labels: Labels) -> Array:
+    """(stimulus, column): the conditions of simulated trials: a derived dataset's steps."""
+    steps = step_columns(images)
+    codes = [coded(pd.Series(steps[name]), own)[1] for name, own in labels.columns.items()]
+    by_copy = np.reshape(np.array(codes, np.int32), (len(codes), copies_each(images))).T
+    levels: Array = by_copy[labels.rows % copies_each(images)]
+    return levels
 
 
 def trials_each(coverage: float, repeats: int, stimuli: int) -> int:
@@ -87,3 +101,9 @@ def trials_each(coverage: float, repeats: int, stimuli: int) -> int:
 def shown_to(coverage: float, repeats: int, stimuli: int, rng: np.random.Generator) -> Array:
     """The stimulus of each of those trials."""
     return np.tile(rng.permutation(stimuli)[: trials_each(coverage, 1, stimuli)], repeats)
+
+
+def one_copy_each(sources: Array, copies: int, subject: int) -> Array:
+    """The copy of each image that a subject sees. Any run of `copies` subjects sees each once."""
+    shown: Array = sources * copies + (sources + subject) % copies
+    return shown

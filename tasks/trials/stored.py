@@ -27,9 +27,17 @@ def keep_trials(planner: Planner, labels: Labels, make: Callable[[], Trials]) ->
     return _divisible(later(Trials.from_arrays, planner.keep(partial(_arrays, make))), labels)
 
 
-def simulated_trials(planner: Planner, labels: Labels, answers: Pieces) -> Later[Trials]:
-    """The same from a map over subjects, which gives `simulated_answers`."""
-    return _divisible(later(_flattened, planner.keep(labels.to_arrays), answers.joined()), labels)
+def simulated_trials(
+    planner: Planner, labels: Labels, answers: Pieces, conditions: Array | None = None
+) -> Later[Trials]:
+    """The same from a map over subjects, which gives `simulated_answers`.
+
+    `conditions` (stimulus, column) has each stimulus's place in each of `labels.columns`.
+    """
+    if conditions is None:
+        conditions = np.empty((len(labels.stimuli), 0), np.int32)
+    known = planner.keep(partial(dict, labels.to_arrays(), conditions=conditions))
+    return _divisible(later(_flattened, known, answers.joined()), labels)
 
 
 def simulated_answers(shown: Array, response: Array, rt: Array, confidence: Array) -> xr.Dataset:
@@ -44,7 +52,8 @@ def _flattened(arrays: Mapping[str, Array], answers: xr.Dataset) -> Trials:
     labels, flat = Labels.from_arrays(arrays), {k: x.values.ravel() for k, x in answers.items()}
     subject = np.arange(answers.sizes["subject"]).repeat(answers.sizes["turn"])
     codes = subject, flat["shown"], flat["response"], labels.true_class[flat["shown"]]
-    return Trials.of(labels, *codes, rt=flat["rt"], confidence=flat["confidence"])
+    measures = {key: flat[key] for key in ("rt", "confidence")}
+    return Trials.of(labels, *codes, conditions=arrays["conditions"][flat["shown"]], **measures)
 
 
 def _divisible(trials: Later[Trials], labels: Labels) -> Later[Trials]:

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import xarray as xr
 
-from patchyard.analyses.choices.chapter import figures, psychometric, race
+from patchyard.analyses.choices.chapter import cues, figures, levels, psychometric, race
 from patchyard.analyses.choices.chapter.findings import findings
 from patchyard.analyses.choices.chapter.methods import methods
 from patchyard.analyses.choices.chapter.tables import (
@@ -18,28 +18,34 @@ from patchyard.analyses.choices.chapter.tables import (
     rivals,
 )
 from patchyard.methods.choices.ceiling import DEFINED, UNFITTED
+from patchyard.pages.citations import cited
 from patchyard.pages.content import Chapter, Figure, Table, View, group, study_of
 from patchyard.studies.wording import counted, why_dropped
 
 
 def _additions(node: xr.Dataset) -> list[ModuleType]:
     """Each has a `part` of the chapter, `tables` and `warnings`."""
-    parts = {"guess_rate": psychometric, "race_status": race}
-    return [part for variable, part in parts.items() if variable in node]
+    parts = {"cue_bias": cues, "levels": levels, "guess_rate": psychometric, "race_status": race}
+    return [part for mark, part in parts.items() if mark in node or mark in node.attrs]
 
 
 def chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = observers_only(group(results, path)), path.partition("/")[2]
-    text, citations = methods(name, node, study_of(results)["choices"][name])
+    section = study_of(results)["choices"][name]
     more: list[Chapter] = [each.part(node) for each in _additions(node)]
+    # Where the stimuli were made to ask a question, its answer comes first.
+    first = [part for part in more if part.title in ("cues", "levels")]
+    usual = Chapter("usual", findings(node), list(_figures(node)))
+    parts = [*first, usual, *more[len(first) :]]
+    text = "\n".join([methods(name, node, section), *(part.methods for part in more)])
     return Chapter(
         f"Choices: {name}",
-        findings=[*findings(node), *(each for part in more for each in part.findings)],
-        figures=[*_figures(node), *(each for part in more for each in part.figures)],
+        findings=[each for part in parts for each in part.findings],
+        figures=[each for part in parts for each in part.figures],
         tables=[*further_tables(node), *(each for part in more for each in part.tables)],
         exclusions=list(_exclusions(node)),
-        methods="\n".join([text, *(part.methods for part in more)]),
-        citations=citations,
+        methods=text,
+        citations=cited(text, section),
     )
 
 

@@ -12,6 +12,7 @@ from patchyard.analyses.choices.chapter.tables import (
     name_of,
     over_floor,
     rankings,
+    who,
 )
 from patchyard.methods.arrays import Array
 from patchyard.pages.content import Figure
@@ -67,8 +68,7 @@ def depth_curves(node: xr.Dataset) -> list[Figure]:
 
 
 def confusions(node: xr.Dataset, best: Mapping[str, str] | None) -> Figure:
-    who = "simulated observers" if node.attrs["simulated"] else "people"
-    tables = {who: node["confusion"]}
+    tables = {who(node): node["confusion"]}
     if best:
         tables[name_of(node, best)] = node["model_confusion"].sel(best)
     figure, (axes,) = panels(1, len(tables), 4.0, sharey=True)

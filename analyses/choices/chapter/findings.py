@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from patchyard.analyses.choices.chapter.tables import name_of, over_floor, rankings, rivals
+from patchyard.analyses.choices.chapter.tables import name_of, over_floor, rankings, rivals, who
 from patchyard.methods.choices.ranking import KNOWS_CLASS
 from patchyard.pages.comparison import Comparison, Model
 from patchyard.pages.wording import ends, kappa_scope, labels, listed, number, within, word
@@ -75,8 +75,7 @@ def _behaviour(node: xr.Dataset) -> Iterator[str]:
     yield f"Of the {answers}, {within(*ends(node, 'pooled_accuracy'), form='.1%')} {right}."
     if np.isnan(kappa := ends(node, "kappa_people"))[0]:
         return
-    two = "simulated observers" if node.attrs["simulated"] else "people"
-    text = f"Error consistency between two {two} is κ = {within(*kappa)}{kappa_scope(node)}"
+    text = f"Error consistency between two {who(node)} is κ = {within(*kappa)}{kappa_scope(node)}"
     if "condition" in node.coords:
         kappas = node["condition_kappa_people"].to_series()
         for columns, own in kappas.groupby(node["condition_by"].values, sort=False):

@@ -1,4 +1,4 @@
-"""The methods paragraph of a choices analysis, and the works that it cites."""
+"""The methods paragraph of a choices analysis."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import xarray as xr
 
 from patchyard.analyses.choices.chapter.tables import controls
-from patchyard.pages.citations import cited
 from patchyard.pages.wording import corrected, kappa_scope, labels
 
 _READOUTS = {
@@ -18,7 +17,7 @@ _READOUTS = {
 }
 
 
-def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[str, list[str]]:
+def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> str:
     sentences = [*_answers(name, node, section), *_predictions(node, section)]
     units = "stimuli" if section["counts"] else "subjects and stimuli"
     sentences.append(
@@ -26,8 +25,7 @@ def methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> tuple[st
         f"bootstrap resamples of {units}; differences are paired."
         + corrected(node, "models or pairs")
     )
-    text = " ".join(sentences)
-    return text, cited(text, section)
+    return " ".join(sentences)
 
 
 def _answers(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> Iterator[str]:

@@ -27,6 +27,7 @@ _LOSS, _R = {"log loss": ("log_loss", ".3f")}, {"r": ("spearman", "+.2f")}
 
 
 READOUTS = "people", "truth", "native", KNOWS_CLASS
+_LEAST_SHAPED = "native", "truth", "people"
 _OF_OBSERVERS = "model_", "kappa"  # how their names begin
 _NONE = {"f": np.nan, "i": 0}  # by the kind of number
 
@@ -60,6 +61,21 @@ def rivals(node: xr.Dataset) -> list[dict[str, str]]:
     features, readouts = labels(node, "features"), labels(node, "readout")
     places = best_and_rival(node["log_loss"].values, readouts)
     return [{"features": features[f], "readout": readouts[r]} for f, r in places]
+
+
+def observers(node: xr.Dataset) -> list[dict[str, str]]:
+    """Each representation or saved model once, with the readout that people shape least."""
+    found = []
+    for name in labels(node, "features") if "features" in node.coords else ():
+        own = node.sel(features=name)
+        fitted = own["readout"].values[own["log_loss"].notnull().values].tolist()
+        usable = ["native"] if own["saved"] else [x for x in _LEAST_SHAPED if x in fitted]
+        found += [{"features": name, "readout": readout} for readout in usable[:1]]
+    return found
+
+
+def who(node: xr.Dataset) -> str:
+    return "simulated observers" if node.attrs["simulated"] else "people"
 
 
 def pictured(node: xr.Dataset) -> list[dict[str, str]]:

@@ -1,9 +1,11 @@
 """How datasets are shown: their images as analysed, and how far they are from the scenes."""
 
+from typing import Any
+
 import pandas as pd
 import xarray as xr
 
-from patchyard.methods.representations.sparse import HIGH_MISMATCH
+from patchyard.methods.distortions.settings import Step, level_text
 from patchyard.pages.contact_sheet import ACROSS, Titled, draw_images
 from patchyard.pages.content import Chapter, Figure, Table, View, group, study_of
 from patchyard.pages.style import panels
@@ -22,6 +24,8 @@ def examples(node: xr.Dataset, *, colour: bool) -> Titled:
 
 def _chapter(results: xr.DataTree, path: str) -> Chapter:
     node, name = group(results, path), path.partition("/")[2]
+    if "condition" in node:
+        return _derived(node, name, study_of(results)["datasets"][name])
     colour = "example_colour" in node
     figure, axes = panels(1 + colour, ACROSS, min(2, node.sizes["y"] / node.sizes["x"]) + 0.25)
     for row, coloured in zip(axes, (colour, False), strict=False):
@@ -60,6 +64,23 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter:
     )
 
 
+def _derived(node: xr.Dataset, name: str, settings: dict[str, Any]) -> Chapter:
+    pixels = node["example_colour" if "example_colour" in node else "example_pixels"].values
+    titles = [str(each).replace(", ", "\n") for each in node["condition"].values[: len(pixels)]]
+    height = min(2, node.sizes["y"] / node.sizes["x"]) + 0.25 + 0.15 * titles[0].count("\n")
+    figure, axes = panels(-(-len(titles) // ACROSS), ACROSS, height)
+    draw_images(axes, list(zip(titles, pixels, strict=True)))
+    steps = [Step.model_validate(step) for step in settings["distort"]]
+    told = (f"{step.name} at {', '.join(map(level_text, step.levels))}" for step in steps)
+    methods = (
+        f"The {node.sizes['image']:,} images of {name} were copies of those of {settings['of']}, "
+        f"distorted by {'; then '.join(told)}. Levels ran from 0 for black to 1 for white, and "
+        "were clipped after the last step. An image's copies were never on two sides of a test."
+    )
+    caption = f"One image of {settings['of']} in each condition of {name}."
+    return Chapter(f"Dataset: {name}", figures=[Figure("levels", caption, figure)], methods=methods)
+
+
 def _versions(results: xr.DataTree, path: str) -> list[Figure]:
     """A dataset beside an earlier one with the same labels and size, which may be its copy."""
     node, paths = group(results, path), results.attrs["groups"]
@@ -89,25 +110,15 @@ def _match(node: xr.Dataset) -> Table:
             "unconverged patches": tidy["unconverged"].map("{:.2%}".format),
         }
     )
-    caption = (
-        "The fine detail in a sample of these images, as a multiple of the scenes'. "
-        f"A mismatch above {HIGH_MISMATCH:g} is high."
-    )
+    caption = "The fine detail in a sample of these images, as a multiple of the scenes'."
     return Table("mismatch", caption, shown, tidy)
 
 
 def _warnings(node: xr.Dataset) -> list[str]:
-    if "mismatch" not in node:
-        return []
-    warnings = []
-    if (worst := node["mismatch"].fillna(0).values.max()) > HIGH_MISMATCH:
-        warnings.append(
-            f"the mismatch with the scenes is high ({worst:.2f}, above {HIGH_MISMATCH:g}). The "
-            'images may be noisy or pixellated: try "blur = 0.7" or a smaller "size".'
-        )
-    if (share := node["unconverged"].fillna(0).values.max()) > _UNCONVERGED:
-        warnings.append(f'inference did not converge on {share:.1%} of patches. Try "blur = 0.7".')
-    return warnings
+    share = node["unconverged"].fillna(0).values.max() if "unconverged" in node else 0
+    if share > _UNCONVERGED:
+        return [f'inference did not converge on {share:.1%} of patches. Try "blur = 0.7".']
+    return []
 
 
 VIEW = View(_chapter, warnings=_warnings, place=82, answers=False)

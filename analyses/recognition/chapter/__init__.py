@@ -2,6 +2,7 @@
 
 import xarray as xr
 
+from patchyard.analyses.recognition.chapter import robustness
 from patchyard.analyses.recognition.chapter.figures import depth_curves, error_curves
 from patchyard.analyses.recognition.chapter.findings import finding, ranking_table
 from patchyard.analyses.recognition.chapter.mistakes import (
@@ -38,8 +39,9 @@ def chapter(results: xr.DataTree, path: str) -> Chapter:
     models = ranking(first)
     return Chapter(
         f"Recognition: {name}",
-        findings=[finding(first)],
+        findings=[*robustness.findings(node), finding(first)],
         figures=[
+            *([robustness.curves(node, models)] if "condition" in node.coords else []),
             error_curves(first, models),
             *depth_curves(first, models),
             *confusion_figures(node, models),
@@ -86,6 +88,10 @@ def _methods(name: str, node: xr.Dataset) -> str:
         f'The analysis "{name}" used {splits_text(node)}. Each trained on {shots} of each of '
         f"{classes}, and tested on {tested}."
     )
+    if copies := attrs.get("train_copies"):
+        told += f" A training image brought all of its copies in {copies}."
+    if copies := attrs.get("test_copies"):
+        told += f" Each test image was shown in every condition of {copies}."
     if "episode" in node.coords:
         told += " Those are the episodes' median sizes."
     if attrs.get("crossing"):
@@ -97,7 +103,8 @@ def _methods(name: str, node: xr.Dataset) -> str:
             f" {counted(attrs['repeats'], 'images')} that repeat another's pixels were left out."
         )
     used = [f'The classifier "{each}" {_CLASSIFIERS[each]}.' for each in node["classifier"].values]
-    return "\n".join([f"{told} Classifiers saw training images only.", *used, _INTERVALS])
+    used += [_INTERVALS, robustness.METHODS] if "curve" in node.coords else [_INTERVALS]
+    return "\n".join([f"{told} Classifiers saw training images only.", *used])
 
 
 VIEWS = {"recognition": View(chapter, tables, warnings, place=10)}

@@ -36,14 +36,14 @@ def error_curves(node: xr.Dataset, models: Comparison) -> Figure:
         places = [place for place, each in enumerate(models.models) if each["features"] in shown]
         return _ranked(node, models.only(places), caption)
     figure, axes = panels(1, node.sizes["classifier"], 2.8, sharey=True)
-    lines, styles, shots = {}, _styles(errors["features"]), node["shots"].values
+    lines, style, shots = {}, styles(errors["features"]), node["shots"].values
     others: list[str] = [*node["comparison"].values] if "comparison" in node.coords else []
     for ax, classifier in zip(axes[0], node["classifier"].values, strict=True):
         for name, rows in errors[errors["classifier"] == classifier].groupby(
             "features", sort=False
         ):
-            lines[name] = _with_bars(ax, shots, rows, styles[name])
-            ax.plot(shots, 100 * rows["published"], ":", **styles[name], markerfacecolor="white")
+            lines[name] = with_bars(ax, shots, rows, style[name])
+            ax.plot(shots, 100 * rows["published"], ":", **style[name], markerfacecolor="white")
         for name, marker in zip(others, cycle("x+123")):
             published = 100 * node["comparison_error"].sel(comparison=name)
             (lines[name],) = ax.plot(shots, published, f"k:{marker}", markersize=5, linewidth=1)
@@ -73,7 +73,7 @@ def depth_curves(node: xr.Dataset, models: Comparison) -> list[Figure]:
     return against_depth(titled, "mean_error", f"{metric} (%)", caption, 100)
 
 
-def _styles(names: pd.Series) -> dict[str, dict[str, Any]]:
+def styles(names: pd.Series) -> dict[str, dict[str, Any]]:
     """Pixels, the baseline, are always grey."""
     return {
         name: {"color": COLOURS[-1] if name == "pixels" else colour, "marker": marker, **_LINE}
@@ -81,6 +81,6 @@ def _styles(names: pd.Series) -> dict[str, dict[str, Any]]:
     }
 
 
-def _with_bars(ax: "Axes", places: Any, rows: pd.DataFrame, style: dict[str, Any]) -> Any:
+def with_bars(ax: "Axes", places: Any, rows: pd.DataFrame, style: dict[str, Any]) -> Any:
     mean, low, high = 100 * rows[["error", "low", "high"]].to_numpy().T
     return ax.errorbar(places, mean, abs(np.array([low, high]) - mean), capsize=2, **style)

@@ -27,7 +27,8 @@ def finding(node: xr.Dataset) -> str:
     unsure = " An interval needs splits with different training images." * bool(
         np.isnan(interval[0])
     )
-    return f"{_when(node).capitalize()}, {verdict}.{unsure}"
+    levels = " and over all levels" * (node.sizes.get("condition", 0) > 1)
+    return f"{_when(node).capitalize()}{levels}, {verdict}.{unsure}"
 
 
 def ranking_table(node: xr.Dataset) -> Table:

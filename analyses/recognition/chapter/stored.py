@@ -1,5 +1,6 @@
 """A group's figures, read from the store, or derived from its predictions."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -28,10 +29,11 @@ def summarised(node: xr.Dataset) -> xr.Dataset:
     if "top5_error" in node:
         means = means.reindex(metric=errors.METRICS)
         means["mean_error"][-1] = node["top5_error"].values.mean(axis=-1)
-    derived = scores.drop_vars(["error", *errors.EFFECTS])
+    derived = scores.drop_vars(["error", *errors.EFFECTS, *errors.LEVEL_EFFECTS], errors="ignore")
     if scores.sizes["class"] != node.sizes["class"]:  # it is narrowed to some classes
         derived = derived.drop_dims("class")
-    node = node.drop_dims(["baseline", "metric"], errors="ignore").assign(derived).assign(means)
+    node = node.drop_dims(["baseline", "metric", "curve"], errors="ignore")
+    node = node.assign(derived).assign(means)
     uneven = node.attrs.get("uneven", errors.is_uneven(node["truth"].values))
     return node.assign_coords(baseline=node["features"].values).assign_attrs(uneven=uneven)
 
@@ -39,7 +41,7 @@ def summarised(node: xr.Dataset) -> xr.Dataset:
 def _scores(node: xr.Dataset) -> xr.Dataset:
     classes = max(node.sizes["class"], int(node["truth"].max()) + 1)
     designs = [_design(node, shots) for shots in range(node.sizes["shots"])]
-    predicted = node["prediction" if "prediction" in node else "episode_prediction"]
+    predicted = next(node[name] for name in node.data_vars if str(name).endswith("prediction"))
     cells = np.empty(predicted.shape[:3], object)
     for cell in np.ndindex(cells.shape):
         cells[cell] = errors.score_model(designs[cell[2]], predicted[cell].values, None, classes)
@@ -90,7 +92,7 @@ def confusion_shares(node: xr.Dataset, model: Model, shots: int) -> Array:
     if "confusion" in cell:
         counts = cell["confusion"].values
     else:
-        predicted = cell["prediction"].values
+        predicted = cell["condition_prediction" if "condition" in cell else "prediction"].values
         counts = errors.count_confusions(cell["truth"].values, predicted, node.sizes["class"])
     shares = errors.confusion_shares(counts)
     np.fill_diagonal(shares, np.nan)
@@ -99,8 +101,12 @@ def confusion_shares(node: xr.Dataset, model: Model, shots: int) -> Array:
 
 def ranking(node: xr.Dataset) -> Comparison:
     """In one metric."""
-    name = partial(_name, several=node.sizes["classifier"] > 1)
+    name = model_name(node)
     return Comparison.of(node, "overall_error", lower_is_better=True, difference="lead", name=name)
+
+
+def model_name(node: xr.Dataset) -> Callable[[Model], str]:
+    return partial(_name, several=node.sizes["classifier"] > 1)
 
 
 def _name(model: Model, *, several: bool) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from patchyard.analyses.recognition.chapter.robustness import level_table, threshold_tables
 from patchyard.analyses.recognition.chapter.stored import MODEL, estimates, metrics, summarised
 from patchyard.analyses.recognition.chapter.wording import (
     METRIC_NAMES,
@@ -33,6 +34,12 @@ def mean_errors(node: xr.Dataset) -> pd.DataFrame:
 
 def tables(node: xr.Dataset) -> list[Table]:
     node = summarised(node)
+    if "condition" in node.coords:
+        return [level_table(node), *threshold_tables(node), _error_table(node)]
+    return [_error_table(node)]
+
+
+def _error_table(node: xr.Dataset) -> Table:
     errors, rows, uneven = mean_errors(node), [], node.attrs["uneven"]
     cited = [*node["reference_citation"].values.ravel()]
     for model, cells in errors.groupby(MODEL, sort=False):
@@ -46,12 +53,14 @@ def tables(node: xr.Dataset) -> list[Table]:
         rows += [[str(name), "published", *_percent(values)] for name, values in others]
         cited += [*node["comparison_citation"].values]
     caption = f"Mean {METRIC_NAMES[metrics(node)[0]]} in percent over {splits_text(node)}."
+    if "test_copies" in node.attrs:
+        caption += f" It is the mean over all conditions of {node.attrs['test_copies']}."
     if uneven:
         caption += " The classes differ in size, so balanced error weighs each the same."
     if sources := " ".join(dict.fromkeys(str(each) for each in cited if each)):
         caption += f" Published values: {sources}"
     shown = pd.DataFrame(rows, columns=[*MODEL, *map(shots_text, node["shots"].values)])
-    return [Table("error", caption, shown, errors)]
+    return Table("error", caption, shown, errors)
 
 
 def interval_table(node: xr.Dataset) -> Table:

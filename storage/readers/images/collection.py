@@ -1,6 +1,6 @@
 """What is known of some images before any is decoded, and the batches that decode them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -33,6 +33,16 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Derivation(NamedTuple):
+    """Row r of a derived dataset is the image r // conditions, in the condition r % conditions."""
+
+    source: "Collection"
+    conditions: Mapping[str, tuple[tuple[str, float], ...]]
+    """By its label, each one's steps and their levels."""
+    columns: Mapping[str, Sequence[str]]
+    """For each step that tells copies apart, its level in each condition."""
+
+
 @dataclass(frozen=True, eq=False)
 class Collection:
     names: tuple[str, ...] = field(repr=False)
@@ -54,18 +64,23 @@ class Collection:
     """The images are the rows of an array, and have no names of their own."""
     labels: tuple[str, ...] | None = field(default=None, repr=False)
     groups: tuple[str, ...] | None = field(default=None, repr=False)
+    rivals: tuple[str, ...] | None = field(default=None, repr=False)
+    """The class that each image's other cue points to, or an empty text."""
     landmarks: NDArray[np.float64] | None = field(default=None, repr=False)
     """(n, points, 2): x and y in pixels of the source image."""
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     credit: str = ""
     hashes: Hashes | None = field(default=None, repr=False)
     """What `files` must hold when a batch is read."""
+    derivation: Derivation | None = field(default=None, repr=False)
+    """If these are distorted copies. `files` are then their source's, and there are no batches."""
 
     def __len__(self) -> int:
         return len(self.names)
 
     def batch(self, start: int, stop: int, *, colour: bool = False) -> Batch:
         """With `colour`, a grey image comes as three equal channels."""
+        assert self.derivation is None
         return self.reader.batch(start, min(stop, len(self)), colour, self.hashes)
 
 

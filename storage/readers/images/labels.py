@@ -22,6 +22,7 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
 
 USUAL = ("labels", "label", "gnd", "y", "targets", "target")
+_OPTIONAL = "group", "rival"  # groups of a pattern
 _UNLABELLED = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
 
 
@@ -45,20 +46,20 @@ def from_pattern(pictures: Collection, pattern: str) -> Collection:
         search = re.compile(pattern)
     except re.error as error:
         raise InputError(f"The pattern {quoted(pattern)} is not valid: {error}.") from None
-    numbers = [n for n in range(1, search.groups + 1) if n != search.groupindex.get("group")]
+    optional = {key: search.groupindex[key] for key in _OPTIONAL if key in search.groupindex}
+    numbers = [n for n in range(1, search.groups + 1) if n not in optional.values()]
     if not numbers:
         raise InputError(
             f"The pattern {quoted(pattern)} captures no label. Put brackets around it, as in "
             "'^([a-z]+)_'."
         )
-    parts = [search.groupindex.get("label", numbers[0])]
-    if "group" in search.groupindex:
-        parts.append(search.groupindex["group"])
+    parts = {"label": search.groupindex.get("label", numbers[0]), **optional}
+    needed = [part for key, part in parts.items() if key != "rival"]
     found, failed = [], []
     for name in pictures.names:
         match = search.search(tidy(name.rpartition("/")[2])) or search.search(tidy(name))
-        if match and all(match[part] for part in parts):
-            found.append([match[part] for part in parts])
+        if match and all(match[part] for part in needed):
+            found.append(match)
         else:
             failed.append(name)
     if failed:
@@ -66,8 +67,8 @@ def from_pattern(pictures: Collection, pattern: str) -> Collection:
             f"The pattern {quoted(pattern)} finds no label in {some(failed, 4)}. Change it, "
             'or narrow "images" with a glob.'
         )
-    labels, *groups = zip(*found, strict=True)
-    return replace(pictures, labels=labels, groups=groups[0] if groups else None)
+    own = {key: tuple(match[part] or "" for match in found) for key, part in parts.items()}
+    return replace(pictures, labels=own["label"], groups=own.get("group"), rivals=own.get("rival"))
 
 
 def find_label_array(dataset: Dataset, beside: Sequence[FileArray] = ()) -> FileArray | None:
@@ -129,8 +130,10 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
     ]
     if section.group:
         needs.append(Need("labels.group", [section.group]))
+    needs.append(Need("labels.rival", [section.rival or "rival"], required=bool(section.rival)))
     table = read_table(find_file(section.path), needs, section)
     columns = [table.columns[name] for name in (section.label, section.group) if name]
+    rivals = table.columns.get(section.rival or "rival")
     names = table.columns.get(section.file)
     if names is None:
         in_order(images, columns[0], table.file)
@@ -158,6 +161,8 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
                 skipped.append(Skipped(row_name, "no such image"))
                 continue
             first = found.setdefault(row, line)
+            if rivals and rivals[line] != rivals[first]:
+                values.append(rivals[line])
             if values != [column[first] for column in columns]:
                 problems.add(
                     f"{table.where(line)}: {quoted(name)} is {some(values)}, unlike in row "
@@ -179,6 +184,9 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
             "or rename one if they are two classes."
         )
     images = replace(images, skipped=(*images.skipped, *skipped))
+    if rivals:
+        cells = (rivals[found[row]] for row in rows)
+        images = replace(images, rivals=tuple("" if x in blank else plain(x) for x in cells))
     return replace(images, labels=labels, groups=groups[0] if groups else None)
 
 

@@ -26,7 +26,10 @@ PLAUSIBLE_SECONDS = (0.05, 60)
 that hardly any times are plausible in both units."""
 
 _PREFIXES = 9  # fields of a name
-_REMEDY = 'Mend the name, or leave out instructions and practice with "keep".'
+_REMEDY = (
+    'Mend the name, leave out instructions and practice with "keep", or set partial = true if the '
+    "dataset has only some of the stimuli."
+)
 
 
 def read_trials(
@@ -37,13 +40,15 @@ def read_trials(
     seed: int = 0,
     fixed_truth: bool = True,
     unless_absent: Sequence[str] = (),
+    strangers: bool = False,
 ) -> TrialTable:
     """Read all of a section's files. `seed` is the one that the experiment page was made with.
 
     With `fixed_truth`, all trials of a stimulus must have the same true class. Files may lack
-    the columns in `unless_absent`, of conditions or of the truth.
+    the columns in `unless_absent`, of conditions or of the truth. With `strangers`, trials of
+    images that the collection lacks are kept, with -1 for their image.
     """
-    reader = _ChoiceReader(section, collection, seed)
+    reader = _ChoiceReader(section, StimulusIndex(section, collection, seed, strangers=strangers))
     if section.truth in unless_absent:
         reader.needs["truth"] = reader.needs["truth"]._replace(required=False)
     needs = reader.needs.values()
@@ -113,9 +118,8 @@ def _hold_a_shared_name(seen: pd.DataFrame) -> bool:
 class _ChoiceReader:
     """Reads one file after another, sharing what the study and the images say."""
 
-    def __init__(self, section: Trials, collection: Collection | None, seed: int) -> None:
-        self.section = section
-        self.stimuli = StimulusIndex(section, collection, seed)
+    def __init__(self, section: Trials, stimuli: StimulusIndex) -> None:
+        self.section, self.stimuli, collection = section, stimuli, stimuli.collection
         self.labels = collection.labels if collection and section.truth is None else None
         self.classes = dict.fromkeys(self.labels or ())
         self.meanings = truth.meanings_of(section.responses, self.classes)
@@ -139,6 +143,7 @@ class _ChoiceReader:
         events.choose_events(sheet, self.needs, self.meanings)
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
+        self.stimuli.sift(sheet, shown)
         answers = sheet.cells(self.needs["response"], real=self.meanings, listed=True)
         truths = sheet.cells(self.needs["truth"], real=self.meanings)
         missed = [row for row in sheet.kept if not answers.column[row]]
@@ -169,7 +174,7 @@ class _ChoiceReader:
         found += timed_out.values()
         names, images = [name for name, _ in found], [image for _, image in found]
         if self.labels is not None:
-            classes: list[str | None] = [self.labels[image] for image in images]
+            classes = [self.labels[image] if image >= 0 else None for image in images]
         else:
             named = {c: self._meaning(c) or plain(c) or None for c in set(truths.values())}
             classes = [named[truths.column[row]] for row in rows]

@@ -20,16 +20,20 @@ def opaque_names(collection: Collection, seed: int) -> tuple[str, ...]:
     """A distinct name such as 3f9a1c07.png for each image.
 
     It is a hash of the seed, the image's name and its source file, so trials of an image that has
-    since changed no longer match it. Saved trials depend on this formula: it must never change.
+    since changed no longer match it. That of a distorted copy also covers its steps. Saved trials
+    depend on this formula: it must never change.
     """
-    digests = [_digest(url) for url in collection.files]
-    if collection.numbered:
+    source, conditions, _ = collection.derivation or (collection, {"": ()}, None)
+    digests = [file_digest(url) for url in source.files]
+    if source.numbered:
         whole = digests[0] if len(digests) == 1 else _hash(digests)
-        digests = [whole] * len(collection)
+        digests = [whole] * len(source)
     taken: dict[str, None] = {}
-    for name, digest in zip(collection.names, digests, strict=True):
-        tries = (f"{_hash([seed, name, digest, again])[:8]}.png" for again in itertools.count())
-        taken[next(opaque for opaque in tries if opaque not in taken)] = None
+    for name, digest in zip(source.names, digests, strict=True):
+        for steps in conditions.values():
+            hashes = (_hash([seed, name, digest, again, *steps]) for again in itertools.count())
+            tries = (f"{each[:8]}.png" for each in hashes)
+            taken[next(opaque for opaque in tries if opaque not in taken)] = None
     return tuple(taken)
 
 
@@ -37,6 +41,6 @@ def _hash(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _digest(url: str) -> str:
+def file_digest(url: str) -> str:
     with decoding(url, "an image"), listed(url).open() as stream:
         return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()

@@ -2,7 +2,8 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection as Values
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -12,12 +13,15 @@ import pandas as pd
 from patchyard.storage.files import limits
 from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import Problems
+from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images.derived import step_columns
 from patchyard.storage.readers.tables import Need, NoColumns, read_table
 from patchyard.storage.readers.tables.cells import is_missing, plain
 from patchyard.storage.readers.tables.headers import HEADER_ROWS
 from patchyard.storage.readers.tables.records import CutShort
 from patchyard.storage.readers.trials import people
 from patchyard.storage.readers.trials.files import extension, list_tables
+from patchyard.storage.readers.trials.levels import LACKING, shown_copies
 from patchyard.storage.readers.trials.sheet import Sheet, subject_need
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
 from patchyard.storage.readers.trials.tally import Tally
@@ -118,15 +122,20 @@ def read_sheets(
     read: Callable[[Sheet, Problems], pd.DataFrame | None],
     *,
     wide: bool = False,
-    unless_absent: Collection[str] = (),
+    unless_absent: Values[str] = (),
 ) -> Gathered:
     """All of a section's files. `read` gives the answers of one, indexed by their rows in it, with
     the stimulus as it was written under "cell"; or None if it has none, or has problems.
 
-    A file may lack the conditions in `unless_absent`, which are then None.
+    A file may lack the conditions in `unless_absent`, which are then None. A condition that is a
+    step of a derived dataset is the level of the copy that was shown.
     """
     section, tally = stimuli.section, Tally(stimuli.section)
+    asked, steps = conditions, step_columns(stimuli.collection)
+    conditions = [name for name in asked if name not in steps]
     named = [*needs, *(Need('by" or "control', [c], c not in unless_absent) for c in conditions)]
+    named += [Need(f"levels.{step}", [column]) for step, column in section.levels.items()]
+    conditions = list(dict.fromkeys([*conditions, *section.levels.values()]))
     needs = [subject_need(section), *named, *(Need("keep", [column]) for column in section.keep)]
 
     def fits(file: Location) -> bool:
@@ -180,12 +189,33 @@ def read_sheets(
     stimuli.check_base(found.origins["cell"][found.answered()].unique())
     strays = stimuli.strays(found.origins, tally)
     found.drop(found.origins["cell"].isin(strays), "an image of another folder")
+    if stimuli.collection and stimuli.collection.derivation:
+        _choose_copies(found, stimuli.collection, stimuli.exact)
+    found.conditions = found.conditions[list(asked)]
     found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
     found.drop(people.copies(found.answers, found.origins, tally), "in a copy of another file")
     if not wide:
         people.doubt_if_doubled(found.answers, tally)
         people.doubt_if_merged(found.origins, found.conditions, tally)
     return found
+
+
+def _choose_copies(found: Gathered, collection: Collection, exact: Mapping[str, int]) -> None:
+    """Give each answer to an image the copy of it that was shown, and that copy's levels."""
+    assert collection.derivation is not None
+    derivation, section = collection.derivation, found.tally.section
+    named = found.origins["cell"].map(exact) % len(derivation.conditions)
+    condition, reasons = shown_copies(found.conditions, named, section.levels, derivation)
+    if (unknown := condition.isna() & found.answered()).any() and not section.partial:
+        first = unknown.idxmax()
+        raise InputError(f"{found.where(first)}: {reasons[first]}")
+    found.drop(condition.isna(), LACKING)
+    places, images = condition.dropna().to_numpy(int), found.answers["image"].to_numpy()
+    rows = np.where(images < 0, -1, images - images % len(derivation.conditions) + places)
+    names = np.where(rows < 0, found.answers["stimulus"], np.array(collection.names, object)[rows])
+    found.answers = found.answers.assign(image=rows, stimulus=names)
+    levels = {step: np.array(own, object)[places] for step, own in derivation.columns.items()}
+    found.conditions = found.conditions.assign(**levels)
 
 
 def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from patchyard.storage.readers.images import Collection
+from patchyard.storage.readers.images.derived import copies_each
 from patchyard.storage.readers.names import (
     AmbiguousName,
     NameIndex,
@@ -17,8 +18,10 @@ from patchyard.storage.readers.names import (
     row_number,
     unwrap,
 )
-from patchyard.storage.readers.tables.cells import plain
+from patchyard.storage.readers.tables.cells import KeptCells, plain
+from patchyard.storage.readers.trials.levels import LACKING, check_levels, no_levels
 from patchyard.storage.readers.trials.opaque import OPAQUE, opaque_names
+from patchyard.storage.readers.trials.sheet import Sheet
 from patchyard.storage.readers.trials.tally import Tally
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
@@ -28,22 +31,77 @@ Surround = tuple[str, str]
 """What a cell says besides a file's name: its folders, and the attributes of an <img> tag."""
 
 
-class StimulusIndex:
-    """Finds the image of each stimulus, once for all files."""
+class UnknownStimulus(InputError):
+    """The dataset has no image of its name."""
 
-    def __init__(self, section: Answers, collection: Collection | None, seed: int) -> None:
-        self.section, self._collection, self._seed = section, collection, seed
-        self._index = NameIndex(collection.names, collection.files) if collection else NameIndex(())
-        self._found: dict[str, tuple[str, int]] = {}
+
+class StimulusIndex:
+    """Finds the image of each stimulus, once for all files.
+
+    With `strangers`, stimuli that the collection lacks are taken as if there were none.
+    """
+
+    def __init__(
+        self, section: Answers, collection: Collection | None, seed: int, *, strangers: bool = False
+    ) -> None:
+        self.section, self.collection, self._seed = section, collection, seed
+        self._strangers = strangers
+        derivation = collection and collection.derivation
+        self._source = source = derivation.source if derivation else collection
+        self._copies = copies_each(collection)
+        self._index = NameIndex(source.names, source.files) if source else NameIndex(())
+        self._rows: dict[str, int] = {}
+        """In the source, of the cells that name one of its images."""
+        self.exact: dict[str, int] = {}
+        """The rows of the cells that name a distorted copy."""
+        self._lacking: set[str] = set()
+        check_levels(section, collection)
 
     def find(self, cell: str, remedy: str) -> tuple[str, int]:
-        """The image's name and row; without a collection, the cell itself and -1."""
-        if self._collection is None:
+        """The image's name and row; without a collection, the cell itself and -1.
+
+        Where `levels` say which copy of an image was shown, this is its first: see `shown_copies`.
+        """
+        if self.collection is None or (self._strangers and self.lacks(cell)):
             return plain(self._captured(cell, remedy)).replace("\\", "/"), -1
-        if cell not in self._found:
-            row = self._row(self._collection, self._captured(cell, remedy), remedy)
-            self._found[cell] = self._collection.names[row], row
-        return self._found[cell]
+        row = self._shown(cell, remedy)
+        return self.collection.names[row], row
+
+    def _shown(self, cell: str, remedy: str) -> int:
+        assert self._source is not None
+        if cell not in self._rows and cell not in self.exact:
+            name = self._captured(cell, remedy)
+            if (copy := self._copy(name)) is not None:
+                self.exact[cell] = copy
+            else:
+                row = self._row(self._source, name, remedy)
+                if self._copies > 1 and not self.section.levels:
+                    raise InputError(no_levels(self.collection))
+                self._rows[cell] = row
+        return self.exact[cell] if cell in self.exact else self._rows[cell] * self._copies
+
+    def _copy(self, name: str) -> int | None:
+        """The row of a distorted copy with this name, or with this one on the experiment page."""
+        if self.collection is self._source:
+            return None
+        opaque = OPAQUE.fullmatch(unwrap(name))
+        return self._opaque.get(opaque[1]) if opaque else self._copy_names.get(name)
+
+    def lacks(self, cell: str) -> bool:
+        """Whether no image has this name. One that several could have is an error of its own."""
+        if self.collection is not None and cell not in self._lacking:
+            try:
+                self._shown(cell, "")
+            except InputError as error:
+                if isinstance(error, UnknownStimulus):
+                    self._lacking.add(cell)
+        return cell in self._lacking
+
+    def sift(self, sheet: Sheet, shown: KeptCells) -> None:
+        """With `partial`, leave out the rows whose stimulus the dataset lacks."""
+        if self.section.partial and not self._strangers:
+            lacking = set(filter(self.lacks, {shown[row] for row in sheet.kept}))
+            sheet.drop(LACKING, (row for row in sheet.kept if shown[row] in lacking))
 
     def look_up(self, cell: str) -> tuple[str, int] | None:
         """The same for a cell that may be no stimulus, such as a page of instructions."""
@@ -52,7 +110,7 @@ class StimulusIndex:
         return None
 
     def is_image(self, cell: str) -> bool:
-        return self._collection is not None and self.look_up(cell) is not None
+        return (found := self.look_up(cell)) is not None and found[1] >= 0
 
     def _captured(self, cell: str, remedy: str) -> str:
         if (pattern := self.section.stimulus_pattern) is None:
@@ -75,11 +133,11 @@ class StimulusIndex:
                 return self._index.find(template.replace("{}", plain(cell)))
         except UnknownName as error:
             if opaque := OPAQUE.fullmatch(unwrap(cell)):
-                if opaque[1] in self._opaque:
+                if collection is self.collection and opaque[1] in self._opaque:
                     return self._opaque[opaque[1]]
                 remedy = (
-                    "If the experiment page saved it, use the seed and the image files that the "
-                    "page was made from."
+                    "If the experiment page saved it, use the seed, the image files and any "
+                    "distortions that the page was made from."
                 )
             elif isinstance(error, AmbiguousName):
                 remedy = 'Give its folder or extension, in the table or with "stimulus_name".'
@@ -97,7 +155,8 @@ class StimulusIndex:
                     f"It holds the name {quoted(within)}: pick that out with a "
                     "\"stimulus_pattern\", such as '_([^_]+)$'."
                 )
-            raise InputError(f"stimulus {quoted(cell)} {error}. {remedy}") from None
+            kind = InputError if isinstance(error, AmbiguousName) else UnknownStimulus
+            raise kind(f"stimulus {quoted(cell)} {error}. {remedy}") from None
 
     def _name_within(self, cell: str) -> str | None:
         for mark in re.finditer(r"[^\w.]|_", cell[:200]):
@@ -108,17 +167,23 @@ class StimulusIndex:
 
     @cached_property
     def _opaque(self) -> dict[str, int]:
-        assert self._collection is not None
-        return {name: row for row, name in enumerate(opaque_names(self._collection, self._seed))}
+        assert self.collection is not None
+        return {name: row for row, name in enumerate(opaque_names(self.collection, self._seed))}
+
+    @cached_property
+    def _copy_names(self) -> dict[str, int]:
+        assert self.collection is not None
+        return {name: row for row, name in enumerate(self.collection.names)}
 
     def check_base(self, cells: Iterable[str]) -> None:
         """Numbers from 1 that are read as from 0 would pair each answer with the wrong image."""
-        if self._collection and self._collection.numbered and self.section.stimulus_base is None:
-            rows = [self._found[cell][1] for cell in cells if not OPAQUE.fullmatch(unwrap(cell))]
+        if self._source and self._source.numbered and self.section.stimulus_base is None:
+            numbers = (cell for cell in cells if not OPAQUE.fullmatch(unwrap(cell)))
+            rows = [self._rows[cell] for cell in numbers if cell in self._rows]
             if rows and min(rows) > 0:
                 raise InputError(
                     f"{self.section.files[0]}: the stimuli run from {min(rows):,} to {max(rows):,}"
-                    f", and could count the {len(self._collection):,} images from 0 or from 1. Set "
+                    f", and could count the {len(self._source):,} images from 0 or from 1. Set "
                     "stimulus_base = 0 (as Python counts) or 1 (as MATLAB and R do)."
                 )
 
@@ -129,15 +194,15 @@ class StimulusIndex:
         folders agree further with the image's own is that image.
         """
         spellings: dict[int, dict[Surround, str]] = defaultdict(dict)
-        written = origins["cell"].unique().tolist() if self._collection else []
+        written = [cell for cell in origins["cell"].unique() if cell in self._rows]
         for cell in written:
-            spellings[self._found[cell][1]].setdefault(self._place(cell), cell)
+            spellings[self._rows[cell]].setdefault(self._place(cell), cell)
         rivals = {row for row, places in spellings.items() if len(places) > 1}
-        cells = [cell for cell in written if self._found[cell][1] in rivals]
+        cells = [cell for cell in written if self._rows[cell] in rivals]
         sittings = defaultdict(set)
         shown = origins.loc[origins["cell"].isin(cells), ["source", "subject", "cell"]]
         for source, subject, cell in shown.drop_duplicates().itertuples(index=False):
-            sittings[source, subject, self._found[cell][1]].add(self._place(cell))
+            sittings[source, subject, self._rows[cell]].add(self._place(cell))
         foreign: set[Surround] = set()
         for (source, _, row), places in sittings.items():
             depth = {place: self._index.agreement(place[0], row)[0] for place in places}
@@ -165,7 +230,7 @@ class StimulusIndex:
         kinds: dict[int, dict[object, str]] = defaultdict(dict)
         agree: dict[bool, list[str]] = {False: [], True: []}
         for cell in sorted(cells):
-            place, row, name = self._place(cell), self._found[cell][1], self._captured(cell, "")
+            place, row, name = self._place(cell), self._rows[cell], self._captured(cell, "")
             file, query = re.split(r"[\\/]", unwrap(name))[-1], re.findall(r"\?\w+=\w+", name)
             kinds[row].setdefault((self._is_own(place, row) or place, file, *query), cell)
             if place[0]:

@@ -11,7 +11,7 @@ from patchyard.methods.coding.encoder import SparseEncoder
 from patchyard.methods.coding.mismatch import mismatch_score
 from patchyard.methods.coding.patches import extract_patches
 from patchyard.methods.images import blur, whiten
-from patchyard.methods.representations.sparse import HIGH_MISMATCH, Sparse
+from patchyard.methods.representations.sparse import Sparse
 from patchyard.methods.views import training_views, warp
 
 SMALL = {"patch": 4, "atoms": 12}
@@ -118,5 +118,5 @@ def test_mismatch_is_one_for_the_scenes_high_for_noise_and_cured_by_blurring(dic
     smooth = [blur(scene, 1) for scene in scenes()]
     noisy = [s + np.random.default_rng(0).normal(0, 3 * s.std(), s.shape) for s in smooth]
     assert score(scenes()) == pytest.approx(1, abs=0.1)
-    assert score(noisy) > HIGH_MISMATCH > score([blur(image, 0.7) for image in noisy])
+    assert score(noisy) > 1.05 > score([blur(image, 0.7) for image in noisy])
     assert np.isnan(score(np.ones((2, 9, 9), np.float32)))

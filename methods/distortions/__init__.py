@@ -1,0 +1,1 @@
+"""Noise, blur and other damage to images, at chosen levels."""
