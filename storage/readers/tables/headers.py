@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
@@ -63,6 +64,7 @@ class Heading(NamedTuple):
     """The first rows of data."""
 
 
+@lru_cache(maxsize=4096)  # the cells below a header repeat, within files and between them
 def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", tidy(name).casefold().lstrip("#% "))
 

@@ -195,6 +195,8 @@ class StimulusIndex:
         """
         spellings: dict[int, dict[Surround, str]] = defaultdict(dict)
         written = [cell for cell in origins["cell"].unique() if cell in self._rows]
+        if all(map(str.isdigit, written)) and len({*map(self._rows.get, written)}) == len(written):
+            return []  # numbers have no folders
         for cell in written:
             spellings[self._rows[cell]].setdefault(self._place(cell), cell)
         rivals = {row for row, places in spellings.items() if len(places) > 1}
