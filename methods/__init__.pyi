@@ -15,5 +15,9 @@ from .learners.estimators import LogisticClassifier as LogisticClassifier
 from .learners.estimators import PrototypeClassifier as PrototypeClassifier
 from .learners.estimators import RelevanceVectorClassifier as RelevanceVectorClassifier
 from .learners.estimators import SupportVectorClassifier as SupportVectorClassifier
+from .learning.rules import delta_rule as delta_rule
+from .learning.rules import exemplar_rule as exemplar_rule
+from .learning.rules import prototype_rule as prototype_rule
+from .learning.rules import svm_rule as svm_rule
 from .representations.base import Representation as Representation
 from .universal import UniversalFeatures as UniversalFeatures

@@ -32,6 +32,11 @@ _WORKS = {
     "Geirhos, Meding": "Geirhos, R., Meding, K. & Wichmann, F. A. (2020). Beyond accuracy: "
     "quantifying trial-by-trial behaviour of CNNs and humans by measuring error consistency. "
     "Advances in Neural Information Processing Systems 33.",
+    "Nosofsky, 1986": "Nosofsky, R. M. (1986). Attention, similarity, and the "
+    "identification-categorization relationship. Journal of Experimental Psychology: General 115, "
+    "39–57.",
+    "Crammer": "Crammer, K., Dekel, O., Keshet, J., Shalev-Shwartz, S. & Singer, Y. (2006). Online "
+    "passive-aggressive algorithms. Journal of Machine Learning Research 7, 551–585.",
     "Tillman": "Tillman, G., Van Zandt, T. & Logan, G. D. (2020). Sequential sampling models "
     "without random between-trial variability: the racing diffusion model of speeded decision "
     "making. Psychonomic Bulletin & Review 27, 911–936.",

@@ -15,6 +15,7 @@ from patchyard.studies.datasets import AnyDataset, Dataset, Derived
 from patchyard.studies.experiment import Experiment
 from patchyard.studies.features import Features, expand
 from patchyard.studies.fields import Name, Section
+from patchyard.studies.learning import Learning
 from patchyard.studies.observers import Observers
 from patchyard.studies.problems import describe, suggestion
 from patchyard.studies.recognition import Encode, Predict, Recognition
@@ -43,6 +44,8 @@ class Study(Section):
     """Analyses of people's answers, a pair of classes at a time, by name."""
     choices: dict[Name, Choices] = {}
     """Predictions of people's answers among any number of classes, by name."""
+    learning: dict[Name, Learning] = {}
+    """Comparisons of learning rules with people who learn, by name."""
     experiment: Experiment = Experiment()
     """The page that `patchyard experiment` writes."""
 

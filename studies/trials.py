@@ -9,7 +9,9 @@ from patchyard.studies.fields import Label, Several, Source
 from patchyard.studies.tables import TableFormat
 
 Columns = Several[Label]
-Doubt = Literal["subjects", "repeats", "spellings", "stimuli", "paths", "events", "clicks"]
+Doubt = Literal[
+    "subjects", "repeats", "spellings", "stimuli", "paths", "events", "clicks", "order", "keys"
+]
 
 
 class Answers(TableFormat):

@@ -79,6 +79,21 @@ resamples = 100
 by = "block"
 trials.files = "graded.csv"
 
+[learning.people]
+dataset = "bars"
+features = "embedded"
+rules = ["delta"]
+by = "block"
+resamples = 100
+trials = { files = "taught.csv", task = "block", feedback.phase = 1, rt_limits = [0.1, 10] }
+
+[learning.planned]
+dataset = "bars"
+features = "embedded"
+rules = ["delta"]
+resamples = 100
+simulate = { subjects = 2, trials = 8 }
+
 [observers.colour]
 dataset = "tinted"
 features = "rgb"
@@ -124,6 +139,9 @@ def write_every_variable(folder):
     pd.DataFrame(ratings).to_csv(folder / "ratings.csv", index=False)
     people = trials()
     people.assign(strength=1 + people["stimulus"] % 4).to_csv(folder / "graded.csv", index=False)
+    taught = people.sample(frac=1, random_state=0).sort_values(["subject", "block"], kind="stable")
+    phase = np.where(taught.groupby(["subject", "block"]).cumcount() < 30, 1, 2)
+    taught.assign(phase=phase).to_csv(folder / "taught.csv", index=False)
     saved = {"subject": "saved", "stimulus": rows, "response": rng.permutation(labels)}
     pd.DataFrame(saved).to_csv(folder / "models.csv", index=False)
     pd.DataFrame(saved).assign(level=1).to_csv(folder / "faint-models.csv", index=False)

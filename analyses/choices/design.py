@@ -22,7 +22,7 @@ from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import some
 from patchyard.tasks.trials import reading
-from patchyard.tasks.trials.table import Labels, Scope, Trials
+from patchyard.tasks.trials.table import Labels, Trials
 
 FEWEST_GROUPS = 4  # so that a training set can leave one out
 MAX_ANSWERS = 1000
@@ -156,7 +156,10 @@ def plan_design(place: str, section: Choices, images: Collection | None, seed: i
     else:
         table, trials = _read(place, section, images, seed)
         labels = replace(
-            trials.labels, conditions=_conditions(place, section, trials.labels, trials.conditions)
+            trials.labels,
+            conditions=reading.conditions_of(
+                place, section.crossings, trials.labels, trials.conditions
+            ),
         )
         trials, count = replace(trials, labels=labels), len(trials)
         condition = trials.crossed(range(len(section.control or ())))
@@ -254,16 +257,6 @@ def _with_levels(place: str, section: Choices, labels: Labels, images: Collectio
         )
     labels = replace(labels, columns={x: list(dict.fromkeys(steps[x])) for x in section.columns})
     levels = reading.copy_levels(images, labels)
-    return replace(labels, conditions=_conditions(place, section, labels, levels))
-
-
-def _conditions(place: str, section: Choices, labels: Labels, codes: Array) -> dict[str, Scope]:
-    """Each combination of the columns of `by` that some trial has."""
-    found: dict[str, Scope] = {}
-    for names in section.crossings:
-        columns = [labels.column(name) for name in names]
-        combinations = np.unique(codes[:, columns], axis=0).tolist()
-        found |= dict(labels.condition(names, row) for row in combinations if min(row) >= 0)
-        most = reading.MAX_CONDITIONS
-        check_count(f"{place}.by", len(found), most, "conditions", "Name other columns.")
-    return found
+    return replace(
+        labels, conditions=reading.conditions_of(place, section.crossings, labels, levels)
+    )

@@ -45,7 +45,7 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class Builtin:
     name: str
-    kind: Literal["pictures", "cai", "idx", "london", "silhouettes", "digits", "trials"]
+    kind: Literal["pictures", "cai", "idx", "london", "silhouettes", "digits", "dots", "trials"]
     """How its files are laid out."""
     description: str
     credit: str

@@ -178,9 +178,24 @@ class Pieces:
         identity = [[*block.cell.items()] for block in self.blocks], repr(self.selection)
         return Later(self.reader(self.blocks), self.needs, identity, self.labels)
 
+    def apart(self, dim: str) -> Later[Any]:
+        """For a map over this dimension. A call reads only the block with its cell, whole."""
+        readers = {x: self.reader([block]) for block in self.blocks for x in block.labels[dim]}
+        whole = self.joined()
+        return Later(partial(_Apart, dim, readers), whole.needs, whole.identity, whole.labels)
+
     def values(self, name: str) -> Later[Array]:
         """One variable, as a plain array."""
         return later(_values, self.only(name).joined(), name)
+
+
+@dataclass(frozen=True)
+class _Apart:
+    dim: str
+    readers: Mapping[Any, Callable[[], xr.Dataset]]
+
+    def sel(self, cell: Mapping[str, Any], **_: Any) -> xr.Dataset:
+        return self.readers[cell[self.dim]]()
 
 
 def _values(dataset: xr.Dataset, name: str) -> Array:

@@ -15,7 +15,7 @@ from patchyard.storage.files.listing import natural
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.images.derived import copies_each, step_columns
 from patchyard.storage.readers.trials import TrialTable
-from patchyard.tasks.trials.table import Labels, Trials
+from patchyard.tasks.trials.table import Labels, Scope, Trials
 
 MAX_SUBJECTS = 20_000
 MAX_CONDITIONS = 100
@@ -60,6 +60,19 @@ def code_table(place: str, table: TrialTable, images: Collection | None) -> tupl
     numbered = subject, stimulus.astype(np.int32), response, given
     order = np.lexsort((table.missed, subject))
     return Trials.of(labels, *numbered, conditions=codes, **numbers)[order], order
+
+
+def conditions_of(
+    place: str, crossings: Sequence[Sequence[str]], labels: Labels, codes: Array
+) -> dict[str, Scope]:
+    """Each combination of the columns of `by` that some trial has."""
+    found: dict[str, Scope] = {}
+    for names in crossings:
+        columns = [labels.column(name) for name in names]
+        combinations = np.unique(codes[:, columns], axis=0).tolist()
+        found |= dict(labels.condition(names, row) for row in combinations if min(row) >= 0)
+        check_count(f"{place}.by", len(found), MAX_CONDITIONS, "conditions", "Name other columns.")
+    return found
 
 
 def check_votes(place: str, voters: int, classes: Array) -> None:

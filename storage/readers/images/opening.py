@@ -9,6 +9,7 @@ from patchyard.storage.readers.arrays import FileArray, choose_array, open_array
 from patchyard.storage.readers.builtin import fetch_builtin, fetch_listing, find_builtin
 from patchyard.storage.readers.images import labels
 from patchyard.storage.readers.images.collection import Collection
+from patchyard.storage.readers.images.dots import open_dots
 from patchyard.storage.readers.images.pictures import open_pictures
 from patchyard.storage.readers.images.stacks import open_digits, open_stack
 from patchyard.storage.readers.landmarks import read_landmarks
@@ -81,6 +82,8 @@ def _open_builtin(name: str, problems: Problems) -> Collection:
             images = labels.from_pattern(images, "^([a-z]+)")
         case "digits":
             images = open_digits(locate(*fetch_builtin(name)))
+        case "dots":
+            images = open_dots(name)
         case "trials":
             raise InputError(f'{name} holds trials, not images. Give it as the trials\' "files".')
     return replace(images, credit=f"{entry.credit}. {entry.terms}.")

@@ -48,16 +48,37 @@ def read_trials(
     the columns in `unless_absent`, of conditions or of the truth. With `strangers`, trials of
     images that the collection lacks are kept, with -1 for their image.
     """
-    reader = _ChoiceReader(section, StimulusIndex(section, collection, seed, strangers=strangers))
+    reader = ChoiceReader(section, StimulusIndex(section, collection, seed, strangers=strangers))
+    return gather_choices(reader, conditions, unless_absent, fixed_truth=fixed_truth).table()
+
+
+def gather_choices(
+    reader: "ChoiceReader",
+    conditions: Sequence[str],
+    unless_absent: Sequence[str],
+    *,
+    fixed_truth: bool = False,
+) -> Gathered:
+    """The same, while its rows still know where they came from."""
+    section, collection = reader.section, reader.stimuli.collection
     if section.truth in unless_absent:
         reader.needs["truth"] = reader.needs["truth"]._replace(required=False)
     needs = reader.needs.values()
-    found = read_sheets(reader.stimuli, needs, conditions, reader.read, unless_absent=unless_absent)
+    found = read_sheets(
+        reader.stimuli,
+        needs,
+        conditions,
+        reader.read,
+        unless_absent=unless_absent,
+        arrange=reader.arrange,
+    )
     if collection is None:
         _sift_without_images(found)
     with Problems() as problems:
         with problems.gather():
-            truth.settle_answers(found, reader.classes, set(section.responses.values()))
+            truth.settle_answers(
+                found, reader.classes, set(section.responses.values()), reader.foils
+            )
         if section.correct and not problems:
             truth.infer_truth(found)
         if fixed_truth and reader.labels is None:
@@ -71,7 +92,7 @@ def read_trials(
                 "spellings",
                 f"{name} has the values {some(alike)}. Spell them the same or, if they differ",
             )
-    return found.table()
+    return found
 
 
 def _sift_without_images(found: Gathered) -> None:
@@ -115,8 +136,13 @@ def _hold_a_shared_name(seen: pd.DataFrame) -> bool:
     return False
 
 
-class _ChoiceReader:
+class ChoiceReader:
     """Reads one file after another, sharing what the study and the images say."""
+
+    needs_answers = True
+    """Whether a file in which nothing was answered is passed over."""
+    foils = "count as wrong"
+    """What becomes of answers that are no class."""
 
     def __init__(self, section: Trials, stimuli: StimulusIndex) -> None:
         self.section, self.stimuli, collection = section, stimuli, stimuli.collection
@@ -136,11 +162,21 @@ class _ChoiceReader:
         if section.rt_limits:
             self.needs["rt"] = Need("rt", section.rt or ["rt"])
 
-    def read(self, sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
-        """The kept trials of one file. Those with no answer have no response."""
+    def choose_rows(self, sheet: Sheet) -> None:
         events.join_rows(sheet, self.needs, self.meanings, self.stimuli.is_image)
         sheet.apply_keep()
         events.choose_events(sheet, self.needs, self.meanings)
+
+    def arrange(self, found: Gathered) -> None:
+        """Choices stay in the order of their files."""
+
+    def unanswered(self, cell: str, truth: str, where: str) -> tuple[str, int] | None:
+        """The stimulus of a row with no answer, or None if it is no trial."""
+        return self.stimuli.look_up(cell)
+
+    def read(self, sheet: Sheet, problems: Problems) -> pd.DataFrame | None:
+        """The kept trials of one file. Those with no answer have no response."""
+        self.choose_rows(sheet)
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
         self.stimuli.sift(sheet, shown)
@@ -162,13 +198,18 @@ class _ChoiceReader:
         found = sheet.convert(shown, lambda cell: self.stimuli.find(cell, _REMEDY), problems)
         responses = sheet.convert(answers, self._response, problems)
         verdicts = sheet.convert(sheet.cells(self.needs["correct"]), truth.verdict, problems)
-        if not (subjects and found and responses and verdicts and len(numbers) == 2):
+        whole = all(len(each) == len(sheet.kept) for each in (subjects, found, responses, verdicts))
+        if not whole or len(numbers) < 2 or (self.needs_answers and not sheet.kept):
             return None
         if self.section.correct:
             numbers["correct"] = np.array(verdicts)
 
         everyone = sheet.names() if missed else []
-        unanswered = {row: self.stimuli.look_up(shown[row]) for row in missed if everyone[row]}
+        unanswered = {
+            row: self.unanswered(shown[row], truths.column[row], sheet.table.where(row))
+            for row in missed
+            if everyone[row]
+        }
         timed_out = {row: stimulus for row, stimulus in unanswered.items() if stimulus}
         rows = array("q", chain(sheet.kept, timed_out))
         found += timed_out.values()

@@ -8,6 +8,7 @@ from patchyard.storage.files.listing import find_file, is_hidden, list_files, su
 from patchyard.storage.files.locations import Location, locate
 from patchyard.storage.files.problems import Problems
 from patchyard.storage.readers.builtin import fetch_builtin, find_builtin
+from patchyard.storage.readers.images.dots import dot_tables
 from patchyard.storage.readers.names import PICTURE_SUFFIXES
 from patchyard.storage.readers.tables.grids import SUFFIXES
 from patchyard.studies.errors import InputError
@@ -54,6 +55,8 @@ def extension(name: str) -> str:
 
 def _tables(source: str, fits: Fits) -> list[Location]:
     if source.startswith(BUILTIN):
+        if find_builtin(source).kind == "dots":
+            return dot_tables(source)
         if find_builtin(source).kind not in ("trials", "silhouettes"):
             raise InputError(f"{source} holds images. Built-in trials are rtnet and silhouettes.")
         return [locate(path) for path in fetch_builtin(source, ".csv")]

@@ -52,6 +52,17 @@ def _hints(origins: pd.DataFrame, *kinds: re.Pattern[str]) -> pd.DataFrame:
     return origins[[h for h in hints if any(kind.fullmatch(_words(h)) for kind in kinds)]]
 
 
+def counters(origins: pd.DataFrame) -> pd.DataFrame:
+    """The columns that seem to count trials, under their own names."""
+    return _hints(origins, _COUNTER).rename(columns=lambda name: name.removeprefix(HINT))
+
+
+def stages(origins: pd.DataFrame) -> list[pd.DataFrame]:
+    """The same for sessions or phases, and for blocks."""
+    found = _hints(origins, _SESSION), _hints(origins, _BLOCK)
+    return [each.rename(columns=lambda name: name.removeprefix(HINT)) for each in found]
+
+
 def saved_twice(answers: pd.DataFrame, origins: pd.DataFrame) -> "pd.Series[bool]":
     """All but the fullest of the rows that share a session's UUID, a number and an answer."""
     uuids, counters = _hints(origins, _UUID), _hints(origins, _COUNTER)
@@ -148,7 +159,7 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
         distinct = pairs.drop_duplicates()
         split = distinct["subject"][distinct["subject"].duplicated()]
         # Any identifier will do that no two subjects share, and that lasts for a run of rows.
-        lasting = 3 * _changes(pairs).sum() <= len(pairs) and distinct["value"].is_unique
+        lasting = 3 * changes(pairs).sum() <= len(pairs) and distinct["value"].is_unique
         if len(split) and (lasting or _PERSON.fullmatch(_words(hint))):
             column = quoted(hint.removeprefix(HINT))
             tally.doubt(
@@ -159,9 +170,7 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
             return
 
     # What a session's number explains is no sign of anything, nor what a blocked condition does.
-    blocked = [
-        name for name in conditions if 3 * _changes(conditions[[name]]).sum() <= len(subject)
-    ]
+    blocked = [name for name in conditions if 3 * changes(conditions[[name]]).sum() <= len(subject)]
     designed = conditions[blocked].add_prefix("condition:")
     sessions = _hints(origins, _SESSION)
     per_source = designed.groupby([subject, origins["source"]]).nunique() <= 1
@@ -181,13 +190,13 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
         )
         return
 
-    resumed = _changes(origins[["subject", "source"]])
+    resumed = changes(origins[["subject", "source"]])
     runs = origins[resumed].groupby(["subject", "source", *sessions], dropna=False)["row"]
     again = (runs.cumcount() > 0).to_numpy() & (runs.size().median() == 1)
     # A few rows that were added at the end are no other person.
     lengths = resumed.cumsum().value_counts().sort_index().to_numpy()
     starts = [*origins.index[resumed][again & (2 * lengths >= np.median(lengths))]]
-    steady = ~(resumed | _changes(_hints(origins, _SESSION, _BLOCK).join(designed)))
+    steady = ~(resumed | changes(_hints(origins, _SESSION, _BLOCK).join(designed)))
     # One count starts again in each block, while another goes on.
     steps = _hints(origins, _COUNTER).apply(pd.to_numeric, errors="coerce").diff()[steady]
     counts = steps.loc[:, (steps > 0).sum() > 0.7 * steps.count()]
@@ -202,7 +211,7 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
         )
 
 
-def _changes(frame: pd.DataFrame) -> "pd.Series[bool]":
+def changes(frame: pd.DataFrame) -> "pd.Series[bool]":
     """Whether each row differs from the one before it."""
     frame = frame.fillna("")
     return (frame != frame.shift()).any(axis=1)

@@ -123,12 +123,14 @@ def read_sheets(
     *,
     wide: bool = False,
     unless_absent: Values[str] = (),
+    arrange: Callable[[Gathered], None] = lambda _: None,
 ) -> Gathered:
     """All of a section's files. `read` gives the answers of one, indexed by their rows in it, with
     the stimulus as it was written under "cell"; or None if it has none, or has problems.
 
     A file may lack the conditions in `unless_absent`, which are then None. A condition that is a
-    step of a derived dataset is the level of the copy that was shown.
+    step of a derived dataset is the level of the copy that was shown. `arrange` may sort the rows,
+    before their order is taken as a sign of anything.
     """
     section, tally = stimuli.section, Tally(stimuli.section)
     asked, steps = conditions, step_columns(stimuli.collection)
@@ -160,7 +162,7 @@ def read_sheets(
                     continue
                 widths.add(len(sheet.table.header))
                 if (frame := read(sheet, problems)) is not None and len(frame):
-                    _notice_empty(sheet, named)
+                    _notice_empty(sheet, sheet.kept or frame.index.tolist(), named)
                     frames.append(_described(sheet, frame, conditions))
                     lengths[file], kept = len(sheet.table.rows), kept + len(frame)
                 else:  # a long file that "keep" leaves nothing of is left out on purpose
@@ -194,6 +196,7 @@ def read_sheets(
     found.conditions = found.conditions[list(asked)]
     found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
     found.drop(people.copies(found.answers, found.origins, tally), "in a copy of another file")
+    arrange(found)
     if not wide:
         people.doubt_if_doubled(found.answers, tally)
         people.doubt_if_merged(found.origins, found.conditions, tally)
@@ -218,10 +221,10 @@ def _choose_copies(found: Gathered, collection: Collection, exact: Mapping[str, 
     found.conditions = found.conditions.assign(**levels)
 
 
-def _notice_empty(sheet: Sheet, needs: Sequence[Need]) -> None:
+def _notice_empty(sheet: Sheet, rows: Sequence[int], needs: Sequence[Need]) -> None:
     for need in needs:
         columns = [sheet.table.columns[c] for c in need.columns if c in sheet.table.columns]
-        cells = (column[row] for column in columns for row in sheet.kept)
+        cells = (column[row] for column in columns for row in rows)
         if columns and all(is_missing(cell, sheet.table.form.missing) for cell in cells):
             elsewhere = not all(is_missing(cell) for column in columns for cell in column)
             remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere

@@ -70,7 +70,9 @@ def check_one_truth(found: Gathered) -> None:
             )
 
 
-def settle_answers(found: Gathered, labels: Iterable[str], declared: Collection[str]) -> None:
+def settle_answers(
+    found: Gathered, labels: Iterable[str], declared: Collection[str], fate: str = "count as wrong"
+) -> None:
     """Read DOG as the class dog. Any other answer is a foil, unless it looks like a misreading."""
     classes = dict.fromkeys([*labels, *found.answers["truth"].dropna().unique()])
     answer = found.answers["response"]
@@ -93,6 +95,6 @@ def settle_answers(found: Gathered, labels: Iterable[str], declared: Collection[
         )
     if strange:
         found.tally.warn(
-            f"the responses {some(strange)} are no stimulus's class, and count as wrong. To leave "
+            f"the responses {some(strange)} are no stimulus's class, and {fate}. To leave "
             'them out, map them to "" under "responses".'
         )

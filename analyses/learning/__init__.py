@@ -1,0 +1,1 @@
+"""Which rule, on which representation, learns as people do."""

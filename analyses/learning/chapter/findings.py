@@ -1,0 +1,108 @@
+"""What a learning analysis found, the answer first."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from patchyard.analyses.learning.chapter.tables import NATS, PARTS, in_conditions, model_name
+from patchyard.pages.comparison import Comparison
+from patchyard.pages.tables import estimate, rows
+from patchyard.pages.wording import ends, labels, listed, within
+from patchyard.studies.wording import counted
+
+_UNIT = " nats a trial"
+
+
+def findings(
+    node: xr.Dataset, models: Comparison, simulation: Mapping[str, Any] | None
+) -> Iterator[str]:
+    best, name = node.sel(dict(models.models[0])), models.names[0]
+    gain = {x: ends(best.sel(baseline=x), "gain") for x in labels(node, "baseline")}
+    added = {x: ends(best.sel(baseline=x), "added") for x in ("curve", "habit")}
+    # A model helps if it knows something that the truth and a subject's habits do not.
+    useful = gain["habit"][1] > 0 or added["habit"][1] > 0
+    reach = f"has a log loss of {models.scores[0, 0]:.3f}{_UNIT}"
+    yield f"In predicting each next answer, {models.verdict(reach, form=NATS, useful=useful)}."
+    if useful and node.sizes["features"] > 1 and node.sizes["rule"] > 1:
+        yield (
+            _leaders(models, "rule", "rules")
+            + " "
+            + _leaders(models, "features", "representations")
+        )
+    yield (
+        f"Against a learning curve that knows the right answer, {name} gains "
+        f"{within(*gain['curve'], form='+.3f', unit=_UNIT)}, and combined with it adds "
+        f"{within(*added['curve'], form='+.3f')}. If that curve also knows each subject's habits, "
+        f"the gain is {within(*gain['habit'], form='+.3f')}, and the rule adds "
+        f"{within(*added['habit'], form='+.3f')}."
+    )
+    yield _failures(best, name)
+    never = int((node["never_learned"] > 0.5).sum())
+    yield (
+        f"Of the answers, {100 * float(node['accuracy']):.1f}% are right. {never:,} of "
+        f"{counted(node.sizes['subject'], 'subjects')} probably never learned."
+    )
+    if simulation:
+        made = {"features": node.attrs["generator"], "rule": simulation["rule"]}
+        yield _plan(node, models, made)
+
+
+def _leaders(models: Comparison, dim: str, plural: str) -> str:
+    each = models.among(dim)
+    first, tied = each.models[0][dim], [each.models[place][dim] for place in each.tied]
+    if not tied:
+        return f"Of the {plural}, {first} is best."
+    return f"Of the {plural}, {listed([first, *tied])} cannot be told apart."
+
+
+def _failures(best: xr.Dataset, name: str) -> str:
+    """The blocks and kinds in which people are surely more or less often right than expected."""
+    frames = []
+    for part, dim in PARTS.items():
+        if dim in best.dims:
+            frame = rows(estimate(best, f"{part}_misfit", "value"), dim).assign(condition="")
+            if "condition" in best.dims:
+                apart = estimate(in_conditions(best), f"{part}_misfit", "value")
+                frame = pd.concat([frame, rows(apart, "condition", dim)])
+            words = (
+                "the block that ends at trial {}" if dim == "block" else "transfer to {} stimuli"
+            )
+            frames.append(frame.assign(place=frame[dim].map(words.format)))
+    cells = pd.concat(frames, ignore_index=True)
+    off = cells[(cells["low"] > 0) | (cells["high"] < 0)]
+    if off.empty:
+        return f"In no block or kind of stimulus is accuracy surely other than {name} expects."
+    told = [
+        f"{row.place}{f' ({row.condition})' if row.condition else ''}, where people are right "
+        f"{100 * abs(row.value):.1f} points {'more' if row.value > 0 else 'less'} often than it "
+        "expects"
+        for row in off.sort_values("value", key=abs, ascending=False)[:2].itertuples()
+    ]
+    return (
+        f"The best model misses people's accuracy in {len(off):,} of {cells['value'].count():,} "
+        f"blocks and kinds of stimulus. It fails most in {', and in '.join(told)}."
+    )
+
+
+def _plan(node: xr.Dataset, models: Comparison, made: Mapping[str, str]) -> str:
+    start = f"The learners follow {model_name(made)}"
+    if made not in models.models:
+        return f"{start}, which is not among the models."
+    if made != models.models[0]:
+        return f"{start}, which does not come first: simulate more subjects or trials."
+    if len(models) == 1:
+        return f"{start}."
+    length = int(node["length"][-1])
+    needed = [
+        float(node["subjects_needed"].sel({**x, "length": length})) for x in models.models[1:]
+    ]
+    hardest = int(np.argmax(np.nan_to_num(needed, nan=np.inf)))
+    if np.isnan(needed[hardest]):
+        return f"{start}. To tell that from {models.names[hardest + 1]}, simulate more of them."
+    return (
+        f"{start}. With {length:,} trials each, about {needed[hardest]:,.0f} subjects would tell "
+        f"that from {models.names[hardest + 1]}, the hardest rival, with 80% power."
+    )
