@@ -11,6 +11,7 @@ BENCHMARKS = (
     "recognition",
     "networks",
     "episodes",
+    "distortions",
     "labelling",
     "learners",
     "choices",
