@@ -52,7 +52,7 @@ def _choices(model, key):
 
 def keys():
     """A key that sections share is described where it first appears."""
-    first = {}
+    first, titles = {}, set()
     for path, model in surface.sections():
         table_name, _, kind = path.partition("(")
         inner = kind.partition(")")
@@ -67,6 +67,9 @@ def keys():
                 shared.setdefault(home, []).append(f"`{key}`")
             else:
                 rows.append([f"`{key}`", _default(field), field.description + _choices(model, key)])
+        if title in titles:  # a table that every type of features has
+            continue
+        titles.add(title)
         yield f"### {title}\n\n{summary(model)}"
         if rows:
             yield table(["Key", "Default", "Meaning"], rows)

@@ -1,5 +1,8 @@
 """Derived datasets in every analysis."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -264,6 +267,7 @@ def test_levels_are_read_however_they_are_written(tmp_path, spell):
     [
         (CHOICES % "rt = false", r'several copies of each image.*levels = \{ noise = "COLUMN" \}'),
         (CHOICES % 'levels.noise = "subject"', r'row 2: the column "subject" holds "1", but the'),
+        (CHOICES % 'levels.noise = "category", partial = true', 'the column "category" holds "a"'),
         (CHOICES % 'levels.blur = "condition"', r'"levels" names "blur", but the steps'),
         (CHOICES.replace("noisy", "photos") % 'levels.noise = "x"', 'for a dataset with "of"'),
         ('datasets.x = { of = "noisy", distort.jpeg = 5 }', '"noisy" is derived itself'),
@@ -294,3 +298,21 @@ def test_check_shows_one_image_at_every_level(tmp_path, cli):
     titles, images = zip(*preview(plan_of(study, "store.zarr").planner, "noisy"), strict=True)
     assert list(titles) == [f"noise={level}" for level in LEVELS]
     assert (np.diff(np.std(images, axis=(1, 2))) > 0).all()
+
+
+def test_the_manuals_examples_run(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "distortions.md").read_text("utf-8")
+    noise, cues = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    study, trials = write(tmp_path, ""), people(2)
+    renamed = {name: f"{name[0]}{row}-{CLASSES[row % 4]}1.png" for row, name in enumerate(NAMES)}
+    for folder in "data", "answers", "conflict":
+        (tmp_path / folder).mkdir()
+    for name in NAMES[1:]:
+        (tmp_path / "conflict" / renamed[name]).hardlink_to(tmp_path / "photos" / name)
+    trials[trials["condition"] < 0.8].to_csv(tmp_path / "data" / "all.csv", index=False)
+    trials.replace({"stimulus": renamed}).to_csv(tmp_path / "answers" / "all.csv", index=False)
+    for text, name, variable in (noise, "noise", "condition_kappa"), (cues, "cues", "cue_bias"):
+        study.write_text(text)
+        quick = f"choices.{name}.resamples=100", f"choices.{name}.folds=2"
+        found = run_serially(study, tmp_path / f"{name}.zarr", *quick)
+        assert found[f"choices/{name}"][variable].count()

@@ -1,6 +1,7 @@
 """Which copy of an image a trial showed, from the columns that hold its levels."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -12,7 +13,6 @@ from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
 from patchyard.studies.wording import quoted, some
 
-LACKING = "a stimulus that the dataset lacks"
 _ROUNDING = 1e-5  # of a level, as single precision or six digits leave it
 
 
@@ -86,6 +86,7 @@ def shown_copies(
 
 def _number(cell: str) -> float:
     """A level has no thousands, so a comma is a decimal mark."""
+    cell = unicodedata.normalize("NFKC", cell)
     with suppress(ValueError):
         return float(cell.removesuffix("%").replace(",", ".")) / (100 if "%" in cell else 1)
     return math.nan

@@ -21,7 +21,7 @@ from patchyard.storage.readers.tables.headers import HEADER_ROWS
 from patchyard.storage.readers.tables.records import CutShort
 from patchyard.storage.readers.trials import people
 from patchyard.storage.readers.trials.files import extension, list_tables
-from patchyard.storage.readers.trials.levels import LACKING, shown_copies
+from patchyard.storage.readers.trials.levels import shown_copies
 from patchyard.storage.readers.trials.sheet import Sheet, subject_need
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
 from patchyard.storage.readers.trials.tally import Tally
@@ -209,10 +209,10 @@ def _choose_copies(found: Gathered, collection: Collection, exact: Mapping[str, 
     derivation, section = collection.derivation, found.tally.section
     named = found.origins["cell"].map(exact) % len(derivation.conditions)
     condition, reasons = shown_copies(found.conditions, named, section.levels, derivation)
-    if (unknown := condition.isna() & found.answered()).any() and not section.partial:
+    if (unknown := condition.isna() & found.answered()).any():
         first = unknown.idxmax()
         raise InputError(f"{found.where(first)}: {reasons[first]}")
-    found.drop(condition.isna(), LACKING)
+    found.drop(condition.isna(), None)  # rows with no answer
     places, images = condition.dropna().to_numpy(int), found.answers["image"].to_numpy()
     rows = np.where(images < 0, -1, images - images % len(derivation.conditions) + places)
     names = np.where(rows < 0, found.answers["stimulus"], np.array(collection.names, object)[rows])

@@ -19,13 +19,15 @@ from patchyard.storage.readers.names import (
     unwrap,
 )
 from patchyard.storage.readers.tables.cells import KeptCells, plain
-from patchyard.storage.readers.trials.levels import LACKING, check_levels, no_levels
+from patchyard.storage.readers.trials.levels import check_levels, no_levels
 from patchyard.storage.readers.trials.opaque import OPAQUE, opaque_names
 from patchyard.storage.readers.trials.sheet import Sheet
 from patchyard.storage.readers.trials.tally import Tally
 from patchyard.studies.errors import InputError
 from patchyard.studies.trials import Answers
 from patchyard.studies.wording import quoted, some
+
+LACKING = "a stimulus that the dataset lacks"
 
 Surround = tuple[str, str]
 """What a cell says besides a file's name: its folders, and the attributes of an <img> tag."""
