@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-# pip takes the CPU build of this version if an index offers it, as PyTorch's own does.
-TORCH = torch==2.13.0
+# In one command, so that their builds match. With PIP_EXTRA_INDEX_URL set to PyTorch's index of CPU
+# builds, pip takes those, which are several gigabytes smaller.
+TORCH = torch==2.14.1 torchvision==0.29.1
 
 # The tests start dozens of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -31,7 +32,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: .venv/.test
-	echo "$(TORCH)" | $(BIN)/uv pip compile pyproject.toml --constraints - --all-extras --universal \
+	printf '%s\n' $(TORCH) | $(BIN)/uv pip compile pyproject.toml --constraints - --all-extras --universal \
 		--python-version 3.11 --upgrade --quiet --no-annotate \
 		--custom-compile-command "make constraints" -o constraints.txt
 
@@ -47,9 +48,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/.test: pyproject.toml .venv/.torch
-	$(INSTALL) ".[test,networks,jobqueue,kubernetes]"
+	$(INSTALL) ".[test,networks,timm,jobqueue,kubernetes]"
 	touch $@ .venv/.product
 
 .venv/.bench: pyproject.toml .venv/.torch
-	$(INSTALL) ".[bench,networks]"
+	$(INSTALL) ".[bench,networks,timm]"
 	touch $@ .venv/.product

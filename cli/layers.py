@@ -23,7 +23,7 @@ def layers(
     ] = False,
 ) -> None:
     """List a network's layers in order, with the number of features that each gives."""
-    from patchyard.methods.networks.checkpoints import NetworkError
+    from patchyard.methods.networks.checkpoints import NetworkError, in_words
     from patchyard.methods.networks.layers import depths
     from patchyard.methods.representations.network import Network
 
@@ -41,3 +41,5 @@ def layers(
         shape = "×".join(map(str, layer.shape))
         show(f"{layer.name:<{longest}}{layer.width():>7}{depth[layer.name]:>7.2f}  {shape}")
     tell(f"For this model, {architecture.preprocessing.in_words()}.")
+    if not architecture.checkpoint.is_onnx:
+        tell(f"These are the names of {in_words(architecture.libraries)}.")

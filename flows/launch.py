@@ -1,10 +1,11 @@
 """Checking a run, and starting its cluster while Prefect's server starts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from distributed import Client
 from prefect.runtime import deployment
@@ -31,6 +32,8 @@ class Launch:
     """Waits for the cluster."""
     release_cluster: Callable[[], None]
     patience: float
+    gpus: int | None
+    """As the cluster file asks."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,22 @@ class Finished:
     name: str
     store: Location
     notices: Sequence[str]
+
+
+def saved_study(
+    content: Mapping[str, Any],
+    store: Place,
+    cache: Place,
+    overrides: Sequence[str] | None,
+    store_root: Place,
+) -> Study:
+    """The study of a dict, with its arrays and tables saved in the cache for workers to read."""
+    from patchyard.storage.readers.in_memory import as_files
+
+    checked = load_study(as_files(content, None), overrides or ())
+    _, cached = rooted_places(checked, store, cache, store_root, deployed=False)
+    with writable(f"the cache {cached}"):
+        return load_study(as_files(content, cached), overrides or ())
 
 
 @contextmanager
@@ -82,4 +101,4 @@ def launch(
             held.enter_context(lease)
 
         client = background.submit(lambda: running.enter_context(choice.connect())).result
-        yield Launch(plan, lease, client, running.close, settings.wait_seconds)
+        yield Launch(plan, lease, client, running.close, settings.wait_seconds, settings.gpus)

@@ -1,7 +1,9 @@
 """The flow that runs a study."""
 
+import inspect
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
@@ -12,8 +14,9 @@ from pydantic import BeforeValidator
 
 from patchyard.flows.chapters import DRAWING, plan_chapters, read_chapters
 from patchyard.flows.clusters.cluster_file import Cluster
+from patchyard.flows.clusters.gpus import gpus_to_use
 from patchyard.flows.clusters.workers import Workers, admit
-from patchyard.flows.launch import Finished, Launch, launch
+from patchyard.flows.launch import Finished, Launch, launch, saved_study
 from patchyard.flows.outcome import announce, introduce
 from patchyard.flows.progress import Progress, as_task, inform, warn
 from patchyard.flows.server.connection import prefect_server, server_url
@@ -23,6 +26,7 @@ from patchyard.storage.files.s3 import explained
 from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
 from patchyard.studies.model import Study
+from patchyard.tasks.features.networks import gpu_bytes
 from patchyard.tasks.images.copies import plan_digests, read_digests
 from patchyard.tasks.plan import Plan, make_plan
 from patchyard.tasks.planning.units import FINISHING
@@ -54,6 +58,7 @@ def _run_study(
 
     Args:
         study: A built-in study's name, such as demo, a study file's path or URL, or a whole study.
+            In Python that may be a dict, with arrays and DataFrames in place of files.
         store: The results store. Default: the study's name with .zarr, in the store root.
         cache: The cache. Default: cache, beside the store.
         overrides: Changes to the study, each as KEY=VALUE.
@@ -77,7 +82,7 @@ def _run_study(
             plan = launched.plan
             introduce(plan.planner.study.name, results := plan.store)
             with admit(launched.client(), plan, launched.patience) as admitted:
-                chapters = _execute(plan, admitted, launched.lease)
+                chapters = _execute(plan, admitted, launched.lease, launched.gpus)
             launched.release_cluster()
         with explained(results.url):  # Zarr makes requests of its own
             as_task("write report", partial(announce, results, chapters))
@@ -89,14 +94,19 @@ class _CheckedFlow(Flow[..., str]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         ours = {key: kwargs[key] for key in kwargs.keys() - {"return_state", "wait_for"}}
-        with launch(*args, **ours) as launched:
-            if isinstance(launched, Finished) and ours == kwargs and not server_url():
+        prefects = {key: kwargs[key] for key in kwargs.keys() - ours.keys()}
+        given = inspect.signature(_run_study).bind(*args, **ours).arguments
+        if isinstance(given["study"], Mapping):
+            places = map(given.get, ("study", "store", "cache", "overrides", "store_root"))
+            given |= {"study": saved_study(*places), "overrides": None}  # type: ignore[arg-type]
+        with launch(**given) as launched:
+            if isinstance(launched, Finished) and not prefects and not server_url():
                 print(*launched.notices, "Computed 0 units of work.", sep="\n", file=sys.stderr)
                 return launched.store.url  # nobody would see a run on a private server
             token = _launched.set(launched)
             try:
                 with prefect_server():
-                    return super().__call__(*args, **kwargs)
+                    return super().__call__(**given, **prefects)
             finally:
                 _launched.reset(token)
 
@@ -105,10 +115,12 @@ _run_study.__name__ = _run_study.__qualname__ = "run_study"  # deployments impor
 run_study = _CheckedFlow(_run_study, name="run-study", persist_result=False)
 
 
-def _execute(checked: Plan, workers: Workers, lease: Lease) -> dict[str, Any]:
+def _execute(checked: Plan, workers: Workers, lease: Lease, gpus: int | None) -> dict[str, Any]:
     """Fill the store, and return the report's chapters."""
     planner = checked.planner
     planner.use_hashes(as_task("hash inputs", partial(hash_inputs, workers, list(planner.files))))
+    if gpus != 0 and (needed := gpu_bytes(planner)):
+        planner.use_gpus(gpus_to_use(gpus, workers.gpus(), needed, inform))
     with Progress(workers.threads()) as progress:
         runner, digests = Runner(workers, progress, lease.confirm), plan_digests(planner)
         planner.use_digests(runner.finish([*digests.values()], partial(read_digests, digests)))

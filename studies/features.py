@@ -25,7 +25,7 @@ from patchyard.methods.representations import gabor, network, pixels, sparse, te
 from patchyard.methods.representations.base import Representation
 from patchyard.methods.representations.combined import Combined
 from patchyard.studies.datasets import Scenes
-from patchyard.studies.fields import Source, resolve
+from patchyard.studies.fields import Several, Source, resolve
 from patchyard.studies.problems import describe, suggestion
 
 MAX_SWEEP = 1000
@@ -72,6 +72,11 @@ class NetworkFeatures(network.Network):
     """A name on the Hugging Face hub, a folder from `save_pretrained`, or an .onnx file."""
     outputs: Source | None = None
     """A table with the columns `output`, from 0, and `class`, for a classifier's own answer."""
+    prompts: Several[Annotated[str, Field(pattern=r"\{\}")]] | None = None
+    """For an image-text model's own answer: texts with `{}` for a class's name, which are averaged.
+    Default: "a photo of a {}."."""
+    class_names: dict[str, str] = {}
+    """The words for a class in those, such as { f = "woman" }. Default: its label."""
 
     @field_validator("sweep")
     @classmethod

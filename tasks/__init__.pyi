@@ -1,1 +1,2 @@
 from .classifiers.stored import StoredClassifier as StoredClassifier
+from .extraction import extract_features as extract_features

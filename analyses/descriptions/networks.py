@@ -15,6 +15,7 @@ from patchyard.studies.features import NetworkFeatures
 from patchyard.tasks.features.networks import (
     architecture_of,
     depth_of,
+    gpu_bytes,
     network_definition,
     output_classes,
     seconds_per_image,
@@ -39,6 +40,7 @@ def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -
         "sha256": checkpoint.sha256,
         "files": json.dumps(checkpoint.hashes),
         "preprocessing": json.dumps(asdict(preprocessing)),
+        "mended": "; ".join(architecture.mended),
         "untrained": int(settings.untrained),
         "layer": layer.name,
         "layer_shape": "×".join(map(str, layer.shape)),
@@ -53,13 +55,18 @@ def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -
         f"about {seconds_per_image(architecture):.2g} s an image, sha256 {checkpoint.sha256}",
         f"layer {layer.name} ({attrs['layer_shape']}) gives {width:,} features",
         preprocessing.in_words(),
+        *architecture.mended,
         *(
             f"{each}: black is {low:g} and white is {high:g}"
             for each, (low, high) in levels.items()
         ),
     ]
+    if not checkpoint.is_onnx:
+        description.append(f"on a GPU, each worker needs about {decimal(gpu_bytes(planner))} of it")
     if settings.outputs:
         classes, members = output_classes(planner, name)
         description.append(f"{members.sum():,} outputs stand for {len(classes):,} classes")
-    layout = Layout(f"networks/{name}", NETWORK, definition, xr.Dataset(known, attrs=attrs))
+    made_with = {"libraries": json.dumps(architecture.libraries)}  # which an upgrade leaves true
+    described = xr.Dataset(known, attrs=attrs | made_with)
+    layout = Layout(f"networks/{name}", NETWORK, definition, described)
     return [Output(layout, description=description)]

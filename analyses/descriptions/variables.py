@@ -73,7 +73,8 @@ CODES = Schema(
 NETWORK = Schema(
     "networks/<name>",
     "The network that gave some features. Attributes: `model`, `revision`, `sha256`, each file's "
-    "own hash in `files`, `preprocessing`, `untrained`, `layer`, `layer_shape`, `grid`.",
+    "own hash in `files`, `preprocessing`, `libraries`, `mended`, `untrained`, `layer`, "
+    "`layer_shape`, `grid`.",
     {
         "width": "the number of features",
         "depth": "the layer's place in its network, from 0 at the first block to 1 at the last",

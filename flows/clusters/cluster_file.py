@@ -59,6 +59,7 @@ Size = Annotated[str, AfterValidator(_size)]
 Word = Annotated[str, AfterValidator(_word)]
 Line = Annotated[str, AfterValidator(_no_secret)]
 Workers = Annotated[int, Field(ge=1, le=MAX_WORKERS, strict=True)]
+Gpus = Annotated[int, Field(ge=0, le=64, strict=True)]
 
 
 class Tls(Section):
@@ -92,6 +93,8 @@ class Processes(Section):
     """Default: one for each core."""
     memory: Size | None = None
     """For each worker. Default: an equal share of the machine's."""
+    gpus: Gpus | None = None
+    """How many of the machine's GPUs the workers share. Default: all, if the networks fit."""
     wait_seconds: float = Field(600, gt=0)
     """How long the run waits while it has no worker."""
 
@@ -102,6 +105,9 @@ class Scheduler(Section):
     kind: Literal["scheduler"]
     address: Annotated[str, AfterValidator(scheduler_address)]
     tls: Tls | None = None
+    gpus: Gpus | None = None
+    """How many of the GPUs that it sees a worker may choose from. Default: all, if every worker
+    has one and the networks fit."""
     wait_seconds: float = Field(600, gt=0)
     """How long the run waits while it has no worker."""
 
@@ -120,6 +126,8 @@ class Queue(Section):
     workers_per_job: Workers = 1
     memory: Size = "4 GB"
     """For each worker."""
+    gpus: Gpus = 0
+    """For each job, whose workers share them."""
     walltime: Annotated[str, AfterValidator(_duration)] = "01:00:00"
     queue: Word | None = None
     account: Word | None = None
@@ -146,6 +154,8 @@ class Kubernetes(Section):
     image: str
     workers: Workers | Adaptive
     memory: Size = "4 GB"
+    """For each worker."""
+    gpus: Literal[0, 1] = 0
     """For each worker."""
     namespace: str | None = None
     secret: str | None = None

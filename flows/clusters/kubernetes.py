@@ -42,6 +42,9 @@ def kubernetes_spec(pods: Kubernetes) -> dict[str, Any]:
     ]
     container = worker["containers"][0]
     container["args"][:1] = ["dask", "worker", "--nthreads", "1", "--memory-limit", memory]
+    if pods.gpus:  # the scheduler has the same table of resources, and needs none
+        limits = container["resources"]["limits"] | {"nvidia.com/gpu": str(pods.gpus)}
+        container["resources"] = container["resources"] | {"limits": limits}
     container["envFrom"] = [{"secretRef": {"name": pods.secret}}] if pods.secret else []
     container["volumeMounts"], worker["volumes"] = [], []
     for path, claim in pods.volumes.items():

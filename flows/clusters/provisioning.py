@@ -22,6 +22,7 @@ from patchyard.studies.errors import InputError
 # an adaptive cluster would stop growing at five.
 TARGET_DURATION = "250ms"
 _DRIVER_ONLY = "PREFECT_API_AUTH_STRING PREFECT_API_KEY DASK_LOGGING__DISTRIBUTED"
+_GPU_REQUESTS = {"slurm": "--gres=gpu:{}", "lsf": '-gpu "num={}"'}
 _RESTART_SECONDS = 15  # for a job to restart a worker that died
 _ORPHAN_SECONDS = 120  # that a worker waits for a scheduler which may be gone
 
@@ -82,7 +83,7 @@ def queue_options(queue: Queue) -> dict[str, Any]:
         "interface": queue.interface,
         "python": queue.python,
         "job_script_prologue": [f"unset {_DRIVER_ONLY}", *exports, *queue.setup],
-        "job_extra_directives": [*_sge_requests(queue), *queue.directives],
+        "job_extra_directives": [*_sge_requests(queue), *_gpu_request(queue), *queue.directives],
         "log_directory": logs,
         "shared_temp_directory": logs,
         "death_timeout": _ORPHAN_SECONDS,
@@ -92,6 +93,18 @@ def queue_options(queue: Queue) -> dict[str, Any]:
         "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         "silence_logs": "critical",
     }
+
+
+def _gpu_request(queue: Queue) -> list[str]:
+    """In the queue's usual words, unless a directive asks for GPUs in those of the site."""
+    if not queue.gpus or re.search(r"gpus?\w*[=:]|-gpus?\b|^-G", "\n".join(queue.directives), re.M):
+        return []
+    if queue.kind not in _GPU_REQUESTS:
+        raise InputError(
+            f"Sites of {queue.kind} ask for GPUs in words of their own. Add those to the cluster "
+            'file\'s "directives", as in "-l gpu=1".'
+        )
+    return [_GPU_REQUESTS[queue.kind].format(queue.gpus)]
 
 
 def _sge_requests(queue: Queue) -> Iterator[str]:

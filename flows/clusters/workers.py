@@ -12,6 +12,7 @@ from distributed import Client
 
 from patchyard.flows.clusters.fan_out import ClusterError, FanOut, reaching
 from patchyard.flows.progress import warn
+from patchyard.methods.networks.gpus import Gpu, visible_gpus
 from patchyard.storage.cache import DamagedEntryError, fingerprint
 from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import writable
@@ -71,6 +72,12 @@ class Workers:
         workers = self.client.scheduler_info(n_workers=-1)["workers"]
         latest = max((worker["last_seen"] for worker in workers.values()), default=0)
         return [address for address, worker in workers.items() if latest - worker["last_seen"] < 6]
+
+    def gpus(self) -> dict[str, list[Gpu]]:
+        """Those that each connected worker sees. One that has just left is left out."""
+        with reaching(self.client):
+            found = self.client.run(visible_gpus, workers=self._present(), on_error="return")
+        return {address: gpus for address, gpus in found.items() if isinstance(gpus, list)}
 
     def threads(self) -> int:
         with reaching(self.client):

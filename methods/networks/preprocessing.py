@@ -1,4 +1,4 @@
-"""From an 8-bit image to a network's input."""
+"""What is done to an 8-bit image, in terms that a store keeps and a report can draw."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,11 +21,13 @@ class Preprocessing:
     """The height and width of the input."""
     mean: tuple[float, ...]
     std: tuple[float, ...]
-    """One for each of the network's channels."""
+    """One for each of the network's channels, with red first."""
     filter: str = "bicubic"
     """Pillow's name for it."""
     crop: float | None = None
     """The share of the shorter side that a centre crop keeps. None stretches the whole image."""
+    bgr: bool = False
+    """The network takes blue first."""
 
     def seen(self, image: Array) -> Array:
         """uint8 (height, width) or (height, width, 3), as uint8 (*size, channel)."""
@@ -48,13 +50,18 @@ class Preprocessing:
             else f"the whole image is stretched to {size}"
         )
         mean, std = (", ".join(f"{value:.4g}" for value in each) for each in (self.mean, self.std))
-        return f"{fitted} ({self.filter}) and normalised by mean {mean} and deviation {std}"
+        order = ", with its channels in the order BGR" if self.bgr else ""
+        return f"{fitted} ({self.filter}) and normalised by mean {mean} and deviation {std}{order}"
 
     def inputs(self, images: Sequence[Array] | Array) -> Floats:
-        """float32 (image, channel, *size)."""
-        levels = np.stack([self.seen(image).transpose(2, 0, 1) for image in images])
-        mean, std = (np.array(each, np.float32)[:, None, None] for each in (self.mean, self.std))
-        return np.ascontiguousarray((levels / np.float32(255) - mean) / std, np.float32)
+        """float32 (image, channel, *size), for a network that has no processor of its own."""
+        levels = np.stack([self.seen(image) for image in images]) / np.float32(255)
+        normalised = (levels - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        return np.ascontiguousarray(np.moveaxis(self.in_order(normalised), 3, 1), np.float32)
+
+    def in_order(self, values: Any) -> Array:
+        """Channels, along the last axis, from red first to the network's order, or back."""
+        return np.asarray(values)[..., :: -1 if self.bgr else 1]
 
 
 def eight_bit(images: Array, levels: Levels) -> Array:
@@ -62,8 +69,10 @@ def eight_bit(images: Array, levels: Levels) -> Array:
     return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 
-def own_preprocessing(keys: Mapping[str, Any], side: int = 224, channels: int = 3) -> Preprocessing:
-    """What the keys of a transformers image processor ask for, with its centre crop.
+def stated_preprocessing(
+    keys: Mapping[str, Any], side: int = 224, channels: int = 3
+) -> Preprocessing:
+    """What the usual keys of an image processor say, with its centre crop. It may do more.
 
     What they leave out is `side`, ImageNet's mean and deviation, and the bicubic filter.
     """
@@ -96,3 +105,12 @@ def _shape(size: int | Mapping[str, int]) -> tuple[int, int]:
         return size, size
     side = size.get("shortest_edge") or size.get("longest_edge")
     return (side, side) if side else (size["height"], size["width"])
+
+
+def probes(size: tuple[int, int], count: int) -> Array:
+    """Fixed images, uint8 (image, *size, 3), that differ in brightness, layout and detail."""
+    rng = np.random.default_rng(0)
+    rows, columns = (4 * np.arange(side) // side for side in size)
+    blocks = rng.random((count, 4, 4, 3))[:, rows][:, :, columns]
+    brightness = np.linspace(0, 1, count)[:, None, None, None]
+    return np.asarray(255 * (brightness + 2 * blocks + rng.random(blocks.shape)) / 4, np.uint8)

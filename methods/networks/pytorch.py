@@ -1,170 +1,243 @@
-"""Running a transformers model, and reading any of its modules' outputs."""
+"""Running a transformers or timm model, and reading any of its modules' outputs."""
 
-import inspect
-import json
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from math import prod
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
-from transformers.utils import logging
 
 from patchyard.methods.arrays import Array, Floats
-from patchyard.methods.networks.checkpoints import CONFIG, PREPROCESSOR, NetworkError, first_line
-from patchyard.methods.networks.layers import LAST, LOGITS, Layer
-from patchyard.methods.networks.preprocessing import Preprocessing, own_preprocessing
+from patchyard.methods.networks.building import build, read_config, takes
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
+from patchyard.methods.networks.gpus import Share, naming_the_cause
+from patchyard.methods.networks.layers import LAST, LOGITS, PROJECTION, Layer, layer_of, layouts
+from patchyard.methods.networks.processors import PIXELS, Inputs, Processor, model_processor
 
-_NO_CODE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-_EXPORT = "Export the network to an .onnx file, and give that."
-_Tap = Callable[[str, Any, Array], None]
-
-
-def read_config(folder: Path, model: str) -> Any:
-    """The configuration of a network that takes images, and whose code is in transformers."""
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, **_NO_CODE)
-        architecture: Any = transformers.MODEL_MAPPING.get(type(config), None)
-        if architecture is None:
-            raise ValueError(f"it has no base model of the type {config.model_type}")
-        arguments = inspect.signature(architecture.forward).parameters
-    except (ValueError, OSError, KeyError, ImportError) as error:
-        raise NetworkError(
-            f"{model} is not a network that transformers can build without running the model's own "
-            f"code or another package's ({first_line(error)}). {_EXPORT}"
-        ) from None
-    if "pixel_values" not in arguments:
-        raise NetworkError(
-            f"{model} is a {config.model_type} model, which takes no images. Give a vision model, "
-            'such as "facebook/dinov2-small".'
-        )
-    if "transformers_weights" in json.loads((folder / CONFIG).read_bytes()):
-        raise NetworkError(f'{model}: remove "transformers_weights" from its {CONFIG}.')
-    # These can name a kernel on the hub, which is code.
-    config._attn_implementation = config._experts_implementation = None
-    return config
+_Keep = Callable[[str, Array], None]
+_ENDS = LAST, PROJECTION, LOGITS
 
 
 class TorchModel:
-    """A model in float32, on a GPU if there is one. With a seed, its weights are drawn afresh."""
+    """A model in float32, on the CPU until it is moved. Several threads may run it at once.
+
+    With a seed, its weights are drawn afresh. `side` is that of its inputs, if not its own.
+    """
 
     batch: int | None = None
 
-    def __init__(self, folder: Path, seed: int | None) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, checkpoint: Checkpoint, seed: int | None, side: int | None) -> None:
+        config = read_config(checkpoint.folder, str(checkpoint.folder))
+        self.mended: tuple[str, ...] = ()
+        if hasattr(config, "mask_ratio"):  # an autoencoder masks in every pass
+            config.mask_ratio = 0.0
+        self._whole, missing = build(config, checkpoint.folder, seed)
+        self._timm = getattr(self._whole, "timm_model", None)
+        self._body = _part_that_sees(self._whole) if self._timm is None else self._timm
+        self._classifies = "ForImageClassification" in type(self._whole).__name__
+        self.reads_text = hasattr(self._whole, "get_text_features")
+        self._drop_unused_pooler(missing)
+
+        seeing = getattr(self._body, "config", config)
+        self.processor: Processor = model_processor(checkpoint, seeing)
+        self.patch = _patch_side(self._body, seeing)
+        self._shuffles = takes(self._body.forward, "noise") and seeing.patch_size == self.patch
+        if self._shuffles:
+            self.mended += ("no patch is masked or shuffled",)
+        resized = side and (side, side) != self.processor.own.size
+        if resized and hasattr(self._timm, "set_input_size"):
+            self._body.set_input_size(img_size=(side, side))
+
+        self.nbytes = sum(tensor.nbytes for tensor in self._whole.state_dict().values())
+        self.libraries = self.processor.libraries or ("transformers",)
+        if seed is not None:  # a library may change how it draws
+            self.libraries += ("torch",)
+        self._share: Share | None = None
+        self._hooked: set[str] = set()
+        self._lock, self._reading = threading.Lock(), threading.local()
+
+    def _drop_unused_pooler(self, missing: list[str]) -> None:
+        """ViT's comes after the class token and is often random. Pretraining heads have none."""
+        absent = [key for key in missing if "pooler." in key and not self._classifies]
+        if absent or hasattr(getattr(self._body, "pooler", None), "dense"):
+            self._body.pooler = None
+        if missing := [key for key in missing if key not in absent and "pooler.dense" not in key]:
+            raise NetworkError(
+                f"The model has no weights for {missing[0]}, which would be left random. Save it "
+                "whole with `save_pretrained`."
+            )
+
+    def move(self, share: Share) -> None:
         torch.backends.cudnn.allow_tf32 = False  # it keeps only three digits
-        whole = _build(folder, seed).eval().to(self._device)
-        # Of a model of images and text, only the part that sees is run.
-        self._body = getattr(whole.base_model, "vision_model", whole.base_model)
-        self._classifies = type(whole).__name__.endswith("ForImageClassification")
-        self._model = whole if self._classifies else self._body
-        self.nbytes = sum(tensor.nbytes for tensor in whole.state_dict().values())
-        if hasattr(getattr(self._body, "pooler", None), "dense"):
-            self._body.pooler = None  # ViT's, which comes after the class token and is often random
-        self._options = {}
-        if "interpolate_pos_encoding" in inspect.signature(self._body.forward).parameters:
-            self._options["interpolate_pos_encoding"] = True
+        torch.backends.cudnn.deterministic = True
+        self._share = share
+        with naming_the_cause(share):
+            self._whole.to(share.device)
 
-    def preprocessing(self) -> Preprocessing:
-        keys, config = {}, self._body.config
-        if (self._folder / PREPROCESSOR).is_file():
-            with quiet():
-                processor = transformers.AutoImageProcessor.from_pretrained(
-                    self._folder, **_NO_CODE
-                )
-            keys = processor.to_dict()
-        side = int(np.max(getattr(config, "image_size", None) or 224))
-        return own_preprocessing(keys, side, getattr(config, "num_channels", 3))
+    def draw_again(self, seed: int, inputs: Inputs) -> None:
+        """Start as PyTorch's layers do, and give each batch norm the statistics of these inputs.
 
-    def layers(self, inputs: Floats) -> list[Layer]:
+        A library's start may rely on training to set those statistics. Without them the signal
+        shrinks in every layer, until nothing is left.
+        """
+        norms = []
+        with torch.random.fork_rng([]), torch.no_grad(), one_thread():
+            torch.default_generator.manual_seed(seed)
+            for module in self._whole.modules():
+                if hasattr(module, "reset_parameters") and not any(module.children()):
+                    module.reset_parameters()
+                if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+                    module.momentum = 1.0
+                    norms.append(module.train())
+            self._forward(inputs, lambda *_: None)
+        for module in norms:
+            module.eval()
+        self.mended += ("its batch norms are set on fixed patterns, or its signal would vanish",)
+
+    def layers(self, inputs: Inputs, size: tuple[int, int]) -> list[Layer]:
         """Every module that gives a tensor for each image, in the order in which they finish."""
-        modules = dict(self._body.named_modules())
+        modules, blocks = dict(self._body.named_modules()), self._blocks()
         found: dict[str, Layer] = {}
 
-        def note(name: str, module: Any, values: Array) -> None:
-            parent = modules.get(name.rpartition(".")[0])
-            main = name in (LAST, LOGITS, "embeddings", "embedder")
-            weight = getattr(module, "weight", None)
-            multiplied = isinstance(weight, torch.Tensor) and weight.ndim > 1
-            if values.ndim > 1 and len(values) == len(inputs):
-                found[name] = Layer(
-                    name,
-                    values.shape[1:],
-                    main or isinstance(parent, torch.nn.ModuleList),
-                    2 * values[0].size * weight[0].numel() if multiplied else 0,  # type: ignore[index]
-                )
+        def note(name: str, values: Array) -> None:
+            if values.ndim > 1 and len(values) == len(inputs[PIXELS]):
+                weight, operations = getattr(modules.get(name), "weight", None), 0
+                if isinstance(weight, torch.Tensor) and weight.ndim > 1:
+                    operations = 2 * values[0].size * weight[0].numel()
+                main = name in blocks or name in _ENDS
+                found[name] = layer_of(name, values, main, operations, size, found.values())
 
-        ends = [LAST, LOGITS] if self._classifies else [LAST]
-        self._tap(inputs, [*filter(None, modules), *ends], note)
+        self.run(inputs, [*filter(None, modules), *_ENDS], note)
+        doubtful = {x: each for x, each in found.items() if len(layouts(each.shape, size)) > 1}
+        for name, channels_last in self._layouts(inputs, doubtful).items():
+            found[name] = replace(found[name], channels_last=channels_last)
         return list(found.values())
 
-    def run(
-        self, inputs: Floats, layers: Collection[str], keep: Callable[[str, Array], None]
-    ) -> None:
-        self._tap(inputs, layers, lambda name, _, values: keep(name, values))
+    def _blocks(self) -> set[str]:
+        if self._timm is not None:
+            stages = getattr(self._timm, "feature_info", [])
+            return {each["module"] for each in getattr(stages, "info", stages)}
+        modules = self._body.named_modules()
+        lists = [(name, each) for name, each in modules if isinstance(each, torch.nn.ModuleList)]
+        blocks = {f"{name}.{index}" for name, each in lists for index in range(len(each))}
+        return blocks | {"embeddings", "embedder"}
 
-    def _tap(self, inputs: Floats, layers: Collection[str], tap: _Tap) -> None:
+    def _layouts(self, inputs: Inputs, maps: Mapping[str, Layer]) -> dict[str, bool]:
+        """`channels_last` of maps whose shape does not tell: a taller image adds no channel."""
+        found = dict.fromkeys(maps, getattr(self._body, "output_fmt", None) == "NHWC")
+
+        def note(name: str, values: Array) -> None:
+            found[name] = values.shape[1] != maps[name].shape[0]
+
+        if maps:
+            with suppress(Exception):  # it takes no other size, and then has declared its layout
+                self.run({PIXELS: np.tile(inputs[PIXELS][:1], (1, 1, 2, 1))}, maps, note)
+        return found
+
+    def run(self, inputs: Inputs, layers: Collection[str], keep: _Keep) -> None:
         # Outputs are handed over at once, since later modules may change them in place.
-        def hook(name: str, module: Any, _: Any, output: Any) -> None:
-            if name == LAST and getattr(output, "pooler_output", None) is not None:
-                output = output.pooler_output
-            if isinstance(output, Mapping):
-                output = tuple(output.values())
-            first = output[0] if isinstance(output, tuple | list) and output else output
-            if isinstance(first, torch.Tensor) and first.is_floating_point():
-                tap(name, module, first.detach().cpu().numpy())
+        def tap(name: str, output: Any) -> None:
+            if name in layers and (values := _values(output, pooled=name in _ENDS)) is not None:
+                keep(name, values)
 
-        ends = {LAST: self._body, LOGITS: self._model}
-        with self._lock, torch.inference_mode():
-            modules = {n: ends[n] if n in ends else self._body.get_submodule(n) for n in layers}
-            hooks = [each.register_forward_hook(partial(hook, n)) for n, each in modules.items()]
-            try:
-                self._model(pixel_values=torch.from_numpy(inputs).to(self._device), **self._options)
-            finally:
-                for each in hooks:
-                    each.remove()
+        self._hook(layers)
+        self._reading.tap = tap
+        try:
+            with torch.inference_mode(), naming_the_cause(self._share):
+                self._forward(inputs, tap)
+        finally:
+            self._reading.tap = None
+
+    def text_vectors(self, tokens: Inputs) -> tuple[Floats, float]:
+        """The projections of some texts, and the factor from a cosine to a logit."""
+        with torch.inference_mode(), naming_the_cause(self._share):
+            output = self._whole.get_text_features(**self._on_device(tokens))
+            if hasattr(self._whole, "logit_scale"):
+                scale = self._whole.logit_scale.exp()
+            else:
+                scale = 1 / self._whole.temperature
+            return np.asarray(_values(output, pooled=True)), float(scale)
+
+    def _hook(self, layers: Collection[str]) -> None:
+        """Hooks stay, and report to the thread whose pass they are in."""
+
+        def report(name: str, _module: Any, _inputs: Any, output: Any) -> None:
+            if tap := getattr(self._reading, "tap", None):
+                tap(name, output)
+
+        with self._lock:
+            for name in set(layers) - self._hooked - {PROJECTION, LOGITS}:
+                module = self._body if name == LAST else self._body.get_submodule(name)
+                module.register_forward_hook(partial(report, name))
+                self._hooked.add(name)
+
+    def _forward(self, inputs: Inputs, tap: Callable[[str, Any], None]) -> None:
+        tensors = self._on_device(inputs)
+        if self._timm is not None:
+            features = self._timm.forward_features(tensors[PIXELS])
+            tap(LAST, self._timm.forward_head(features, pre_logits=True))
+            if self._classifies:
+                tap(LOGITS, self._timm.forward_head(features))
+            return
+        arguments: dict[str, Any] = {
+            name: tensor for name, tensor in tensors.items() if takes(self._body.forward, name)
+        }
+        if takes(self._body.forward, "interpolate_pos_encoding"):
+            arguments["interpolate_pos_encoding"] = True
+        if self._shuffles:  # it sorts the patches by this noise
+            pixels = tensors[PIXELS]
+            order = torch.arange(prod(side // self.patch for side in pixels.shape[2:]))
+            arguments["noise"] = order.to(pixels).expand(len(pixels), -1)
+        if self.reads_text:
+            tap(PROJECTION, self._whole.get_image_features(**arguments))
+        elif self._classifies:
+            tap(LOGITS, self._whole(**arguments))
+        elif hasattr(self._whole, "visual_projection"):
+            tap(PROJECTION, self._whole(**arguments))
+        else:
+            self._body(**arguments)
+
+    def _on_device(self, inputs: Inputs) -> dict[str, torch.Tensor]:
+        device = self._share.device if self._share else "cpu"
+        return {name: torch.from_numpy(each).to(device) for name, each in inputs.items()}
 
 
-def _build(folder: Path, seed: int | None) -> Any:
-    config = read_config(folder, str(folder))
-    classifies = any(name.endswith("ForImageClassification") for name in config.architectures or ())
-    kind: Any = (
-        transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
-    )
-    with quiet(), torch.random.fork_rng([]):
-        if seed is not None:
-            torch.default_generator.manual_seed(seed)
-            return kind.from_config(config, trust_remote_code=False, dtype=torch.float32)
-        model, report = kind.from_pretrained(
-            folder,
-            config=config,
-            use_safetensors=True,
-            dtype=torch.float32,
-            output_loading_info=True,
-            **_NO_CODE,
-        )
-    if missing := sorted(key for key in report["missing_keys"] if "pooler.dense" not in key):
-        raise NetworkError(
-            f"The model has no weights for {missing[0]}, which would be left random. Save it whole "
-            "with `save_pretrained`."
-        )
-    return model
+def _part_that_sees(whole: Any) -> Any:
+    """The innermost model that takes pixels: without a head, and without the part that reads."""
+    parts = getattr(whole.base_model, "vision_model", None), whole.base_model, whole
+    return next(part for part in parts if part is not None and takes(part.forward, PIXELS))
+
+
+def _patch_side(body: Any, config: Any) -> int:
+    """The step by which an image's side can grow."""
+    if isinstance(side := getattr(config, "patch_size", None), int):
+        return side
+    convolutions = (each for each in body.modules() if isinstance(each, torch.nn.Conv2d))
+    return next((int(each.stride[0]) for each in convolutions), 1)
+
+
+def _values(output: Any, *, pooled: bool) -> Array | None:
+    """What a module gives first, or with `pooled` what it has pooled, if that is a float tensor."""
+    if pooled and getattr(output, "pooler_output", None) is not None:
+        output = output.pooler_output
+    if isinstance(output, Mapping):
+        output = tuple(output.values())
+    first = output[0] if isinstance(output, tuple | list) and output else output
+    if isinstance(first, torch.Tensor) and first.is_floating_point():
+        return first.detach().cpu().numpy()
+    return None
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
-    """Keep the library's progress bars and reports out of a run's own."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+def one_thread() -> Iterator[None]:
+    """For this thread and those that start meanwhile. More would round differently."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
         yield
     finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+        torch.set_num_threads(before)

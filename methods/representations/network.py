@@ -1,15 +1,15 @@
 """A layer of a neural network. The method itself is in `methods.networks`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from patchyard.methods.arrays import Floats
-from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
-from patchyard.methods.networks.layers import LAST, Layer
+from patchyard.methods.arrays import Array, Floats
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError, in_words, releases
+from patchyard.methods.networks.layers import LAST, Layer, nearest_name
 from patchyard.methods.networks.locating import find_checkpoint
 from patchyard.methods.representations.base import Representation
 from patchyard.methods.scales import GivenLevels
@@ -23,19 +23,25 @@ _Positive = Annotated[float, Field(gt=0)]
 
 @dataclass(frozen=True)
 class Architecture:
-    """What is known of a network once it has been loaded and tried."""
+    """What is known of a network once it has been loaded and proven."""
 
     checkpoint: Checkpoint
     preprocessing: "Preprocessing"
     layers: dict[str, Layer]
     batch: int
+    """On a core."""
     nbytes: int
     """Of its weights in memory."""
+    libraries: dict[str, str]
+    """The versions that decide its layers' names, its inputs or its random weights."""
+    mended: tuple[str, ...]
+    reads_text: bool
 
 
 class Network(Representation):
     """A layer of a neural network. It needs the extra `patchyard[networks]`."""
 
+    version = 2
     colour: ClassVar[bool] = True
 
     type: Literal["network"] = "network"
@@ -69,52 +75,86 @@ class Network(Representation):
         """None for the trained weights."""
         return (self.seed or 0) if self.untrained else None
 
-    def encode(self, images: Floats) -> Floats:
+    def encode(self, images: Floats | Sequence[Array]) -> Floats:
+        """The images may differ in size."""
         from patchyard.methods.networks.preprocessing import eight_bit
         from patchyard.methods.networks.running import forward
 
-        network, architecture = self._opened
-        taps = [(self.layer_of(architecture).name, self.grid)]
-        pixels = eight_bit(images, self.levels or (0, 255))
-        return forward(network, architecture.preprocessing, pixels, taps)[0]
+        network, architecture = self.opened
+        taps = [(self.layer_of(architecture), self.grid)]
+        pixels = [eight_bit(image, self.levels or (0, 255)) for image in images]
+        return forward(network, architecture.preprocessing, pixels, taps, architecture.batch)[0]
 
     def width(self, shape: tuple[int, int]) -> int:
-        return self.layer_of(self._opened[1]).width(self.grid)
+        return self.layer_of(self.opened[1]).width(self.grid)
 
     def open(self) -> tuple["LoadedNetwork", Architecture]:
-        """Fetch the model, load it and try it."""
-        from patchyard.methods.networks import running
-        from patchyard.methods.networks.preprocessing import per_channel
+        """Fetch the model, load it on the CPU and prove it."""
+        from patchyard.methods.networks import proving, running
 
-        checkpoint = find_checkpoint(self.model, self.revision, weights=not self.untrained)
+        checkpoint = self.checked(
+            find_checkpoint(self.model, self.revision, weights=not self.untrained)
+        )
+        network = running.load(checkpoint, self.random_seed, self.input_size)
+        wanted, mended = self.asked_of(network.processor.own), network.mended
+        preprocessing = proving.proven(network, wanted, resize=not self.input_size)
+        if preprocessing != wanted:
+            mended += ("the input is enlarged from {}×{} to whole patches".format(*wanted.size),)
+        return network, Architecture(
+            checkpoint,
+            preprocessing,
+            {layer.name: layer for layer in proving.find_layers(network, preprocessing)},
+            running.batch_size(network, preprocessing),
+            network.nbytes,
+            releases(network.libraries),
+            mended,
+            network.reads_text,
+        )
+
+    def checked(self, checkpoint: Checkpoint) -> Checkpoint:
         if self.sha256 and checkpoint.sha256 != self.sha256:
             raise NetworkError(
                 f"{self.model} has the hash {checkpoint.sha256}, not {self.sha256}, so it is "
                 "another model now. Put the earlier files back, or run the study again with it."
             )
-        network = running.load(checkpoint, self.random_seed)
-        own = running.own_inputs(network)
-        preprocessing = replace(
+        return checkpoint
+
+    def asked_of(self, own: "Preprocessing") -> "Preprocessing":
+        """A model's own steps, as these keys change them."""
+        from patchyard.methods.networks.preprocessing import per_channel
+
+        return replace(
             own,
             size=(self.input_size, self.input_size) if self.input_size else own.size,
             mean=own.mean if self.mean is None else per_channel(self.mean, len(own.mean)),
             std=own.std if self.std is None else per_channel(self.std, len(own.std)),
             crop=own.crop if self.crop else None,
         )
-        layers = {layer.name: layer for layer in running.find_layers(network, preprocessing)}
-        batch = running.batch_size(network, preprocessing)
-        return network, Architecture(checkpoint, preprocessing, layers, batch, network.nbytes)
 
     def layer_of(self, architecture: Architecture) -> Layer:
-        if self.layer not in architecture.layers:
-            close = get_close_matches(self.layer, architecture.layers, 1)
+        layer = architecture.layers.get(self.layer)
+        if layer is None:
+            message = f'{self.model} has no layer "{self.layer}".'
+            if not architecture.checkpoint.is_onnx:
+                message += (
+                    " Names of layers change between versions of a library, and this is "
+                    f"{in_words(architecture.libraries)}."
+                )
+            if close := nearest_name(self.layer, architecture.layers.values()):
+                message += f' Did you mean "{close}"?'
+            raise NetworkError(f"{message} `patchyard layers MODEL` lists them.")
+        if layer.constant:
             raise NetworkError(
-                f'{self.model} has no layer "{self.layer}". '
-                + "".join(f'Did you mean "{name}"? ' for name in close)
-                + "`patchyard layers MODEL` lists them."
+                f'The layer "{self.layer}" of {self.model} is the same for different images. Take '
+                "another."
             )
-        return architecture.layers[self.layer]
+        return layer
 
     @cached_property
-    def _opened(self) -> tuple["LoadedNetwork", Architecture]:
-        return self.open()
+    def opened(self) -> tuple["LoadedNetwork", Architecture]:
+        """For use in this process: on a GPU if PyTorch sees one, with the batch to give it."""
+        from patchyard.methods.networks.running import on_any_gpu
+
+        network, architecture = self.open()
+        batch = on_any_gpu(network, architecture.batch)
+        return network, replace(architecture, batch=batch)

@@ -1,7 +1,9 @@
 """Finding a study by its built-in name, path or URL."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
 from urllib.parse import urlsplit
 
 from patchyard.storage.files.locations import locate
@@ -14,8 +16,13 @@ from patchyard.studies.problems import suggestion
 MAX_STUDY_BYTES = 1 << 20
 
 
-def load_study(study: Study | str | os.PathLike[str], overrides: Sequence[str] = ()) -> Study:
-    """The checked study for a built-in name, a TOML file or a Study, with KEY=VALUE overrides."""
+def load_study(
+    study: Study | Mapping[str, Any] | str | os.PathLike[str], overrides: Sequence[str] = ()
+) -> Study:
+    """The checked study for a built-in name, a TOML file, a dict or a Study, with KEY=VALUE
+    overrides."""
+    if isinstance(study, Mapping):
+        return parse_study(deepcopy(dict(study)), "study", "", overrides)
     if isinstance(study, Study):
         if not overrides:
             return study

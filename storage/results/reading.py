@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from patchyard.storage.files.locations import Location, locate
@@ -65,7 +67,20 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
     A run in progress opens too: `attrs["complete"]` is then false, and what is pending is NaN,
     or absent if no part of its variable is written yet.
     A group that has lost data is left out with a warning, and named in `attrs["damaged"]`.
+    A notebook shows its main tables.
     """
+    tree = _open(url)
+    # On this tree alone: a part or a copy of it is no longer a store.
+    vars(tree)["_repr_html_"] = partial(_in_notebook, tree)
+    return tree
+
+
+def _in_notebook(tree: "xarray.DataTree") -> str:
+    """The pages lie above the storage, and are imported only when a notebook asks."""
+    return str(import_module("patchyard.pages.notebook").as_html(tree))
+
+
+def _open(url: str | os.PathLike[str]) -> "xarray.DataTree":
     import xarray
 
     store = current(locate(url))
@@ -76,7 +91,7 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
         )
     if damaged := damaged_groups(store, attrs):
         attrs |= {"complete": False, "damaged": damaged}
-        warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=2)
+        warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=3)
     if attrs["complete"]:
         source: Any = store.zarr(read_only=True)
         return _with_object_labels(xarray.open_datatree(source, consolidated=None, **_OPENING))

@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from patchyard.methods.faces.preparation import Template
-from patchyard.methods.networks.checkpoints import NetworkError
+from patchyard.methods.networks.checkpoints import NetworkError, releases
 from patchyard.methods.representations.base import Representation
 from patchyard.methods.scales import Scale
 from patchyard.storage.cache import Array, Entry
@@ -21,6 +21,7 @@ from patchyard.storage.readers.images import Collection
 from patchyard.studies.datasets import Dataset, ImageSource
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import representation_type
+from patchyard.tasks.classifiers.networks import KeptNetwork
 from patchyard.tasks.features.states import Packed
 from patchyard.tasks.images.decoding import Images, as_analysed, with_channels
 from patchyard.tasks.images.faces import preparing, template_of
@@ -31,6 +32,7 @@ from patchyard.tasks.planning.planner import Planner
 _PIXELS = 1 << 22  # encoded at once
 _PREPARING = STEP_KEYS - {"size", "prepare"}  # it keeps the shape and the template instead
 _READING = set(ImageSource.model_fields) - {"images", "blank_chunks"}
+_LIBRARIES = "transformers", "timm", "torch"
 _UNUSED_PATHS = {"sparse": "scenes", "network": "outputs", "precomputed": "path"}
 
 
@@ -42,7 +44,8 @@ def recipe_text(planner: Planner, packed: Packed, images: Images) -> str:
         settings = json.loads(each.settings)
         settings.pop(_UNUSED_PATHS.get(each.type), None)
         parts = [described(part) for part in each.parts]
-        return {"settings": settings, "version": each.version, "parts": parts}
+        kept = {"settings": settings, "version": each.version, "parts": parts}
+        return kept | {"libraries": releases(_LIBRARIES)} if each.type == "network" else kept
 
     def keys(names: set[str]) -> dict[str, Any]:
         return dataset.model_dump(mode="json", include=names, exclude_defaults=True)
@@ -164,6 +167,10 @@ def _restore(
 ) -> Restored:
     settings = kept["settings"]
     kind = representation_type(name := settings["type"])
+    if name == "network" and kept["version"] <= KeptNetwork.version:
+        made = {"kept_version": kept["version"], "libraries": kept.get("libraries", {})}
+        moved = {"model": model} if model else {}
+        return Restored(KeptNetwork.model_validate(settings | made | moved), ())
     if kind is None or kind.version != kept["version"]:
         raise InputError(
             f'The classifier needs version {kept["version"]} of the features "{name}", which is '
@@ -174,7 +181,5 @@ def _restore(
             "The classifier's features are precomputed, so it cannot label new images. Compute "
             "theirs as you did the others, and give them to a [predict.NAME] of the study."
         )
-    if model and name == "network":
-        settings = settings | {"model": model}
     parts = (_restore(each, f"{place}.{i}", states, model) for i, each in enumerate(kept["parts"]))
     return Restored(kind.model_validate(settings).with_state(states.get(place, {})), tuple(parts))

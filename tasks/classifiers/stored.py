@@ -4,7 +4,6 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,11 +21,10 @@ from patchyard.studies.fields import absolute
 from patchyard.studies.loading import parse_study
 from patchyard.studies.problems import suggestion
 from patchyard.studies.wording import some
+from patchyard.tasks.classifiers.new_images import NewImages, Url, parts_of
 from patchyard.tasks.classifiers.recipe import Recipe
 from patchyard.tasks.images.scales import file_scale
 
-Url = str | os.PathLike[str]
-NewImages = Url | Sequence[Url] | Sequence[Array] | Array
 _log = logging.getLogger(__name__)
 
 
@@ -100,29 +98,10 @@ class StoredClassifier:
     def _open(
         self, images: NewImages, overrides: Sequence[str]
     ) -> Iterator[tuple[Sequence[str], Collection, Dataset]]:
-        if isinstance(images, str | os.PathLike):
-            collection, dataset = self._read(os.fspath(images), overrides)
-            yield collection.names, collection, dataset
-            return
-        start = 0
-        stacked = isinstance(images, np.ndarray) and images.dtype.kind in "biuf"
-        for each in [images] if stacked else images:
-            if isinstance(each, str | os.PathLike):
-                collection, dataset = self._read(given := os.fspath(each), overrides)
-                names = [f"{given.rstrip('/')}/{name}" for name in collection.names]
-                yield [given] if len(names) == 1 else names, collection, dataset
-                continue
-            stack = np.asarray(each if stacked else [each])
-            if stack.ndim < 3 or (stack.ndim == 3 and stack.shape[2] in (3, 4)):
-                raise InputError(
-                    f"An array of shape {stack.shape} is no stack of images. Put a single image, "
-                    "(height, width) or (height, width, 3), in a list."
-                )
-            with tempfile.TemporaryDirectory() as folder:  # to be read just as a file would be
-                np.save(file := Path(folder, "images.npy"), stack)
-                names = [str(start + row) for row in range(len(stack))]
-                yield names, *self._read(str(file), overrides, in_memory=True)
-            start += len(stack)
+        with tempfile.TemporaryDirectory() as folder:
+            for part in parts_of(images, folder):
+                collection, dataset = self._read(part.url, overrides, part.in_memory)
+                yield part.names(collection), collection, dataset
 
     def _read(
         self, url: str, overrides: Sequence[str], in_memory: bool = False

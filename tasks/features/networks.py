@@ -5,30 +5,39 @@ Its files reach the workers through the cache too, into which the driver copies 
 
 import socket
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache, partial
-from importlib.metadata import version
+from functools import cache, lru_cache, partial
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError
-from patchyard.methods.networks.layers import LOGITS, class_log_probabilities, depths
+from patchyard.methods.networks import gpus, prompts
+from patchyard.methods.networks.checkpoints import Checkpoint, NetworkError, in_words, releases
+from patchyard.methods.networks.layers import (
+    LOGITS,
+    PROJECTION,
+    class_log_probabilities,
+    depths,
+    zero_shot_log_probabilities,
+)
+from patchyard.methods.networks.locating import tokenizer_folder
 from patchyard.methods.networks.preprocessing import Preprocessing, eight_bit
-from patchyard.methods.networks.running import LoadedNetwork, forward, load
+from patchyard.methods.networks.processors import Inputs
+from patchyard.methods.networks.running import LoadedNetwork, Tap, forward, gpu_batch_size, load
 from patchyard.methods.representations.network import Architecture
 from patchyard.methods.views import with_views
-from patchyard.storage.cache import Array, CachedArray, Entry, fingerprint, slices
+from patchyard.storage.cache import Array, CachedArray, Entry, Summary, fingerprint, slices
 from patchyard.storage.files.locations import Local
 from patchyard.storage.readers.output_classes import read_output_classes
 from patchyard.storage.results.definitions import CONTENT
 from patchyard.studies.errors import InputError
 from patchyard.studies.features import NetworkFeatures
-from patchyard.tasks.features.encoding import Encoding
+from patchyard.studies.wording import some
+from patchyard.tasks.features.encoding import Encoder, Encoding
 from patchyard.tasks.features.states import Packed, plan_code
 from patchyard.tasks.images.decoding import Images, plan_images
 from patchyard.tasks.images.distorted import ImageArray
@@ -38,17 +47,22 @@ from patchyard.tasks.planning.units import GIGABYTE, Stage, Unit, per_unit
 
 _OPERATIONS = 7e10  # a second, on one core
 _LIBRARIES = 500_000_000  # bytes
-_AFTER_THE_PASS = {"layer", "grid", "outputs", "sweep", "augment"}  # keys that leave it as it is
+_GPU_CONTEXT = 700_000_000  # bytes that CUDA and its libraries take in each process
+# The keys that leave the forward pass as it is.
+_AFTER_THE_PASS = {"layer", "grid", "outputs", "prompts", "class_names", "sweep", "augment"}
 _Tap = tuple[str, int]
 _HELD = 4  # networks that a worker keeps loaded
+_PROMPT = "a photo of a {}."
 
 
 class Native(NamedTuple):
-    """A classifier's own answer."""
+    """A network's own answer."""
 
     classes: tuple[str, ...]
     encoding: Encoding
     """Its features are ln P(class), in that order."""
+    definition: dict[str, Any]
+    """What decides it, besides the network."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,15 @@ class SharedNetwork:
     sha256: str
     seed: int | None
     """For an untrained one."""
+    side: int | None
+    libraries: tuple[tuple[str, str], ...]
+    """The driver's versions."""
+    gpus: int
+    """As in `Planner`."""
 
 
 def architecture_of(planner: Planner, name: str) -> Architecture:
-    """The network of these features, which is fetched and tried once for all that share it."""
+    """The network of these features, which is fetched and proven once for all that share it."""
     settings = _settings(planner, name)
 
     def inspect() -> Architecture:
@@ -83,7 +102,7 @@ def network_definition(planner: Planner, name: str) -> dict[str, Any]:
         "type": settings.type,
         "model": {CONTENT: architecture.checkpoint.sha256},
         "preprocessing": asdict(architecture.preprocessing),
-        "untrained": _drawn(settings),
+        "untrained": _drawn(settings, architecture),
         "layer": settings.layer,
         "grid": settings.grid,
     }
@@ -98,23 +117,103 @@ def seconds_per_image(architecture: Architecture) -> float:
     return 1e-3 + sum(layer.operations for layer in architecture.layers.values()) / _OPERATIONS
 
 
+def gpu_bytes(planner: Planner) -> int:
+    """The most of a GPU's memory that one worker needs. It is 0 if nothing would run there."""
+    usable = [each for each in _architectures(planner) if not each.checkpoint.is_onnx]
+    if not usable:
+        return 0
+    maps = max(_map_bytes(each, gpu_batch_size(each.batch)) for each in usable)
+    # With more networks than it keeps, a worker loads the next before it drops one.
+    held = sorted(each.nbytes for each in usable)[-_HELD - 1 :]
+    return _GPU_CONTEXT + sum(held) + maps
+
+
 def plan_network(planner: Planner, images: Images, name: str) -> Encoding:
     settings = _settings(planner, name)
-    encoding = _tapped(planner, images.in_colour, name, (settings.layer, settings.grid), {})
+    encoding = _tapped(planner, images.in_colour, name, (settings.layer, settings.grid))
     definition = {**encoding.definition, "augment": bool(settings.augment)}
     return replace(encoding, definition=definition, views=settings.views)
 
 
 def plan_native(
-    planner: Planner, dataset: str, features: str, like: str | None = None
+    planner: Planner,
+    dataset: str,
+    features: str,
+    like: str | None = None,
+    *,
+    answers: Iterable[str] = (),
 ) -> Native | None:
-    """None, unless these features are a network's and have `outputs`."""
-    if not getattr(planner.study.representations[features], "outputs", None):
+    """By a classifier's `outputs`, or by an image-text model's prompts for the `answers`.
+
+    None if these features have neither.
+    """
+    settings = planner.study.representations[features]
+    if not isinstance(settings, NetworkFeatures):
         return None
-    classes, members = output_classes(planner, features)
     images = plan_images(planner, dataset, like).in_colour
-    mapped = {"outputs": {CONTENT: fingerprint(classes, members)}}
-    return Native(classes, _tapped(planner, images, features, (LOGITS, 1), mapped, members))
+    if not settings.outputs:
+        return _zero_shot(planner, images, features, tuple(map(str, answers)))
+    classes, members = output_classes(planner, features)
+    definition = {"outputs": {CONTENT: fingerprint(classes, members)}}
+    scores = partial(class_log_probabilities, members=members)
+    given = planner.stage("output classes", 1, [], definition)
+    logits = _tapped(planner, images, features, (LOGITS, 1))
+    return Native(classes, _scored(planner, logits, scores, len(classes), given), definition)
+
+
+def _zero_shot(
+    planner: Planner, images: Images, name: str, classes: tuple[str, ...]
+) -> Native | None:
+    settings, architecture = _settings(planner, name), architecture_of(planner, name)
+    checkpoint = architecture.checkpoint
+    with _naming(name):
+        folder = tokenizer_folder(settings.model, checkpoint) if architecture.reads_text else None
+    if folder is None and (settings.prompts or settings.class_names):
+        raise InputError(
+            f"features.{name}: {settings.model} is not an image-text model with its tokenizer. "
+            'Give one, such as "google/siglip-base-patch16-224", or remove "prompts" and '
+            '"class_names".'
+        )
+    if folder is None or not classes:
+        return None
+    if unknown := settings.class_names.keys() - set(classes):
+        raise InputError(
+            f"features.{name}.class_names: there is no class {some(sorted(unknown))}. Choose "
+            f"from {some(classes)}."
+        )
+    texts = prompts.prompts_of(classes, settings.prompts or [_PROMPT], settings.class_names)
+
+    def tokenise() -> Inputs:
+        with _naming(name):
+            return prompts.tokenise(folder, texts)
+
+    tokens = planner.opened((folder, *texts), tokenise)
+    weights, shared = _plan_weights(planner, name)
+    identity = tokens, len(classes), _drawn(settings, architecture), _where(weights)
+    stage = planner.stage("prompts", 1, [plan_code(planner, settings), shared], *identity)
+    unit = Unit(
+        partial(_read_prompts, weights, tokens, len(classes), name),
+        len(texts) * seconds_per_image(architecture) / 3,
+        _memory(planner, architecture),
+    )
+    stage = stage.doing("read prompts", [unit])
+    projections = _tapped(planner, images, name, (PROJECTION, 1))
+    scores = partial(_against_prompts, stage.entry)
+    definition = {"prompts": {CONTENT: fingerprint(tokens)}}
+    return Native(classes, _scored(planner, projections, scores, len(classes), stage), definition)
+
+
+def _scored(
+    planner: Planner, layer: Encoding, scores: Callable[[Array], Array], classes: int, given: Stage
+) -> Encoding:
+    """A layer's features as ln P(class), by a function that reads `given`."""
+    return replace(
+        layer,
+        encode=partial(_score, layer.encode, scores),
+        width=classes,
+        stage=planner.stage("encoding", 1, [layer.stage, given]),
+        only=lambda *wanted: _scored(planner, layer.of_rows(*wanted), scores, classes, given),
+    )
 
 
 def output_classes(planner: Planner, name: str) -> tuple[tuple[str, ...], Array]:
@@ -139,12 +238,14 @@ def _settings(planner: Planner, name: str) -> NetworkFeatures:
     )
 
 
-def _drawn(settings: NetworkFeatures) -> dict[str, Any] | None:
+def _drawn(settings: NetworkFeatures, architecture: Architecture) -> dict[str, Any] | None:
     """What decides untrained weights. A library may change how it draws them."""
-    if not settings.untrained:
-        return None
-    releases = {name: version(name).partition("+")[0] for name in ("torch", "transformers")}
-    return {"seed": settings.random_seed, **releases}
+    return {"seed": settings.random_seed, **architecture.libraries} if settings.untrained else None
+
+
+def _where(weights: SharedNetwork) -> tuple[Any, ...]:
+    """For a cache key. A GPU rounds differently, and a library may give a name another meaning."""
+    return "GPU" if weights.gpus else "CPU", weights.libraries
 
 
 def _forward_pass(settings: NetworkFeatures) -> str:
@@ -153,7 +254,7 @@ def _forward_pass(settings: NetworkFeatures) -> str:
 
 def _taps(planner: Planner, name: str) -> list[_Tap]:
     """Every layer that the study reads from the same forward pass."""
-    own, taps = _forward_pass(_settings(planner, name)), set()
+    own, taps = _forward_pass(_settings(planner, name)), {(PROJECTION, 1)}
     layers = architecture_of(planner, name).layers
     for other, settings in planner.study.representations.items():
         if (
@@ -171,31 +272,32 @@ def _tapped(
     images: Images,
     name: str,
     tap: _Tap,
-    more: dict[str, Any],
-    members: Array | None = None,
     rows: Array | None = None,
     views: int = 1,
 ) -> Encoding:
-    """One layer, or with `members` the classes' probabilities, of these rising rows or of all."""
+    """One layer, of these rising rows or of all."""
     settings, architecture = _settings(planner, name), architecture_of(planner, name)
     checkpoint, preprocessing = architecture.checkpoint, architecture.preprocessing
     rows = np.arange(len(images)) if rows is None else rows
     levels = settings.levels or plan_levels(planner, images.name)
     taps, seconds = _taps(planner, name), views * seconds_per_image(architecture)
-    widths = [architecture.layers[layer].width(grid) for layer, grid in taps]
+    layers = [(architecture.layers[layer], grid) for layer, grid in taps]
+    widths = [layer.width(grid) for layer, grid in layers]
     size = 4 * views * (sum(widths) + 3 * prod(images.array.shape[1:]))
-    batch = architecture.batch
+    weights, shared = _plan_weights(planner, name)
+    batch = gpu_batch_size(architecture.batch) if weights.gpus else architecture.batch
     chunk = batch * per_unit(batch * seconds, batch * size, aim=2)
 
-    weights, shared = _plan_weights(planner, checkpoint, settings.random_seed)
-    identity = asdict(preprocessing), levels, _drawn(settings), batch, rows, views
+    drawn = _drawn(settings, architecture)
+    identity = asdict(preprocessing), levels, drawn, _where(weights), batch, rows, views
     needs = [plan_code(planner, settings), shared, images.stage]
     stage = planner.stage("activations", 1, needs, *identity, taps, chunk)
     arrays = [
         stage.entry.array(f"layer-{index}", (len(rows) * views, width), chunk * views)
         for index, width in enumerate(widths)
     ]
-    run = partial(_fill, weights, preprocessing, levels, images.array, taps, arrays, name, views)
+    encode = partial(_forward, weights, preprocessing, layers, batch, name)
+    run = partial(_fill, encode, levels, images.array, arrays, views)
     memory = _memory(planner, architecture) + chunk * size
     units = [
         Unit(partial(run, rows[part], part.start * views), seconds * len(rows[part]), memory)
@@ -205,14 +307,14 @@ def _tapped(
 
     # ONNX Runtime fuses nodes around those that are read, so there each layer depends on the rest.
     own = stage if checkpoint.is_onnx else stage.part(*identity, tap)
-    definition = network_definition(planner, name) | {"levels": list(settings.levels or ())} | more
+    definition = network_definition(planner, name) | {"levels": list(settings.levels or ())}
     pinned = {"sha256": checkpoint.sha256, "revision": checkpoint.commit, "levels": levels}
     array = arrays[taps.index(tap)]
     encoding = Encoding(
-        partial(_read, array, None if len(rows) == len(images) else rows, views, members),
-        array.shape[1] if members is None else len(members),
+        partial(_read, array, None if len(rows) == len(images) else rows, views),
+        array.shape[1],
         1e-5 + 4e-9 * array.shape[1] * GIGABYTE,
-        planner.stage("encoding", 1, [own], tap, more),
+        planner.stage("encoding", 1, [own], tap),
         definition,
         Packed.of(settings.model_copy(update=pinned)),
         views,
@@ -221,26 +323,35 @@ def _tapped(
     def only(wanted: Array, needed: int) -> Encoding:
         if 2 * len(few := np.unique(wanted)) > len(rows) and needed <= views:
             return encoding
-        return _tapped(planner, images, name, tap, more, members, few, needed)
+        return _tapped(planner, images, name, tap, few, needed)
 
     return replace(encoding, only=only)
 
 
+def _architectures(planner: Planner) -> list[Architecture]:
+    """Each that a worker may have to load."""
+    found = {}
+    for name, settings in planner.study.representations.items():
+        if isinstance(settings, NetworkFeatures):
+            with suppress(InputError):  # which their own plan reports
+                own = architecture_of(planner, name)
+                seed = _settings(planner, name).random_seed
+                found[own.checkpoint.sha256, seed, settings.input_size] = own
+    return list(found.values())
+
+
+def _held_bytes(planner: Planner) -> int:
+    return sum(sorted(each.nbytes for each in _architectures(planner))[-_HELD:])
+
+
+def _map_bytes(architecture: Architecture, batch: int) -> int:
+    return 32 * batch * max(prod(layer.shape) for layer in architecture.layers.values())
+
+
 def _memory(planner: Planner, architecture: Architecture) -> int:
     """The networks that a worker may hold, one more as it loads, and a few of a batch's maps."""
-
-    def held() -> int:
-        sizes = {}
-        for name, settings in planner.study.representations.items():
-            if isinstance(settings, NetworkFeatures):
-                with suppress(InputError):  # which their own plan reports
-                    other = architecture_of(planner, name)
-                    sizes[other.checkpoint.sha256, settings.random_seed] = other.nbytes
-        return sum(sorted(sizes.values())[-_HELD:])
-
-    largest = max(prod(layer.shape) for layer in architecture.layers.values())
-    weights = planner.opened("held networks", held) + architecture.nbytes
-    return _LIBRARIES + weights + 32 * architecture.batch * largest
+    held = planner.opened("held networks", partial(_held_bytes, planner))
+    return _LIBRARIES + held + architecture.nbytes + _map_bytes(architecture, architecture.batch)
 
 
 @contextmanager
@@ -251,49 +362,73 @@ def _naming(name: str) -> Iterator[None]:
         raise InputError(f"features.{name}: {error}") from None
 
 
-def _fill(
+def _forward(
     weights: SharedNetwork,
     preprocessing: Preprocessing,
+    taps: Sequence[Tap],
+    batch: int,
+    name: str,
+    pixels: Array,
+) -> list[Array]:
+    with _naming(name):
+        return forward(loaded(weights)[0], preprocessing, pixels, taps, batch)
+
+
+def _fill(
+    encode: Callable[[Array], list[Array]],
     levels: tuple[float, float],
     images: ImageArray,
-    taps: Sequence[_Tap],
     arrays: Sequence[CachedArray],
-    name: str,
     views: int,
     rows: Array,
     start: int,
 ) -> None:
     seen = images.take(rows)
-    pixels = eight_bit(with_views(seen)[0] if views > 1 else seen, levels)
-    with _naming(name):
-        features = forward(loaded(weights)[0], preprocessing, pixels, taps)
+    features = encode(eight_bit(with_views(seen)[0] if views > 1 else seen, levels))
     for array, values in zip(arrays, features, strict=True):
         array.write(start, values)
 
 
 def _read(
-    array: CachedArray,
-    held: Array | None,
-    held_views: int,
-    members: Array | None,
-    rows: Array,
-    views: int,
+    array: CachedArray, held: Array | None, held_views: int, rows: Array, views: int
 ) -> tuple[Array, Array]:
     assert views <= held_views
     first = held_views * (rows if held is None else np.searchsorted(held, rows))
     features = array.take((first[:, None] + np.arange(views)).ravel())
-    if members is not None:
-        features = class_log_probabilities(features, members)
     return features.reshape(len(rows), views, -1), np.zeros(len(rows), int)
 
 
-def _plan_weights(
-    planner: Planner, checkpoint: Checkpoint, seed: int | None
-) -> tuple[SharedNetwork, Stage]:
+def _score(
+    encode: Encoder, scores: Callable[[Array], Array], rows: Array, views: int
+) -> tuple[Array, Array]:
+    features, unconverged = encode(rows, views)
+    return scores(np.concatenate(features)).reshape(len(rows), views, -1), unconverged
+
+
+def _read_prompts(weights: SharedNetwork, tokens: Inputs, classes: int, name: str) -> Summary:
+    with _naming(name):
+        return {"vectors": prompts.class_vectors(loaded(weights)[0], tokens, classes)}
+
+
+def _against_prompts(entry: Entry, projections: Array) -> Array:
+    return zero_shot_log_probabilities(projections, entry.summary()["vectors"])
+
+
+def _plan_weights(planner: Planner, name: str) -> tuple[SharedNetwork, Stage]:
+    settings, architecture = _settings(planner, name), architecture_of(planner, name)
+    checkpoint = architecture.checkpoint
     stage = planner.stage("network", 1, [], checkpoint.sha256, checkpoint.files)
     run = partial(_share, checkpoint, stage.entry)
     unit = Unit(run, GIGABYTE * checkpoint.nbytes / 1e9, on_driver=True)
-    weights = SharedNetwork(stage.entry, checkpoint.files, checkpoint.sha256, seed)
+    weights = SharedNetwork(
+        stage.entry,
+        checkpoint.files,
+        checkpoint.sha256,
+        settings.random_seed,
+        settings.input_size,
+        tuple(architecture.libraries.items()),
+        0 if checkpoint.is_onnx else planner.gpus,
+    )
     return weights, stage.doing("share weights", [unit], summary_bytes=checkpoint.nbytes)
 
 
@@ -305,21 +440,40 @@ def _share(checkpoint: Checkpoint, entry: Entry) -> None:
 @lru_cache(maxsize=_HELD)
 def loaded(weights: SharedNetwork) -> tuple[LoadedNetwork, object]:
     """The network, on one thread, and the folder that must last as long as it does."""
+    who, wanted = f"The worker on {socket.gethostname()}", dict(weights.libraries)
+    if (found := releases(wanted)) != wanted:
+        raise InputError(
+            f"{who} has {in_words(found)}, but this run has {in_words(wanted)}, and a network's "
+            "layers change between versions. Install the same there."
+        )
     location, scratch = weights.entry.location, None
     with weights.entry.intact(weights.files[-1]):
         if not isinstance(location, Local):
             scratch = tempfile.TemporaryDirectory(prefix="patchyard-weights-")
             for name in weights.files:
-                Path(scratch.name, name).write_bytes((location / name).read())
+                (Local(scratch.name) / name).write((location / name).read())
         checkpoint = Checkpoint(Path(scratch.name if scratch else location.url), weights.files)
         if checkpoint.sha256 != weights.sha256:
             raise ValueError("the hash differs")
     try:
-        network = load(checkpoint, weights.seed)
+        network: Any = load(checkpoint, weights.seed, weights.side)
+        if weights.gpus:
+            network.move(_own_share(weights.gpus))
     except NetworkError as error:
-        raise InputError(f"The worker on {socket.gethostname()}: {error}") from None
+        raise InputError(f"{who}: {error}") from None
     if not checkpoint.is_onnx:
         import torch
 
         torch.set_num_threads(1)
     return network, scratch
+
+
+@cache
+def _own_share(most: int) -> gpus.Share:
+    """All of a worker's networks are on one GPU."""
+    if not (visible := gpus.visible_gpus()[:most]):
+        raise NetworkError(
+            "PyTorch sees no GPU there, and this run's features are a GPU's, which rounds "
+            "differently. Give every worker one, or set gpus = 0 in the cluster file."
+        )
+    return gpus.take_share(visible)

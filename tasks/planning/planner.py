@@ -48,6 +48,8 @@ class Planner:
         """The datasets whose copies the plan must know."""
         self._digests: Mapping[str, Array] = {}
         self.hashes: Hashes | None = None
+        self.gpus = 0
+        """How many of its machine's GPUs a worker may choose from. With 0, networks use the CPU."""
         self._opened: dict[Hashable, Any] = {}
         self._planned: dict[Hashable, Any] = {}
 
@@ -61,6 +63,10 @@ class Planner:
 
     def use_digests(self, digests: Mapping[str, Array]) -> None:
         self._digests = digests
+        self._planned.clear()
+
+    def use_gpus(self, gpus: int) -> None:
+        self.gpus = gpus
         self._planned.clear()
 
     def digests_of(self, dataset: str) -> Array | None:

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from small_networks import MEAN, STD, by_hand, export, photographs, save_resnet, save_vit
 
 from patchyard.methods.networks.checkpoints import NetworkError
-from patchyard.methods.networks.layers import class_log_probabilities, depths, reduce
+from patchyard.methods.networks.layers import class_log_probabilities, depths, layer_of
 from patchyard.methods.networks.locating import find_checkpoint
 from patchyard.methods.networks.preprocessing import IMAGENET_MEAN, IMAGENET_STD
 from patchyard.methods.representations.network import Network
@@ -68,7 +68,7 @@ def test_an_inner_layer_is_read_before_the_shortcut_is_added_to_it(resnet):
 
 def test_a_transformer_gives_its_class_token_after_the_final_norm(vit):
     folder, model = vit
-    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
     direct = model(**processor(list(IMAGES), return_tensors="pt"), output_hidden_states=True)
     close(encode(folder), direct.last_hidden_state[:, 0])
     layers = list(Network(model=str(folder)).open()[1].layers.values())
@@ -91,7 +91,7 @@ def test_a_crop_is_the_models_own(resnet, shape):
     folder, model = resnet
     images, processor = (
         photographs(2, *shape),
-        transformers.AutoImageProcessor.from_pretrained(folder),
+        transformers.AutoImageProcessor.from_pretrained(folder, backend="pil"),
     )
     direct = model.resnet(**processor(list(images), return_tensors="pt"))
     close(encode(folder, images, crop=True), direct.pooler_output.flatten(1))
@@ -148,6 +148,9 @@ def test_a_pretrained_network_gives_what_transformers_gives():
 
 
 def test_maps_with_their_channels_last_reduce_alike():
+    def reduce(name, values, grid):
+        return layer_of(name, values, True, 0, (32, 32), []).features(values, grid)
+
     maps = np.random.default_rng(0).normal(size=(2, 5, 4, 4))
     close(reduce("", maps.transpose(0, 2, 3, 1), 2), reduce("", maps, 2))
     close(reduce("last", maps.reshape(2, 5, 16).swapaxes(1, 2), 1), maps.mean((2, 3)))
@@ -226,6 +229,38 @@ class _Hub(BaseHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, *_): ...
+
+
+class _Converted(_Hub):
+    """A model whose safetensors are in the older of two pull requests."""
+
+    def answer(self, content):
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body := json.dumps(content).encode())))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        requests = [{"name": n, "ref": f"refs/pr/{n}", "targetCommit": ""} for n in ("7", "12")]
+        main = [{"name": "main", "ref": "refs/heads/main", "targetCommit": ""}]
+        self.answer({"branches": main, "converts": [], "tags": [], "pullRequests": requests})
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        file = {"type": "file", "path": "model.safetensors", "size": 1, "oid": ""}
+        self.answer([file] if self.path.endswith("7") else [])
+
+
+def test_safetensors_on_another_revision_are_pointed_to(resnet, monkeypatch, tmp_path):
+    _pickled(shutil.copytree(resnet[0], tmp_path, dirs_exist_ok=True))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: tmp_path)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    with HTTPServer(("127.0.0.1", 0), _Converted) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        with pytest.raises(NetworkError, match='set revision = "refs/pr/7"'):
+            find_checkpoint("lab/model")
+        hub.shutdown()
 
 
 def test_the_hubs_refusals_come_with_their_remedies(monkeypatch, tmp_path):

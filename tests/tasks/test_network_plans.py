@@ -73,7 +73,7 @@ def test_layers_share_one_load_and_one_pass(saved, study, tmp_path, monkeypatch)
 
     def counted(self, inputs, *rest):
         models.add(self)
-        seen.append(len(inputs))
+        seen.append(len(inputs["pixel_values"]))
         forward(self, inputs, *rest)
 
     monkeypatch.setattr(pytorch.TorchModel, "run", counted)
@@ -112,7 +112,7 @@ def test_a_few_rows_are_encoded_alone_and_alike(saved, study, tmp_path):
     assert outstanding([encoding.stage])
     np.testing.assert_array_equal(few, kept(planner, encoding, range(150))[rows])
 
-    classes, native = plan_native(planner, "photos", "net-last")
+    classes, native, _ = plan_native(planner, "photos", "net-last")
     shutil.rmtree(study.with_name("resnet"))  # workers have only the cache
     networks.loaded.cache_clear()
     shares = torch.softmax(saved[1](by_hand(IMAGES[rows])).logits, 1).numpy()
@@ -181,3 +181,12 @@ patchyard.cli.main()
     (line,) = ran.stderr.splitlines()
     assert ran.returncode == 2
     assert line.endswith('pip install "patchyard[networks]"')
+
+
+def test_a_worker_with_another_transformers_is_refused(study, tmp_path, monkeypatch):
+    plan = plan_of(study, tmp_path / "a.zarr")
+    monkeypatch.setattr(networks, "releases", lambda names: dict.fromkeys(names, "4.57"))
+    with pytest.raises(
+        InputError, match=r"has transformers 4\.57, but this run has transformers 5"
+    ):
+        execute(plan)

@@ -37,6 +37,8 @@ def _chapter(results: xr.DataTree, path: str) -> Chapter | None:
         "repeated in every channel. Maps were averaged over the cells of a grid; a transformer's "
         "class token was put before them, and was alone its last layer."
     )
+    if mended := node.attrs.get("mended"):
+        methods += f" The network was changed from its library's: {mended}."
     figures = _inputs(results, node, preprocessing)
     return Chapter(f"Network: {model}", figures=figures, tables=[_layers(layers)], methods=methods)
 
