@@ -16,7 +16,7 @@ from patchyard.analyses.choices.design import Design, Task, plan_design
 from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import check_count
 from patchyard.storage.readers.images.derived import copies_each
-from patchyard.storage.results.definitions import CONTENT
+from patchyard.storage.results.definitions import CONTENT, members
 from patchyard.studies.choices import Choices, RaceSimulation
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
@@ -82,8 +82,8 @@ class Analysis:
             self.models[name] = self._saved(name)
         if "native" in self.readouts and not self.natives:
             raise InputError(
-                f'{place}.readouts: "native" needs a network with "outputs", or saved "models". '
-                "Add one, or remove that readout."
+                f'{place}.readouts: "native" needs a network with "outputs", an image-text model '
+                'with its tokenizer, or saved "models". Add one, or remove that readout.'
             )
 
     @property
@@ -109,7 +109,11 @@ class Analysis:
         assert section.dataset is not None
         rows = np.split(design.images["rows"], [design.stimuli])
         encoding, fixed = plan_encoding(planner, section.dataset, name), {}
-        if "native" in self.readouts and (native := plan_native(planner, section.dataset, name)):
+        definition, native = encoding.definition, None
+        if "native" in self.readouts:
+            native = plan_native(planner, section.dataset, name, answers=design.labels.classes)
+        if native:
+            definition = {**definition, "native": members(native.definition)}
             parts = [(native.encoding, each) for each in rows]
             classes = native.classes, design.labels.classes, design.truths
             fixed["native"] = spaces.plan_native_scores(
@@ -125,7 +129,7 @@ class Analysis:
         job = fits.fitting_job("fit readouts", design, race=section.race, width=width)
         given = self.readouts, coordinates, fixed
         fitted = self._fitted(fits.fit_readouts, job, *given, race=section.race)
-        return Model(fitted, encoding.definition)
+        return Model(fitted, definition)
 
     def _saved(self, name: str) -> Model:
         if name in self.models:
