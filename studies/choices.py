@@ -126,10 +126,11 @@ class Choices(AnalysisSection):
         own = keys["models"] if isinstance(keys["models"], dict) else {"files": keys["models"]}
         people = keys["trials"] if isinstance(keys.get("trials"), dict) else {}
         shared = {key: each for key, each in people.items() if key.startswith(_SHARED_WITH_MODELS)}
-        # Two models may well answer alike, or each take several files.
+        shared.pop("subject_pattern", None)
+        # Two models may well answer alike, each take several files, or be far below chance.
         sure = people.get("confirm") or []
         sure = [*(sure if isinstance(sure, list) else [sure])]
-        sure += [] if "subjects" in sure else ["subjects"]
+        sure += [doubt for doubt in ("subjects", "keys") if doubt not in sure]
         return keys | {"models": shared | {"rt": False, "confidence": False, "confirm": sure} | own}
 
     @model_validator(mode="after")

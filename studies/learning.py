@@ -29,9 +29,6 @@ class LearningTrials(Trials):
     """A column whose values are separate tasks, in each of which a subject starts afresh."""
     order: Columns | None = None
     """Columns of numbers or ISO times that put a subject's rows in order. Default: as they are."""
-    keys: dict[str, dict[str, dict[str, Label]]] = Field(default_factory=dict, max_length=1)
-    """Where subjects have other keys: for each value of one column, the class of each key, as in
-    keys.version.1 = { f = "cat", j = "dog" }."""
 
     @model_validator(mode="after")
     def _nothing_seen_is_lost(self) -> Self:

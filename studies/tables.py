@@ -20,8 +20,21 @@ class TableFormat(Section):
     """The decimal mark, where a number such as 1,234 could be read in two ways."""
     encoding: str | None = None
     """The text encoding, such as "cp1251". Default: UTF-8, UTF-16 or Windows-1252."""
-    missing: Several[Label] | None = None
-    """Cells that mean no value, besides empty ones, NA, NaN, None, NULL and undefined."""
+    header_rows: int = Field(1, ge=1, le=100, strict=True)
+    """The rows that the header takes, of which the first has the names. Qualtrics' are known."""
+    missing: dict[str, Several[Label]] | Several[Label] | None = None
+    """Cells that mean no value, besides empty ones, NA, NaN, None, NULL and undefined: a list for
+    all columns, or one for each, as in { response = "0" }."""
+
+    @property
+    def codes(self) -> list[str]:
+        """Those of `missing` that hold for every column."""
+        return self.missing if isinstance(self.missing, list) else []
+
+    @property
+    def codes_by_column(self) -> dict[str, list[str]]:
+        """The others. Reading a table empties their cells."""
+        return self.missing if isinstance(self.missing, dict) else {}
 
     @field_validator("encoding")
     @classmethod

@@ -10,7 +10,16 @@ from patchyard.studies.tables import TableFormat
 
 Columns = Several[Label]
 Doubt = Literal[
-    "subjects", "repeats", "spellings", "stimuli", "paths", "events", "clicks", "order", "keys"
+    "subjects",
+    "repeats",
+    "spellings",
+    "stimuli",
+    "paths",
+    "events",
+    "clicks",
+    "values",
+    "order",
+    "keys",
 ]
 
 
@@ -22,6 +31,9 @@ class Answers(TableFormat):
     subject: Literal[False] | Columns | None = None
     """The column of subjects. Default: `subject` if present; else, or with `false`, the file.
     "(part)" makes a subject of each of the files or JSON lists that were joined into one."""
+    subject_pattern: str | None = None
+    """A regular expression whose first group is the subject, in its last match in a file's path:
+    'sub-([^_/]+)' for BIDS, or '([^/]+)/[^/]+$' for a folder for each person."""
     stimulus: Columns = Field(["stimulus"])
     """The column of stimuli: file names, or row numbers of an array."""
     stimulus_base: Literal[0, 1] | None = None
@@ -32,6 +44,8 @@ class Answers(TableFormat):
     """A regular expression whose first group is the stimulus, as '_([^_]+)$' drops a prefix."""
     keep: dict[str, Several[Label]] = Field(default_factory=dict)
     """Keep only the rows with one of these values in each of these columns."""
+    scale_labels: Several[Label] | None = None
+    """The words of a scale of confidence or ratings, from the lowest. They count from 1."""
     partial: bool = False
     """Leave out, and count, the answers to stimuli that the dataset lacks."""
     levels: dict[str, Label] = Field(default_factory=dict)
@@ -39,15 +53,21 @@ class Answers(TableFormat):
     confirm: Several[Doubt] | None = None
     """What looks like a mistake in these files, but is as you mean it. A refusal names each."""
 
-    @field_validator("stimulus_pattern")
+    @field_validator("stimulus_pattern", "subject_pattern")
     @classmethod
     def _has_a_group(cls, pattern: str | None) -> str | None:
         try:
             if pattern is not None and not re.compile(pattern).groups:
-                raise ValueError("it captures nothing; put brackets around the stimulus")
+                raise ValueError("it captures nothing; put brackets around the name")
         except re.error as error:
             raise ValueError(f"it is no regular expression ({error})") from None
         return pattern
+
+    @model_validator(mode="after")
+    def _one_source_of_subjects(self) -> Self:
+        if self.subject_pattern and self.subject:
+            raise ValueError('"subject" and "subject_pattern" are both given; keep one')
+        return self
 
 
 class Trials(Answers):
@@ -57,6 +77,12 @@ class Trials(Answers):
     """The column of answers. A trial with none is counted as missed."""
     responses: dict[str, Label] = Field(default_factory=dict)
     """The class that each answer stands for. Trials whose answer maps to "" are left out."""
+    keys: dict[str, dict[str, dict[str, Label]]] = Field(default_factory=dict, max_length=1)
+    """Where keys are counterbalanced: for each value of one column, the class of each key, as in
+    keys.version.1 = { f = "cat", j = "dog" }."""
+    buttons: Label | dict[str, Label] | None = None
+    """Where buttons are shuffled: the column that lists their classes, among which an answer counts
+    from 0; or the column with each answer's class, as in { f = "left", j = "right" }."""
     truth: Label | None = None
     """The column of true classes, or "majority". Default: the dataset's labels."""
     correct: Columns | None = None
@@ -71,6 +97,12 @@ class Trials(Answers):
     """Keep trials whose reaction time lies within [shortest, longest], always in seconds."""
     confidence: Literal[False] | Columns | None = None
     """The column of confidence ratings, or `false`. Default: `confidence` if present."""
+
+    @model_validator(mode="after")
+    def _one_way_to_map_keys(self) -> Self:
+        if self.keys and self.buttons:
+            raise ValueError('"keys" and "buttons" are both given; keep one')
+        return self
 
     @model_validator(mode="after")
     def _limits_are_seconds(self) -> Self:

@@ -18,6 +18,7 @@ from patchyard.storage.files.limits import TABLE_ROWS, check_count
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.images.derived import copies_each, step_columns
 from patchyard.storage.readers.trials import TrialTable, read_counts, read_trials
+from patchyard.storage.readers.trials.reading import NO_RESPONSE
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import some
@@ -126,9 +127,9 @@ class Design:
     def dropped(self) -> dict[str, int]:
         """The rows that are left out, by reason. Missed trials are not: they count as errors."""
         dropped = dict(self.table.dropped) if self.table else {}
-        if self.table and self.table.missed.any():
-            dropped.pop("no response", None)
-        return {reason: count for reason, count in dropped.items() if count}
+        if self.table and NO_RESPONSE in dropped:
+            dropped[NO_RESPONSE] -= int(self.table.missed.sum())
+        return {reason: count for reason, count in dropped.items() if count > 0}
 
     @property
     def memory(self) -> int:

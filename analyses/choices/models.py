@@ -16,7 +16,7 @@ from patchyard.analyses.choices.design import Design, Task, plan_design
 from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import check_count
 from patchyard.storage.readers.images.derived import copies_each
-from patchyard.storage.results.definitions import CONTENT, members
+from patchyard.storage.results.definitions import members
 from patchyard.studies.choices import Choices, RaceSimulation
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
@@ -137,7 +137,7 @@ class Analysis:
                 f"{self.place}.models: {quoted(name)} is also the name of features. Rename those."
             )
         model = self.design.saved[name]
-        definition = {"answers": {CONTENT: model.content}}
+        definition = {"answers": model.ledger}
         job = fits.fitting_job("fit readouts", self.design, race=False, split=bool(model.split))
         if model.gap:  # it did not see all that people saw, so nothing is fitted
             blank = self._fitted(fits.fit_readouts, job, self.readouts, None, {}, race=False)

@@ -19,7 +19,7 @@ from patchyard.analyses.choices.race import plan_race
 from patchyard.analyses.choices.variables import BASELINES, CHOICES
 from patchyard.methods.labelled import Variables, along, texts
 from patchyard.storage.readers.images.derived import step_columns
-from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
+from patchyard.storage.results.definitions import NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.choices import Choices
 from patchyard.studies.wording import some
@@ -188,19 +188,20 @@ def _definition(analysis: Analysis, known: xr.Dataset) -> dict[str, Any]:
         "readout": members(analysis.readouts),
         "control": sorted(section.control or ()),
         "by": members(", ".join(columns) for columns in section.crossings),
-        "candidates": design.candidates,
+        "candidates": section.candidates,
         "also": members(name for name, asked in also.items() if asked),
         NOTES: notes(known.assign_attrs(attrs), "features", "readout", "condition", "n_dropped"),
     }
+    if section.models:
+        definition["match"] = members({"columns": section.models.match})
     if section.train:
         definition["train"] = plan_images(planner, section.train, section.dataset).definition
     if section.simulate and section.dataset:
         features = plan_encoding(planner, section.dataset, analysis.generator).definition
         definition["simulate"] = section.simulate.model_dump() | {"features": features}
     else:
-        hashes = analysis.people.hash_conditions()
-        definition["answers"] = {CONTENT: analysis.people.hash_answers()}
-        definition["condition"] = members({name: {CONTENT: each} for name, each in hashes.items()})
+        assert design.table is not None
+        definition["answers"] = design.table.ledger
     return definition
 
 

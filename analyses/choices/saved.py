@@ -1,7 +1,7 @@
 """Other models' saved answers, each of which counts only for the image and level that it saw."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,12 @@ import pandas as pd
 from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.behaviour.means import ratio, tally
 from patchyard.methods.decisions.strength import strengths
-from patchyard.storage.cache import Array, fingerprint
+from patchyard.storage.cache import Array
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.images.derived import step_columns
 from patchyard.storage.readers.tables.cells import choose
 from patchyard.storage.readers.trials import TrialTable, read_trials
+from patchyard.storage.results.ledger import Ledger
 from patchyard.studies.choices import Choices
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
@@ -37,11 +38,7 @@ class SavedModel:
     copy: Array
     """Of each of its own trials, if the analysis has levels. The level is NaN for one that enters
     no psychometric function, and the copy is its condition of a derived dataset."""
-
-    @property
-    def content(self) -> str:
-        curve = (self.stimulus, self.level, self.right, self.copy) if len(self.right) else ()
-        return fingerprint(self.shares, *curve)
+    ledger: Ledger
 
 
 def sightings(trials: Trials, split: Sequence[int]) -> Array:
@@ -83,9 +80,8 @@ def read_saved(
     )
     saved = {}
     for name in coded(table.frame["subject"])[0]:
-        own = table.frame["subject"] == name
-        conditions = table.conditions[own].dropna(axis=1, how="all")
-        answers = TrialTable(table.frame[own], conditions, {}, 0)
+        own = table.only(table.frame["subject"] == name)
+        answers = replace(own, conditions=own.conditions.dropna(axis=1, how="all"))
         saved[name] = _saved_model(
             f"{place}: {quoted(name)}", section, people, trials, answers, steps
         )
@@ -159,7 +155,8 @@ def _saved_model(
         conditions = pd.MultiIndex.from_arrays(list(steps.values()))
         copy = conditions.get_indexer(pd.MultiIndex.from_frame(own.conditions[list(steps)]))
     gap += ", so it is compared with people by its curve alone." * bool(gap)
-    return SavedModel(split, keys, shares, gap, coded(own.frame["stimulus"])[1], level, right, copy)
+    stimulus = coded(own.frame["stimulus"])[1]
+    return SavedModel(split, keys, shares, gap, stimulus, level, right, copy, own.ledger)
 
 
 def _peoples_sightings(

@@ -44,6 +44,9 @@ def plan_dataset(planner: Planner, name: str) -> list[Output]:
     known |= along("example", example_image=texts(collection.names)[rows])
     if collection.labels:
         known |= along("image", label=texts(collection.labels))
+    if collection.hashes and not (collection.numbered or images.conditions):
+        hashes = texts(collection.hashes[url].sha256[:16] for url in collection.files)
+        known |= along("image", file_hash=hashes)
     if collection.rivals:
         known |= along("image", rival=texts(collection.rivals))
     if images.conditions:

@@ -8,6 +8,7 @@ DATASET = Schema(
     {
         "image": "file name, or row from 0 in an array",
         "label": "true label",
+        "file_hash": "the start of the SHA-256 of the image's own file",
         "rival": "the class that the image's other cue points to, or empty",
         "source": "in a derived dataset, the image that it is a copy of",
         "condition": "the levels of that copy",

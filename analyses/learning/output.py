@@ -15,9 +15,8 @@ from patchyard.analyses.learning.design import Cells, Course, plan_cells, plan_d
 from patchyard.analyses.learning.variables import LEARNING
 from patchyard.methods.labelled import Variables, along, texts
 from patchyard.methods.learning.lessons import BASELINES, CURVES, Grid, rule_grid
-from patchyard.storage.cache import fingerprint
 from patchyard.storage.files.limits import check_count
-from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
+from patchyard.storage.results.definitions import NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.errors import InputError
 from patchyard.studies.learning import Learners, Learning
@@ -258,10 +257,8 @@ def _definition(analysis: _Analysis, known: xr.Dataset) -> dict[str, Any]:
     if section.simulate:
         keys = section.simulate.model_dump() | {"features": features(analysis.generator)}
         return definition | {"simulate": keys}
-    answers = fingerprint(design.trials.hash_answers(), design.task, design.feedback)
-    hashes = design.trials.hash_conditions()
-    conditions = members({name: {CONTENT: each} for name, each in hashes.items()})
-    return definition | {"answers": {CONTENT: answers}, "condition": conditions}
+    assert design.table is not None
+    return definition | {"answers": design.table.ledger}
 
 
 def _describe(analysis: _Analysis) -> Iterator[str]:

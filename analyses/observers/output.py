@@ -15,7 +15,7 @@ from patchyard.methods.behaviour.agreement import sole
 from patchyard.methods.labelled import Variables, along, texts
 from patchyard.methods.representations.texture_shape import TextureShape
 from patchyard.storage.cache import fingerprint
-from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
+from patchyard.storage.results.definitions import NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.storage.results.variables import CHANNELS
 from patchyard.studies.observers import Observers
@@ -114,24 +114,22 @@ def _known(analysis: Analysis) -> xr.Dataset:
 def _definition(analysis: Analysis, known: xr.Dataset) -> dict[str, Any]:
     design, section = analysis.design, analysis.section
     stimuli = {pair.label: fingerprint(pair.rows, pair.classes) for pair in design.pairs}
-    conditions = design.read.hash_conditions() if design.read else {}
     definition = section.model_dump(include={"folds", "inner_folds", "resamples"}) | {
         "seed": analysis.planner.study.seed,
         "dataset": analysis.images.definition if analysis.images else None,
         "features": members({name: each.definition for name, each in analysis.encodings.items()}),
         "learner": members({name: {"grid": grid_of(section, name)} for name in analysis.learners}),
-        "pair": members({name: {"stimuli": {CONTENT: each}} for name, each in stimuli.items()}),
+        "pair": members(list(stimuli)),
         "control": sorted(section.control or ()),
         "by": members(section.by or ()),
-        "condition": members({name: {CONTENT: each} for name, each in conditions.items()}),
-        NOTES: notes(known, "features", "learner", "pair", "condition", "n_dropped"),
+        NOTES: [*notes(known, "features", "learner", "pair", "condition", "n_dropped"), stimuli],
     }
     if simulation := section.simulate:
         features = analysis.encoding(analysis.generator).definition
         used = {"features": features, "grid": grid_of(section, simulation.learner)}
         definition["simulate"] = members(simulation.model_dump() | used)
-    if design.read:
-        definition["answers"] = members({CONTENT: design.read.hash_answers()})
+    if design.table:
+        definition["answers"] = design.table.ledger
     return definition
 
 

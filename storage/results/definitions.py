@@ -6,8 +6,10 @@ Any other key is a setting.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from patchyard.storage.results.ledger import Ledger
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,6 +44,12 @@ CORRECTIONS = {
         "conditions",
     ],
 }
+
+
+class Content(str):
+    """A hash that knows the files that it is of."""
+
+    files: Sequence[str] = ()
 
 
 class Members(dict[str, Any]):
@@ -96,6 +104,8 @@ def differences(
             yield f"{place} {key} would be dropped", True
         elif key not in old and (listed or isinstance(after, Members)):
             yield f"{place} {key} would be added", False
+        elif isinstance(after, Ledger) and isinstance(before, dict):
+            yield from after.changes(before, f"{place} {key}")
         elif isinstance(before, dict) and isinstance(after, dict):
             yield from differences(before, after, f"{place} {key}")
         elif before == as_stored(after):
@@ -104,7 +114,9 @@ def differences(
             falls = new[key] < old[key]
             yield f"{place} would {'fall' if falls else 'rise'} from {before} to {after}", falls
         elif key == CONTENT:
-            yield f"{place} would change: the content differs", True
+            files = after.files if isinstance(after, Content) else ()
+            whose = f" of {files[0]}" if len(files) == 1 else ""
+            yield f"{place} would change: the content{whose} differs", True
         else:
             yield f"{place} {key} would change from {_show(before)} to {_show(after)}", True
 

@@ -20,6 +20,7 @@ from patchyard.storage.results.groups import Group, Layout
 from patchyard.storage.results.reading import current, root_attributes
 from patchyard.studies.errors import InputError
 from patchyard.studies.model import Study
+from patchyard.studies.wording import some
 
 _LISTED = 8
 _DESCRIPTIVE = ("datasets/",)  # groups that describe inputs, and hold no result of their own
@@ -55,7 +56,23 @@ def refuse_loss(store: Location, layouts: Sequence[Layout], *, overwrite: bool) 
         ]
         _refuse(f"{store} holds results of code that has been corrected since:", outdated)
         lost = [text for text, loss in differences(results, wanted, " ") if loss]
+        for layout in layouts if lost else ():
+            if layout.path in held and layout.path.startswith(_DESCRIPTIVE):
+                lost = [*_changed_images(Group(current(store), layout.path), layout), *lost]
         _refuse(f"{store} holds results that this study would change or drop:", lost)
+
+
+def _changed_images(stored: Group, layout: Layout) -> Iterator[str]:
+    """A line for each way in which a dataset's files differ from those that the store lists."""
+    old, new = stored.labels("image").tolist(), layout.known["image"].values.tolist()
+    before, after = set(old), set(new)
+    found = {"new": [x for x in new if x not in before], "gone": [x for x in old if x not in after]}
+    for variable, fate in ("label", "labelled otherwise"), ("file_hash", "changed"):
+        if variable in layout.known and (stored.location / variable).is_folder():
+            earlier = dict(zip(old, stored.labels(variable).tolist(), strict=True))
+            now = zip(new, layout.known[variable].values.tolist(), strict=True)
+            found[fate] = [name for name, value in now if earlier.get(name, value) != value]
+    yield from (f"  {layout.path}, {fate}: {some(own, 4)}" for fate, own in found.items() if own)
 
 
 def _refuse(heading: str, lines: list[str]) -> None:
@@ -70,7 +87,7 @@ class Holdings:
     kept: frozenset[str] = frozenset()
     """The groups that stay as they are. Until the inputs are hashed, that is a hope."""
     notices: Sequence[str] = ()
-    """What the user should know of groups that are damaged."""
+    """What the user should know: which groups are damaged, and what is new in others."""
 
 
 def holdings(store: Location, layouts: Sequence[Layout]) -> Holdings:
@@ -78,13 +95,16 @@ def holdings(store: Location, layouts: Sequence[Layout]) -> Holdings:
     if (root := root_attributes(store)) is None:
         return Holdings()
     held, damaged = stored_definitions(store, complete=True), damaged_groups(store, root)
+    notices = [f"{path}: {why}, so it is computed again." for path, why in damaged.items()]
     for layout in layouts:
         path, new = layout.path, layout.definition
         if (old := held.get(path)) is None or path in damaged or other_code(path, old, new):
             continue
-        if old.get(NOTES) == as_stored(new.get(NOTES)) and not any(differences(old, new, path)):
+        changes = [text for text, _ in differences(old, new, path)]
+        if old.get(NOTES) == as_stored(new.get(NOTES)) and not changes:
             kept.add(path)
-    notices = [f"{path}: {why}, so it is computed again." for path, why in damaged.items()]
+        elif not path.startswith(_DESCRIPTIVE):
+            notices += [f"New in {x.removesuffix(' would be added')}." for x in changes[:_LISTED]]
     return Holdings(frozenset(kept), notices)
 
 

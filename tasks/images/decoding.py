@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from patchyard.methods.distortions.settings import Distortion, effective, label_of
-from patchyard.storage.cache import Array, CachedArray, fingerprint
+from patchyard.storage.cache import Array, CachedArray, fingerprint, slices
 from patchyard.storage.files import limits
 from patchyard.storage.readers.images import Batch, Collection
 from patchyard.storage.readers.images.derived import derive
@@ -151,6 +151,8 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
     dataset = planner.study.source(name)
     collection = planner.collection(dataset)
     shape = analysed_shape(name, dataset, collection)
+    if any(each.reads != "file" for each in planner.study.representations_of(name).values()):
+        planner.opened(("varies", name), partial(_refuse_if_blank, name, collection))
     definition = source_definition(planner, dataset)
     if reference != name:
         definition["aligned to"] = source_definition(planner, planner.study.source(reference))
@@ -169,6 +171,20 @@ def _plan(planner: Planner, name: str, reference: str) -> Images:
         return grey
     plan_colour = partial(_decoded, planner, name, shape, definition, colour=True)
     return replace(grey, plan_colour=plan_colour, seen_in_colour=_sees_colour(planner, name))
+
+
+def _refuse_if_blank(name: str, collection: Collection) -> None:
+    """Reading stops at the first pixel that differs, which is nearly always in the first image."""
+    step, first = 1 if collection.seekable else len(collection), None
+    for rows in slices(len(collection), step):
+        for image in collection.batch(rows.start, rows.stop, colour=collection.colour).read():
+            first = image[0, 0] if first is None else first
+            if (image != first).any():
+                return
+    raise InputError(
+        f"datasets.{name}: every pixel of every image is {first}. Check that the files show "
+        "something, and save them again as PNG if they do."
+    )
 
 
 def _check_face_steps(name: str, dataset: Dataset) -> None:

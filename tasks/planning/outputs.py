@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 
 from patchyard.methods.labelled import Variables
-from patchyard.storage.cache import Entry
+from patchyard.storage.cache import Entry, fingerprint
 from patchyard.storage.results.groups import Group, Layout, Region, Writer
 from patchyard.tasks.planning.later import Call
 from patchyard.tasks.planning.mapping import Job
@@ -107,7 +107,7 @@ class Output:
 
     def filling(self, group: Group, progress: Entry) -> Stage:
         """The stage that marks the group finished. It needs the writers, bound to this group."""
-        definition = group.attrs["definition"]
+        definition = fingerprint(group.attrs["definition"])
 
         def bound(number: int, step: str, units: Sequence[Unit], needs: Sequence[Stage]) -> Stage:
             own = [replace(u, run=partial(_write, group, definition, u.run)) for u in units]
@@ -162,6 +162,6 @@ def _put(
 
 def _write(group: Group, definition: str, write: Callable[[Group], object]) -> None:
     # A future of a cancelled run can outlive it, and must not write into another study's group.
-    if group.attrs.get("definition") != definition:
+    if fingerprint(group.attrs.get("definition")) != definition:
         raise RuntimeError(f"{group.location} now belongs to another run")
     write(group)

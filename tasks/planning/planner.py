@@ -11,7 +11,7 @@ from patchyard.storage.cache import Array, Summary, cache_entry, fingerprint
 from patchyard.storage.files.locations import Location, locate
 from patchyard.storage.files.verified import Hashes
 from patchyard.storage.readers.images import Collection, open_collection
-from patchyard.storage.results.definitions import UNHASHED
+from patchyard.storage.results.definitions import UNHASHED, Content
 from patchyard.storage.results.groups import RELEASE
 from patchyard.studies.datasets import ImageSource
 from patchyard.studies.errors import InputError
@@ -98,7 +98,9 @@ class Planner:
         if self.hashes is None:
             self.files.update(dict.fromkeys(files))
             return UNHASHED + fingerprint(files, reading)
-        return fingerprint([self.hashes[url].sha256 for url in files], reading)
+        content = Content(fingerprint([self.hashes[url].sha256 for url in files], reading))
+        content.files = files
+        return content
 
     def stage(self, kind: str, version: int, needs: Sequence[Stage], *identity: Any) -> Stage:
         """A stage that reads `needs`, and so has a key that follows from theirs.

@@ -140,7 +140,7 @@ def from_table(images: Collection, section: LabelTable, *, whole: bool) -> Colle
     index = NameIndex(images.names)
     found: dict[int, int] = {}
     skipped = []
-    blank = {*_UNLABELLED, *(section.missing or ())}
+    blank = {*_UNLABELLED, *section.codes}
     with Problems() as problems:
         for line, name in enumerate(images.names if names is None else names):
             row_name = f"{table.file.name}, row {table.rows[line]}"

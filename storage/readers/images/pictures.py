@@ -18,6 +18,7 @@ from patchyard.storage.files.listing import SHEET_SUFFIX, Listing, is_hidden, su
 from patchyard.storage.files.locations import Location, Remote
 from patchyard.storage.files.problems import Problems, decoding
 from patchyard.storage.files.verified import Hashes, Verified
+from patchyard.storage.readers.images import tiffs
 from patchyard.storage.readers.images.collection import Collection, Skipped
 from patchyard.storage.readers.images.grey import to_colour, to_grey
 from patchyard.storage.readers.names import PICTURE_SUFFIXES
@@ -27,7 +28,7 @@ from patchyard.studies.wording import quoted, some
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
 _UNREAD = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm")
 _TEXT = (".txt", ".md", ".csv", ".tsv", ".tem", ".pts")  # "P1 was tired" starts as a PBM file does
-_BITS, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
+_PHOTOMETRIC = 262  # a TIFF tag
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16([BLN])")
 
 
@@ -67,15 +68,16 @@ def read_header(file: Location) -> Header | None:
         try:
             image = _open(file, stream)
         except UnidentifiedImageError:
+            if _is_tiff(stream):
+                return _tiff_header(file, stream)
             if suffix(file.name) in PICTURE_SUFFIXES:
                 raise ValueError("it has no whole header of a known format") from None
             return None
         # A camera's JPEG may have a second frame, but that is a preview.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise InputError(f"{file} holds several frames. Save each as a file of its own.")
-        tags = getattr(image, "tag_v2", {})
-        if tags.get(_PLANAR) == 2 and len(bits := tags.get(_BITS, ())) > 1 and bits[0] > 8:
-            raise InputError(f"{file} has 16-bit colour in separate planes. Save it interleaved.")
+        if tiffs.has_deep_planes(image):
+            return _tiff_header(file, stream)
         height, width = image.size if _orientation(image) in (5, 6, 7, 8) else image.size[::-1]
         deep = any("16" in str(_args(t)[0]) or t.codec_name == "ppm" for t in image.tile[:1])
         floats = deep or image.has_transparency_data or image.mode in ("I", "F")
@@ -83,11 +85,28 @@ def read_header(file: Location) -> Header | None:
         return Header(height, width, height * width * (36 if floats else 10), colour)
 
 
+def _is_tiff(stream: IO[bytes]) -> bool:
+    stream.seek(0)
+    return stream.read(4) in tiffs.SIGNATURES
+
+
+def _tiff_header(file: Location, stream: IO[bytes]) -> Header:
+    stream.seek(0)
+    height, width, channels = tiffs.tiff_shape(stream, file)
+    return Header(height, width, height * width * 16 * (1 + channels), channels > 2)
+
+
 def read_picture(file: Location, colour: bool) -> NDArray[Any]:
     convert, mode = (to_colour, "RGB") if colour else (to_grey, "L")
     with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
         content = file.read()
-        image = _open(file, io.BytesIO(content))
+        try:
+            image = _open(file, io.BytesIO(content))
+        except UnidentifiedImageError:
+            image = None
+        if image is None or tiffs.has_deep_planes(image):
+            return convert(tiffs.tiff_values(io.BytesIO(content), file), str(file))
+        tiffs.mend_palette(image)
         if (deep := _deep_colour(image, file, content)) is not None:
             return np.asarray(convert(deep, str(file), 65535) / np.float32(257))
         _turn_upright(image)

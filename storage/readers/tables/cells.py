@@ -10,6 +10,9 @@ from typing import Any
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "[]"])
 
 _ITEM = re.compile(r"""\s*(?:u?'([^']*)'|"([^"]*)"|(?:np\.\w+\()?([^,\])]*))[^,]*,?""")
+_ONE_FIELD = re.compile(
+    r"""\{\s*(?:"[^"]*"|'[^']*')\s*:\s*(?:"([^"]*)"|'([^']*)'|([^\s,{}]*))\s*\}"""
+)
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,](?:00?|0{4,})")  # but 1,000 may be a thousand
 _SCIENTIFIC = re.compile(r"-?[0-9]\.[0-9]{6,}e\+0[0-6]")  # as MATLAB and NumPy save integers
 _GROUPS = " '’\xa0\u202f"
@@ -45,7 +48,9 @@ def is_missing(cell: str, others: Collection[str] | None = None) -> bool:
 
 
 def items(cell: str) -> list[str]:
-    """The keys or times in a cell such as ['z', 'm'] or [0.52], or else the cell itself."""
+    """The keys or times in a cell such as ['z', 'm'], [0.52] or {"Q0": 2}, or else the cell."""
+    if cell.startswith("{") and (only := _ONE_FIELD.fullmatch(cell)):
+        return ["".join(filter(None, only.groups()))]
     if not (cell.startswith("[") and cell.endswith("]")) or "]" in cell[1:-1].replace("']'", ""):
         return [cell]
     return ["".join(found).strip() for found in _ITEM.findall(cell[1:-1])[:-1]] or [""]

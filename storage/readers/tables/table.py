@@ -15,6 +15,8 @@ from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import decoding
 from patchyard.storage.readers.tables.cells import (
     BadNumber,
+    choose,
+    first_item,
     is_missing,
     is_number,
     parse_numbers,
@@ -35,6 +37,8 @@ from patchyard.studies.tables import TableFormat
 from patchyard.studies.wording import quoted, some
 
 _HINTS = 16  # columns
+_IMPORT_ID = '{"importid":'
+_QUALTRICS = {("ResponseId", "Response ID"), ("StartDate", "Start Date")}  # names over questions
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +69,16 @@ class TextTable:
         `remedy` replaces the advice on a bad number, for a table that has no study keys.
         """
         distinct = dict.fromkeys(cells.values())
-        present = [cell for cell in distinct if not is_missing(cell, self.form.missing)]
+        present = [cell for cell in distinct if not is_missing(cell, self.form.codes)]
         try:
             values = parse_numbers(present, self.form.decimal, typical)
         except BadNumber as error:
             bad, fault, advice = error.args
             index = next(index for index, cell in cells.items() if cell == bad)
+            if not any(map(is_number, present)) and what != "rt":
+                advice = f'If {some(present)} are a scale, list them in order under "scale_labels"'
+            elif index == 0:
+                advice += '. If the header takes several rows, set "header_rows"'
             raise InputError(
                 f"{self.where(index)}: {what} {quoted(bad)} {fault}. {remedy or advice}."
             ) from None
@@ -99,7 +107,12 @@ def read_table(
         hinted = [i for i, name in enumerate(names) if hints and hints(name)][:_HINTS]
         spaced = {places.get(name) for need in needs if need.spaces for name in need.columns}
         wanted = [*places.values(), *rest]
+        header = header._replace(row=_last_header_row(header, form))
         cells, rows, parts = _read_body(file, header, needs, wanted, hinted, spaced)
+    for name, codes in form.codes_by_column.items():
+        for place in (place for place in cells if loose(names[place]) == loose(name)):
+            coded = {cell for cell in set(cells[place]) if choose(first_item(cell), codes)}
+            cells[place] = ["" if cell in coded else cell for cell in cells[place]]
     if header.grid.encoding == "cp1252" and not form.encoding:
         texts = (cell for column in cells.values() for cell in column if not cell.isascii())
         if example := next(texts, None):
@@ -110,6 +123,17 @@ def read_table(
     columns = {name: cells[place] for name, place in places.items()}
     remaining, noted = [(names[i], cells[i]) for i in rest], {names[i]: cells[i] for i in hinted}
     return TextTable(file, form, names, columns, remaining, noted, rows, parts)
+
+
+def _last_header_row(header: Heading, form: TableFormat) -> int:
+    """Qualtrics has a row of questions below the names, and in text files one of identifiers."""
+    first = [[loose(cell).replace(" ", "") for cell in row] for row in header.below[:2]]
+    if form.header_rows > 1 or not first or form.columns:
+        return header.row + form.header_rows - 1
+    if first[-1][0].startswith(_IMPORT_ID):
+        return header.row + len(first)
+    pairs = zip(header.names, header.below[0], strict=False)
+    return header.row + any(pair in _QUALTRICS for pair in pairs)
 
 
 def _read_body(

@@ -13,7 +13,7 @@ from patchyard.storage.files.problems import Problems
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.tables import Need
 from patchyard.storage.readers.tables.cells import choose, lookalikes, plain
-from patchyard.storage.readers.trials import events, truth
+from patchyard.storage.readers.trials import codes, events, keys, truth
 from patchyard.storage.readers.trials.reading import Gathered, TrialTable, read_sheets
 from patchyard.storage.readers.trials.sheet import Sheet, optional
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
@@ -83,6 +83,7 @@ def gather_choices(
             truth.infer_truth(found)
         if fixed_truth and reader.labels is None:
             truth.check_one_truth(found)
+    keys.doubt_if_below_chance(found.answers, found.tally)
     for name, values in [
         *found.answers[["subject", "response", "truth"]].items(),
         *found.conditions.items(),
@@ -149,6 +150,8 @@ class ChoiceReader:
         self.labels = collection.labels if collection and section.truth is None else None
         self.classes = dict.fromkeys(self.labels or ())
         self.meanings = truth.meanings_of(section.responses, self.classes)
+        for versions in section.keys.values():
+            self.meanings |= {x: x for own in versions.values() for x in own.values() if x}
         column = None if section.truth == "majority" else section.truth
         self.needs = {
             "stimulus": Need("stimulus", section.stimulus),
@@ -159,6 +162,7 @@ class ChoiceReader:
             "correct": optional("correct", section.correct or False),
             "trial": optional("trial", [section.trial] if section.trial else False),
         }
+        self.needs |= {f"{need.key}.{need.columns}": need for need in keys.key_needs(section)}
         if section.rt_limits:
             self.needs["rt"] = Need("rt", section.rt or ["rt"])
 
@@ -166,6 +170,7 @@ class ChoiceReader:
         events.join_rows(sheet, self.needs, self.meanings, self.stimuli.is_image)
         sheet.apply_keep()
         events.choose_events(sheet, self.needs, self.meanings)
+        keys.write_meanings(sheet, self.section)
 
     def arrange(self, found: Gathered) -> None:
         """Choices stay in the order of their files."""
@@ -180,6 +185,9 @@ class ChoiceReader:
         shown = sheet.cells(self.needs["stimulus"])
         sheet.require("no stimulus", shown)
         self.stimuli.sift(sheet, shown)
+        if self.needs["truth"].columns:
+            needs = [self.needs[key] for key in ("truth", "response", "rt")]
+            codes.refuse_if_a_class(sheet, needs, self.meanings)
         answers = sheet.cells(self.needs["response"], real=self.meanings, listed=True)
         truths = sheet.cells(self.needs["truth"], real=self.meanings)
         missed = [row for row in sheet.kept if not answers.column[row]]

@@ -72,7 +72,7 @@ def read_counts(
 
     ignored = Need("ignore", section.ignore or [], required=False)
     found = read_sheets(stimuli, [*needs, ignored], conditions, read, wide=True)
-    _refuse_totals(found.answers, found.origins, section)
+    found.tally.raise_refusals()
     truth.settle_answers(found, labels or (), set(section.responses.values()))
     truth.check_one_truth(found)
     return found.table()
@@ -88,14 +88,3 @@ def _counts(sheet: Sheet, name: str, cells: list[str]) -> NDArray[np.int64]:
             f"whole numbers, not shares. {_IGNORE}."
         )
     return values.astype(np.int64)
-
-
-def _refuse_totals(answers: pd.DataFrame, origins: pd.DataFrame, section: Counts) -> None:
-    """A column that is the sum of the others in every row is no answer."""
-    rows = answers.groupby([origins["source"], origins["row"]])["count"]
-    halves = answers["response"][2 * answers["count"] == rows.transform("sum")].value_counts()
-    for name in halves.index[(halves == rows.ngroups) & (rows.ngroups > 2)]:
-        if name not in section.responses.values():
-            raise InputError(
-                f"{section.files[0]}: the column {quoted(name)} is a total. {_IGNORE}."
-            )

@@ -25,7 +25,7 @@ def join_rows(
 
     `known` says whether a cell names an image of the dataset.
     """
-    columns, missing = sheet.table.columns, sheet.table.form.missing
+    columns, missing = sheet.table.columns, sheet.table.form.codes
     shown = sheet.cells(needs["stimulus"])
     answers = sheet.cells(needs["response"], real=real, listed=True)
     rated = sheet.cells(needs["confidence"], listed=True)

@@ -3,18 +3,15 @@
 import re
 from math import inf
 
-import numpy as np
 import pandas as pd
-from scipy.special import bdtr
 
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.tables import Need
-from patchyard.storage.readers.tables.cells import choose, first_item, is_missing, is_number
+from patchyard.storage.readers.tables.cells import choose, is_number
 from patchyard.storage.readers.trials.choices import ChoiceReader, gather_choices
 from patchyard.storage.readers.trials.events import is_picture
 from patchyard.storage.readers.trials.order import doubt_order, put_in_order
 from patchyard.storage.readers.trials.reading import Gathered, TrialTable
-from patchyard.storage.readers.trials.sheet import Sheet
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.learning import LearningTrials
@@ -24,7 +21,6 @@ _SIDES = "response", "truth"
 _TASKS = "task", "problem"  # columns that may mean a fresh start
 _FLAGS = dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 _FEWEST = 10  # answers, from which to judge a subject's keys
-_BY_CHANCE = 1e-4  # that any subject who guesses is taken to have other keys
 
 
 def read_learning_trials(
@@ -38,7 +34,6 @@ def read_learning_trials(
         "feedback": [*section.feedback] if isinstance(section.feedback, dict) else [],
         "task": [section.task] if section.task else [],
         "order": section.order or [],
-        "keys": [*section.keys],
     }
     # The rows that these keys would drop were still seen, so only their answers go, further down.
     lenient = {
@@ -61,7 +56,6 @@ def read_learning_trials(
     dropped = found.tally.dropped
     dropped["no response"] = max(0, dropped["no response"] - int((~found.answered()).sum()))
     _unscore(found, section)
-    _doubt_if_other_keys(found)
     found.conditions, found.tally.dropped = found.conditions[conditions], +dropped
     if not section.task:
         found.answers = found.answers.assign(task=None)
@@ -75,24 +69,6 @@ class _Reader(ChoiceReader):
 
     def arrange(self, found: Gathered) -> None:
         put_in_order(found, self.section)
-
-    def choose_rows(self, sheet: Sheet) -> None:
-        """Also write each key as the class that it stood for in that row."""
-        super().choose_rows(sheet)
-        columns = sheet.table.columns
-        for column, versions in self.section.keys.items():
-            for cells in (columns[name] for name in self.section.response if name in columns):
-                for row in sheet.kept:
-                    version, key = choose(columns[column][row], versions), first_item(cells[row])
-                    meanings = {} if version is None else versions[version]
-                    if (known := choose(key, meanings)) is not None:
-                        cells[row] = meanings[known]
-                    elif not is_missing(key, self.section.missing):
-                        raise InputError(
-                            f"{sheet.table.where(row)}: the response {quoted(key)} has no meaning "
-                            f'where {column} is {quoted(columns[column][row])}. Map it under "keys"'
-                            ', to "" if it is no answer.'
-                        )
 
     def unanswered(self, cell: str, truth: str, where: str) -> tuple[str, int] | None:
         """It may have been studied, so a picture that the dataset lacks is not passed over."""
@@ -224,21 +200,3 @@ def _unscore(found: Gathered, section: LearningTrials) -> None:
             (rows & found.answered()).sum()
         )
         found.answers = found.answers.assign(response=found.answers["response"].mask(rows))
-
-
-def _doubt_if_other_keys(found: Gathered) -> None:
-    """Someone who is far below chance in spite of feedback has learned other keys than we read."""
-    taught = found.answers[found.answers["feedback"] & found.answered()]
-    right = (taught["response"] == taught["truth"]).groupby(taught["subject"])
-    said, true = (
-        taught.groupby("subject")[side].value_counts(normalize=True).rename_axis(["subject", "x"])
-        for side in _SIDES
-    )
-    chance = (said * true).groupby("subject").sum().clip(0, 1)
-    p = bdtr(right.sum(), right.size(), chance.reindex(right.size().index))
-    if len(odd := right.size().index[np.asarray(p) * right.ngroups < _BY_CHANCE]):
-        found.tally.doubt(
-            "keys",
-            f"{some(odd, 4)} answered far worse than chance in spite of feedback. If their keys "
-            'stood for other classes, say so under "keys". If not',
-        )

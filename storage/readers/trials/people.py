@@ -33,6 +33,9 @@ _COUNTER = re.compile(
     r"(count )?trials?( ?(index|n[ro]?|num(ber)?|sequence))?|.*this n|time elapsed"
 )
 _COPY = re.compile(r" ?\(\d+\)|[ _-]+copy( \d+)?|copy of ", re.IGNORECASE)
+_SITTING = re.compile(
+    r"(?<![a-z])(run|ses|sess|session|block|day|visit|task)[-_ ]?(\d+|(?<=-)[a-z0-9]+)", re.I
+)
 _COMPARED = 50  # sources that start alike, against which another is held
 _ALIKE = 30  # trials without times that two people may well share
 
@@ -147,6 +150,27 @@ def doubt_if_doubled(answers: pd.DataFrame, tally: Tally) -> None:
             )
 
 
+def doubt_if_split(origins: pd.DataFrame, tally: Tally) -> None:
+    """Where each file counts as a subject, name those that may be one person's sittings."""
+    if tally.section.subject is not None or tally.section.subject_pattern:
+        return
+    subjects = origins.drop_duplicates("source").set_index("source")["subject"]
+    paths = [file.url for file, name in tally.files.items() if subjects.get(file.url) == name]
+    folders = pd.Series([path.rpartition("/")[0] for path in paths], paths, object)
+    unnumbered = pd.Series([_SITTING.sub("", path) for path in paths], paths, object)
+    alike = unnumbered[unnumbered.duplicated(keep=False)]
+    if alike.empty and folders.nunique() > 1:
+        alike = folders[folders.duplicated(keep=False)]
+    if not alike.empty:
+        first, second, *_ = alike.index[alike == alike.iloc[0]]
+        example = "sub-([^_/]+)" if "sub-" in first else "([^/]+)/[^/]+$"
+        tally.refuse(
+            f"{_short(first)} and {_short(second)} would count as two subjects. If they are one "
+            f"person's, take the subject from the path, as with subject_pattern = '{example}'. If "
+            "each file is a person, set subject = false."
+        )
+
+
 def _short(source: str) -> str:
     return quoted("/".join(source.split("/")[-2:]))
 
@@ -177,6 +201,8 @@ def doubt_if_merged(origins: pd.DataFrame, conditions: pd.DataFrame, tally: Tall
     sessions = sessions.join(designed.loc[:, per_source.all()])
     origins = origins.join(designed)
     sources = origins[["subject", *sessions, "source"]].drop_duplicates()
+    if tally.section.subject_pattern:  # which is there to join files
+        sources = sources[sources["source"].str.contains(r", part \d+$")]
     if len(split := sources["subject"][sources.duplicated(["subject", *sessions])]):
         own = sources["source"][sources["subject"] == split.iloc[0]]
         joined = own.str.contains(r", part \d+$").any()

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from collections.abc import Collection as Values
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,18 @@ from patchyard.storage.readers.tables import Need, NoColumns, read_table
 from patchyard.storage.readers.tables.cells import is_missing, plain
 from patchyard.storage.readers.tables.headers import HEADER_ROWS
 from patchyard.storage.readers.tables.records import CutShort
-from patchyard.storage.readers.trials import people
+from patchyard.storage.readers.trials import codes, people
 from patchyard.storage.readers.trials.files import extension, list_tables
 from patchyard.storage.readers.trials.levels import shown_copies
 from patchyard.storage.readers.trials.sheet import Sheet, subject_need
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
 from patchyard.storage.readers.trials.tally import Tally
+from patchyard.storage.results.ledger import Ledger
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import quoted, some
 
 PREVIEWED = 3
+NO_RESPONSE = "no response"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,9 @@ class TrialTable:
     files: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     preview: tuple[str, ...] = ()
-    """The first answers as they were understood, a line each."""
+    """The first answers as they were understood, and the values of each column, a line each."""
+    sources: "pd.Series[str] | None" = None
+    """The file, or the part of one, that each row comes from."""
 
     @property
     def missed(self) -> "pd.Series[bool]":
@@ -54,7 +58,17 @@ class TrialTable:
 
     def only(self, rows: "pd.Series[bool]") -> "TrialTable":
         frame, conditions = (x[rows].reset_index(drop=True) for x in (self.frame, self.conditions))
-        return replace(self, frame=frame, conditions=conditions)
+        sources = None if self.sources is None else self.sources[rows].reset_index(drop=True)
+        return replace(self, frame=frame, conditions=conditions, sources=sources)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """For a group's definition. A truth that was inferred may come with later subjects."""
+        assert self.sources is not None
+        derived = ["subject", "image", *(["truth"] if "correct" in self.frame else [])]
+        own = self.frame.drop(columns=derived, errors="ignore")
+        own = own.join(self.conditions.add_prefix("condition "))
+        return Ledger(own, self.frame["subject"].array, self.sources.array)
 
     def answered(self) -> "TrialTable":
         return self.only(~self.missed)
@@ -78,7 +92,9 @@ class Gathered:
         if not rows.any():
             return
         if reason:
-            self.tally.dropped[reason] += int((rows & self.answered()).sum())
+            missed = min(int((rows & ~self.answered()).sum()), self.tally.dropped[NO_RESPONSE])
+            self.tally.dropped[reason] += int((rows & self.answered()).sum()) + missed
+            self.tally.dropped -= Counter({NO_RESPONSE: missed})
         frames = self.answers, self.conditions, self.origins
         self.answers, self.conditions, self.origins = (frame[~rows] for frame in frames)
 
@@ -90,11 +106,13 @@ class Gathered:
 
     def table(self) -> TrialTable:
         answered, tally = self.answered(), self.tally
-        with Problems() as problems:
-            problems.add(*tally.refusals())
+        tally.raise_refusals()
         frame = self.answers.copy()
         for measure in frame.columns.intersection(["rt", "confidence", "correct"]):
             frame[measure] = frame[measure].where(answered)
+        lines = [self._line(index) for index in answered.index[answered][:PREVIEWED]]
+        shown = frame.drop(columns=["subject", "stimulus", "image"], errors="ignore")
+        lines += [*codes.ranges(shown), *codes.ranges(self.conditions)]
         return TrialTable(
             frame.reset_index(drop=True),
             self.conditions.reset_index(drop=True),
@@ -102,7 +120,8 @@ class Gathered:
             tally.rows_read,
             tuple(file.url for file in tally.files),
             tuple(tally.warnings),
-            tuple(self._line(index) for index in answered.index[answered][:PREVIEWED]),
+            tuple(lines),
+            self.origins["source"].reset_index(drop=True),
         )
 
     def _line(self, index: int) -> str:
@@ -139,6 +158,7 @@ def read_sheets(
     named += [Need(f"levels.{step}", [column]) for step, column in section.levels.items()]
     conditions = list(dict.fromkeys([*conditions, *section.levels.values()]))
     needs = [subject_need(section), *named, *(Need("keep", [column]) for column in section.keep)]
+    needs += [Need("missing", [column], False) for column in section.codes_by_column if not wide]
 
     def fits(file: Location) -> bool:
         try:
@@ -152,21 +172,23 @@ def read_sheets(
     with Problems() as problems:
         tally.files = list_tables(section.files, fits, problems)
         for file in tally.files:
-            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
             with problems.gather():
                 try:
                     hints = None if wide else people.is_hint
-                    sheet = Sheet(read_table(file, needs, section, others=wide, hints=hints), tally)
+                    table = read_table(file, needs, section, others=wide, hints=hints)
                 except (NoColumns, CutShort) as error:
                     unread[file] = error
                     continue
-                widths.add(len(sheet.table.header))
+                sheet = Sheet(table, tally, named)
+                widths.add(len(table.header))
+                codes.note_codes(sheet, named)
                 if (frame := read(sheet, problems)) is not None and len(frame):
                     _notice_empty(sheet, sheet.kept or frame.index.tolist(), named)
                     frames.append(_described(sheet, frame, conditions))
                     lengths[file], kept = len(sheet.table.rows), kept + len(frame)
                 else:  # a long file that "keep" leaves nothing of is left out on purpose
                     unanswered[file] = 0 if sheet.wanted else len(sheet.table.rows)
+            limits.check_count(section.files[0], kept, limits.TABLE_ROWS, "answers", "Split them.")
         # A file that lacks columns was abandoned if it is short, and is some other table if it
         # is nothing like the rest. Otherwise its columns are misnamed.
         short = min(HEADER_ROWS - 1, statistics.median(lengths.values()) / 2) if frames else 0
@@ -197,10 +219,34 @@ def read_sheets(
     found.drop(people.saved_twice(found.answers, found.origins), "saved twice")
     found.drop(people.copies(found.answers, found.origins, tally), "in a copy of another file")
     arrange(found)
-    if not wide:
+    codes.refuse_shared_codes(tally)
+    for row, doubt in codes.suspect_values(found.answers[found.answered()]):
+        tally.doubt("values", doubt, found.where(row))
+    if wide:
+        _refuse_totals(found)
+    else:
+        people.doubt_if_split(found.origins, tally)
         people.doubt_if_doubled(found.answers, tally)
         people.doubt_if_merged(found.origins, found.conditions, tally)
     return found
+
+
+def _refuse_totals(found: Gathered) -> None:
+    """Of a wide table: a row or a column that a spreadsheet added up from the others."""
+    value, other = ("count", "response") if "count" in found.answers else ("rating", "subject")
+    if value not in found.answers:
+        return
+    declared = getattr(found.tally.section, "responses", {}).values()
+    for source, own in found.answers.groupby(found.origins["source"], sort=False):
+        for lines, across in ("stimulus", other), (other, "stimulus"):
+            if own.duplicated([lines, across]).any():
+                continue
+            for name in (x for x in codes.totals(own, value, lines, across) if x not in declared):
+                found.tally.refuse(
+                    f"the {lines} {quoted(name)} is a total or mean of the others. Remove it, or "
+                    'list it under "ignore" if it is a column, and under "missing" if it is a row.',
+                    str(source),
+                )
 
 
 def _choose_copies(found: Gathered, collection: Collection, exact: Mapping[str, int]) -> None:
@@ -225,7 +271,7 @@ def _notice_empty(sheet: Sheet, rows: Sequence[int], needs: Sequence[Need]) -> N
     for need in needs:
         columns = [sheet.table.columns[c] for c in need.columns if c in sheet.table.columns]
         cells = (column[row] for column in columns for row in rows)
-        if columns and all(is_missing(cell, sheet.table.form.missing) for cell in cells):
+        if columns and all(is_missing(cell, sheet.table.form.codes) for cell in cells):
             elsewhere = not all(is_missing(cell) for column in columns for cell in column)
             remedy = ' Other rows have it: join a trial\'s rows with "trial".' * elsewhere
             text = (

@@ -24,6 +24,7 @@ from patchyard.studies.trials import Answers, Doubt, Ratings
 from patchyard.studies.wording import quoted, some
 
 PART = "(part)"
+_RATED = "confidence", "rating"  # the keys of the columns that hold a scale
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d+")  # a long number, as a spreadsheet saves it
 
 T = TypeVar("T")
@@ -35,29 +36,49 @@ def optional(key: str, given: list[str] | Literal[False] | None) -> Need:
 
 
 def subject_need(section: Answers) -> Need:
-    return optional("subject", False if section.subject == [PART] else section.subject)
+    unnamed = section.subject == [PART] or section.subject_pattern
+    return optional("subject", False if unnamed else section.subject)
 
 
 def _is_text(cells: list[str], missing: Values[str] | None) -> bool:
     return not any(map(is_number, cells)) and not all(is_missing(cell, missing) for cell in cells)
 
 
+def _subject_in(path: str, pattern: str) -> str:
+    if not (found := [match[1] for match in re.finditer(pattern, path) if match[1]]):
+        raise InputError(f'{path}: "subject_pattern" finds no subject in this path. Mend it.')
+    return found[-1]
+
+
+def _number_the_labels(table: TextTable, needs: Sequence[Need], labels: Sequence[str]) -> None:
+    names = [name for need in needs if need.key in _RATED for name in need.columns]
+    rated = [table.columns[name] for name in names if name in table.columns]
+    for column in [*rated, *(cells for _, cells in table.others)]:
+        known = {cell: choose(first_item(cell), labels) for cell in set(column)}
+        numbers = {cell: str(labels.index(x) + 1) for cell, x in known.items() if x is not None}
+        column[:] = [numbers.get(cell, cell) for cell in column]
+
+
 class Sheet:
-    def __init__(self, table: TextTable, tally: Tally) -> None:
+    def __init__(self, table: TextTable, tally: Tally, needs: Sequence[Need]) -> None:
         section = tally.section
+        if section.scale_labels:
+            _number_the_labels(table, needs, section.scale_labels)
         self.table, self._section, self.tally = table, section, tally
         self.name = tally.files[table.file]
+        if section.subject_pattern:
+            self.name = _subject_in(table.file.url, section.subject_pattern)
         prefix = section.prefix if isinstance(section, Ratings) else ""
         # The answers in a row of a wide table. A column with no name holds row numbers.
         wide = [(name, own) for name, own in table.others if name and name.startswith(prefix)]
-        if remarks := [name for name, own in wide if _is_text(own, section.missing)]:
+        if remarks := [name for name, own in wide if _is_text(own, section.codes)]:
             self.notice(f"the columns {some(remarks)} hold no number, and are passed over.")
         self.wide = [(name, own) for name, own in wide if name not in remarks]
         self.wanted = True  # whether `keep` leaves any row
         self._weight = len(self.wide) or 1
         self.kept: Sequence[int] = range(len(table.rows))
         tally.rows_read += self._weight * len(table.rows)
-        tally.columns.update(table.columns)
+        tally.columns.update(table.columns, (name for name, _ in table.others))
 
     def apply_keep(self) -> None:
         for column, wanted in self._section.keep.items():
@@ -99,7 +120,7 @@ class Sheet:
 
         def value(cell: str) -> str:
             item = first_item(cell) if listed or lists else cell
-            if is_missing(item, self._section.missing) and item not in real:
+            if is_missing(item, self._section.codes) and item not in real:
                 return ""
             return cell if lists else item
 

@@ -32,6 +32,8 @@ class Tally:
     """What a user should know of a reading, with each place where it was seen."""
     doubts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The same for what may be a misreading, and is refused once all is read."""
+    coded: dict[str, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
+    """For each number under `missing`, the columns that hold it, and whether beside an answer."""
     warnings: list[str] = field(default_factory=list)
 
     def warn(self, text: str, where: str = "") -> None:
@@ -47,8 +49,9 @@ class Tally:
     def refuse(self, text: str, where: str = "") -> None:
         self.doubts[text].append(where or self.section.files[0])
 
-    def refusals(self) -> list[str]:
-        return [f"{_first_of(places)}: {text}" for text, places in self.doubts.items()]
+    def raise_refusals(self) -> None:
+        with Problems() as problems:
+            problems.add(*(f"{_first_of(places)}: {text}" for text, places in self.doubts.items()))
 
     def check(self, needs: Iterable[Need], kept: int) -> None:
         """Refuse a study whose keys match nothing in any file."""
@@ -62,6 +65,8 @@ class Tally:
                         problems.add(
                             f'{where}: no file has the column {quoted(column)}. Mend "{need.key}".'
                         )
+            for column in section.codes_by_column.keys() - self.columns:
+                problems.add(f'{where}: no file has the column {quoted(column)}. Mend "missing".')
             for column, wanted in section.keep.items():
                 present = self.values[column]
                 for value in set(wanted) - {choose(cell, wanted) for cell in present}:
