@@ -10,6 +10,8 @@ BENCHMARKS = (
     "encoding",
     "recognition",
     "networks",
+    "pretrained",
+    "notebook",
     "episodes",
     "distortions",
     "labelling",

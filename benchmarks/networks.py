@@ -8,7 +8,7 @@ import transformers
 
 from benchmarks.rows import Row, timed
 from benchmarks.units import finish, planned
-from patchyard.methods.networks.pytorch import quiet
+from patchyard.methods.networks.building import quiet
 from patchyard.tasks.features.encoding import keep_features
 from patchyard.tasks.features.networks import architecture_of
 from patchyard.tasks.features.plan import plan_encoding
@@ -61,7 +61,7 @@ def _rows(folder, model):
         f"{COUNT / single:.1f} against {COUNT / alone:.1f} images/s, after {first - single:.1f} s "
         "to copy and load the weights"
     )
-    yield Row(f"Encoding by {name}", "a bare forward pass", alone / single, 0.85, detail)
+    yield Row(f"Encoding by {name}", "a bare forward pass", alone / single, 0.95, detail)
     detail = f"{several:.2f} against {single:.2f} s"
     yield Row(f"Six layers of {name}", "one", several / single, 1.3, detail, at_most=True)
 

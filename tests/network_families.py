@@ -237,9 +237,9 @@ def save_timm(name, folder):
     import timm
 
     architecture, arguments = TIMM[name]
-    model = timm.create_model(architecture, num_classes=5, **arguments)
-    weights = as_if_trained(model).state_dict()
-    model = timm.create_model(architecture, num_classes=5, **arguments).eval()
+    arguments = arguments | {"num_classes": 5}
+    weights = as_if_trained(timm.create_model(architecture, **arguments)).state_dict()
+    model = timm.create_model(architecture, **arguments).eval()  # with its own epsilons
     model.load_state_dict(weights)
     inputs = {"input_size": [3, 32, 32], "interpolation": "bicubic", "crop_pct": 0.9}
     inputs |= {"mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.25]}

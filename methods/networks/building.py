@@ -28,7 +28,8 @@ def read_config(folder: Path, model: str) -> Any:
         keys = dict(json.loads((folder / CONFIG).read_bytes()))
         if "pretrained_cfg" in keys:
             _check_timm(keys, model)
-        config = transformers.AutoConfig.from_pretrained(folder, **NO_CODE)
+        with quiet():
+            config = transformers.AutoConfig.from_pretrained(folder, **NO_CODE)
         architecture: Any = transformers.MODEL_MAPPING.get(type(config), None)
         if architecture is None:
             raise ValueError(f"it has no base model of the type {config.model_type}")
@@ -47,6 +48,8 @@ def read_config(folder: Path, model: str) -> Any:
         )
     if "transformers_weights" in keys:
         raise NetworkError(f'{model}: remove "transformers_weights" from its {CONFIG}.')
+    if keys.get("model_args"):  # timm saves this among them, and transformers gives it again
+        config.model_args.pop("num_classes", None)
     # These can name a kernel on the hub, which is code.
     config._attn_implementation = config._experts_implementation = None
     return config
