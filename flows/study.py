@@ -22,9 +22,11 @@ from patchyard.flows.progress import Progress, as_task, inform, warn
 from patchyard.flows.server.connection import prefect_server, server_url
 from patchyard.flows.server.form import from_form
 from patchyard.flows.stages import Runner, hash_inputs
+from patchyard.storage.cache import Entry
 from patchyard.storage.files.s3 import explained
 from patchyard.storage.results.groups import Group
 from patchyard.storage.results.lease import Lease
+from patchyard.storage.results.writing import Draft
 from patchyard.studies.model import Study
 from patchyard.tasks.features.networks import gpu_bytes
 from patchyard.tasks.images.copies import plan_digests, read_digests
@@ -130,7 +132,7 @@ def _execute(checked: Plan, workers: Workers, lease: Lease, gpus: int | None) ->
             warn(notice)
         draft = plan.begin()
         filling = {
-            path: output.filling(Group(draft.target, path), draft.progress(path))
+            path: output.filling(Group(draft.target, path), _markers(draft, path, planner.gpus))
             for output in plan.outputs
             if (path := output.layout.path) in draft.unfinished
         }
@@ -142,3 +144,11 @@ def _execute(checked: Plan, workers: Workers, lease: Lease, gpus: int | None) ->
     units = sum(count for step, count in progress.units.items() if step not in (FINISHING, DRAWING))
     inform(f"Computed {units:,} units of work.")
     return chapters
+
+
+def _markers(draft: Draft, path: str, gpus: int) -> Entry:
+    """A group that was begun with CPUs is written again whole with GPUs, and the reverse."""
+    own, other = ("gpu", "cpu") if gpus else ("cpu", "gpu")
+    folder = draft.progress(path).location
+    (folder / other).delete()
+    return Entry(folder / own)

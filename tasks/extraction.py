@@ -73,7 +73,7 @@ def extract_features(
             blocks = _planned(_Given(study, collection, folder), progress)
         else:
             blocks = _streamed(settings, collection, given, study.seed)
-        with threadpool_limits(1, "blas"), count(desc="encode images") as bar:
+        with count(desc="encode images") as bar:
             features = _gathered(blocks, len(collection), bar.update)
     names = texts(collection.names)
     return xr.DataArray(features, {"image": names}, ("image", "feature"), name="encoding")
@@ -163,10 +163,13 @@ def _streamed(
     """Of a representation that learns nothing, straight from the images."""
     size = (dataset.size, dataset.size) if isinstance(dataset.size, int) else dataset.size
     colour = settings.sees_colour and collection.colour and not dataset.grey
+    cores = CPU_COUNT
     try:
         if isinstance(settings, NetworkFeatures):
             network = _network(settings, collection, dataset, seed)
             encode, batch = network.encode, network.opened[1].batch
+            if network.opened[1].on_gpu:
+                cores = 2  # one prepares a batch while the GPU runs another
         else:
             size = size or _one_shape(collection)
             encode = partial(_encode_alike, settings)
@@ -174,7 +177,7 @@ def _streamed(
         read = collection.batch(0, len(collection), colour=colour).read()
         images = (as_analysed(image, size or image.shape[:2], dataset) for image in read)
         batches = iter(lambda: list(islice(images, batch)), [])
-        yield from _on_every_core(partial(encode, each) for each in batches)
+        yield from _on_every_core((partial(encode, each) for each in batches), cores)
     except NetworkError as error:
         raise InputError(str(error)) from None
 
@@ -239,6 +242,8 @@ def _dictionaries() -> "tempfile.TemporaryDirectory[str]":
 
 def _planned(planner: Planner, progress: bool) -> Iterator[Array]:
     """Of one that learns, joins or reads a file, by the units that a run would give to workers."""
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it can be limited)
+
     from patchyard.tasks.features.plan import plan_encoding  # slow to import
 
     plan_encoding(planner, _NAME, _NAME)
@@ -257,19 +262,19 @@ def _planned(planner: Planner, progress: bool) -> Iterator[Array]:
     return (features[:, 0] for features, _ in _on_every_core(parts))
 
 
-def _on_every_core(calls: Iterable[Callable[[], T]]) -> Iterator[T]:
+def _on_every_core(calls: Iterable[Callable[[], T]], cores: int = CPU_COUNT) -> Iterator[T]:
     """Each call has one thread, as on a worker, so that it rounds alike."""
     remaining = iter(calls)
-    with _pytorch_on_one_thread(), ThreadPoolExecutor(CPU_COUNT) as threads:
-        running = [threads.submit(call) for call in islice(remaining, CPU_COUNT)]
+    with _libraries_on_one_thread(), ThreadPoolExecutor(cores) as threads:
+        running = [threads.submit(call) for call in islice(remaining, cores)]
         while running:
             running += [threads.submit(call) for call in islice(remaining, 1)]
             yield running.pop(0).result()
 
 
 @contextmanager
-def _pytorch_on_one_thread() -> Iterator[None]:
-    with ExitStack() as stack:
+def _libraries_on_one_thread() -> Iterator[None]:
+    with threadpool_limits(1, "blas"), ExitStack() as stack:
         if pytorch := sys.modules.get("patchyard.methods.networks.pytorch"):
             stack.enter_context(pytorch.one_thread())
         yield

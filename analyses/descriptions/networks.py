@@ -50,11 +50,12 @@ def plan_network_group(planner: Planner, name: str, settings: NetworkFeatures) -
     known = along("", width=width, depth=float(depth_of(planner, name)))
     known |= along("dataset", dataset=texts(levels), black=1.0 * black, white=1.0 * white)
     definition = network_definition(planner, name) | {NOTES: [attrs, levels]}
+    source = f", by {checkpoint.folder / checkpoint.settings}" if checkpoint.settings else ""
     description = [
         f"{settings.model}{', untrained' * settings.untrained}: {decimal(architecture.nbytes)}, "
         f"about {seconds_per_image(architecture):.2g} s an image, sha256 {checkpoint.sha256}",
         f"layer {layer.name} ({attrs['layer_shape']}) gives {width:,} features",
-        preprocessing.in_words(),
+        preprocessing.in_words() + source,
         *architecture.mended,
         *(
             f"{each}: black is {low:g} and white is {high:g}"

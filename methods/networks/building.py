@@ -98,10 +98,14 @@ def _class_of(config: Any) -> Any:
     if config.model_type == "timm_wrapper" and not saved and config.num_labels:
         saved = ["TimmWrapperForImageClassification"]
     for name in saved:
-        if "ForImageClassification" in name or name.endswith("VisionModelWithProjection"):
-            kind = getattr(transformers, name, None)
-            if getattr(kind, "config_class", None) is type(config):
-                return kind
+        kind = getattr(transformers, name, None)
+        own = getattr(kind, "config_class", None) is type(config)
+        if "ForImageClassification" in name:
+            return (
+                kind if own else transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING[type(config)]
+            )
+        if own and name.endswith("VisionModelWithProjection"):
+            return kind
     return transformers.MODEL_MAPPING[type(config)]
 
 

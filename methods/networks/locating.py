@@ -53,7 +53,7 @@ def find_checkpoint(model: str, revision: str | None = None, *, weights: bool = 
 def tokenizer_folder(model: str, checkpoint: Checkpoint) -> Path | None:
     """Where a model's tokenizer is, once fetched. None if it has none."""
     folder = checkpoint.folder
-    if checkpoint.commit and not any(folder.glob("tokenizer*")):
+    if checkpoint.commit:
         folder = _download(model, checkpoint.commit, _TOKENIZER)
     return folder if any(folder.glob("tokenizer*")) else None
 

@@ -45,7 +45,7 @@ class OnnxModel:
 
     patch = 1
     mended: tuple[str, ...] = ()
-    reads_text = False
+    reads_text = dormant = False
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._path = path = checkpoint.folder / checkpoint.files[0]

@@ -68,7 +68,8 @@ def _sees_all(network: LoadedNetwork, wanted: Preprocessing) -> bool:
             "The network gives the same features for different images. Check that its weights "
             'are trained ones, and its "mean" and "std".'
         )
-    return not any(np.array_equal(first, corner) for corner in corners)
+    # Weights that were saved before training show nothing of what the architecture sees.
+    return network.dormant or not any(np.array_equal(first, corner) for corner in corners)
 
 
 def _with_other_corners(image: Array, share: float) -> list[Array]:

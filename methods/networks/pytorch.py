@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from patchyard.methods.arrays import Array, Floats
 from patchyard.methods.networks.building import build, read_config, takes
@@ -71,6 +72,11 @@ class TorchModel:
                 "whole with `save_pretrained`."
             )
 
+    @property
+    def dormant(self) -> bool:
+        scales = (each.weight for each in self._whole.modules() if isinstance(each, _BatchNorm))
+        return any(scale is not None and not scale.any() for scale in scales)
+
     def move(self, share: Share) -> None:
         torch.backends.cudnn.allow_tf32 = False  # it keeps only three digits
         torch.backends.cudnn.deterministic = True
@@ -90,7 +96,7 @@ class TorchModel:
             for module in self._whole.modules():
                 if hasattr(module, "reset_parameters") and not any(module.children()):
                     module.reset_parameters()
-                if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+                if isinstance(module, _BatchNorm):
                     module.momentum = 1.0
                     norms.append(module.train())
             self._forward(inputs, lambda *_: None)

@@ -43,6 +43,10 @@ class LoadedNetwork(Protocol):
     mended: tuple[str, ...]
     """How it differs from the model as its library would run it."""
 
+    @property
+    def dormant(self) -> bool:
+        """Some branch is scaled by 0, as timm leaves a ResNet's before training."""
+
     def layers(self, inputs: Inputs, size: tuple[int, int]) -> list[Layer]: ...
 
     def run(
@@ -72,7 +76,8 @@ def load(checkpoint: Checkpoint, seed: int | None = None, side: int | None = Non
         seen = replace(own, size=(side, side) if side else own.size, crop=None)
         with running_at(seen.size):
             first, second = last_of(network, network.processor.inputs(seen, probes(seen.size, 2)))
-            if np.abs(first - second).max() < _FAINT * max(1, 10 * np.abs(first).max()):
+            faint = np.abs(first - second).max() < _FAINT * max(1, 10 * np.abs(first).max())
+            if faint or network.dormant:
                 inputs = network.processor.inputs(seen, probes(seen.size, _CALIBRATING))
                 network.draw_again(seed, inputs)
     return network
@@ -108,12 +113,12 @@ def gpu_batch_size(on_a_core: int) -> int:
     return _GPU_BATCHES * on_a_core
 
 
-def on_any_gpu(network: LoadedNetwork, batch: int) -> int:
-    """Move a network to a GPU, if it can use one that is here, and give its batch size there."""
+def move_to_any_gpu(network: LoadedNetwork) -> bool:
+    """False if it cannot use one, or there is none here."""
     if not hasattr(network, "move") or not (gpus := visible_gpus()):
-        return batch
+        return False
     network.move(take_share(gpus))
-    return gpu_batch_size(batch)
+    return True
 
 
 def forward(

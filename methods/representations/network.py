@@ -29,13 +29,14 @@ class Architecture:
     preprocessing: "Preprocessing"
     layers: dict[str, Layer]
     batch: int
-    """On a core."""
+    """On a core, unless it is `on_gpu`."""
     nbytes: int
     """Of its weights in memory."""
     libraries: dict[str, str]
     """The versions that decide its layers' names, its inputs or its random weights."""
     mended: tuple[str, ...]
     reads_text: bool
+    on_gpu: bool = False
 
 
 class Network(Representation):
@@ -152,9 +153,10 @@ class Network(Representation):
 
     @cached_property
     def opened(self) -> tuple["LoadedNetwork", Architecture]:
-        """For use in this process: on a GPU if PyTorch sees one, with the batch to give it."""
-        from patchyard.methods.networks.running import on_any_gpu
+        """For use in this process: on a GPU if PyTorch sees one."""
+        from patchyard.methods.networks.running import gpu_batch_size, move_to_any_gpu
 
         network, architecture = self.open()
-        batch = on_any_gpu(network, architecture.batch)
-        return network, replace(architecture, batch=batch)
+        if not move_to_any_gpu(network):
+            return network, architecture
+        return network, replace(architecture, batch=gpu_batch_size(architecture.batch), on_gpu=True)

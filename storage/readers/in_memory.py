@@ -55,15 +55,16 @@ def _plain(key: str, value: Any, save: _Save) -> Any:
 
 def _serialised(name: str, value: Any) -> tuple[str, bytes | memoryview]:
     if isinstance(value, pd.DataFrame):
+        if value.columns.nlevels > 1:
+            raise InputError(f'The table under "{name}" has several rows of names. Give it one.')
         counts_rows = value.index.names == [None] and value.index.dtype.kind in "iu"
         # Whole numbers beside a missing one are floats, and must not be written as 3.0.
         text = value.convert_dtypes().to_csv(index=not counts_rows, lineterminator="\n")
         return ".csv", text.encode()
     data = io.BytesIO()
     array = _array(name, value)
-    rows = value.indexes.get(value.dims[0]) if hasattr(value, "dims") else None
-    if array.ndim == 2 and rows is not None:  # as from `extract_features`
-        np.savez(data, features=array, names=np.array(rows, str))
+    if getattr(value, "dims", ()) == ("image", "feature"):  # as from `extract_features`
+        np.savez(data, features=array, names=np.array(value["image"].values.tolist(), str))
         return ".npz", data.getbuffer()
     np.save(data, array, allow_pickle=False)
     return ".npy", data.getbuffer()

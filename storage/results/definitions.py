@@ -22,6 +22,11 @@ CONTENT = "content"  # a key whose value is a hash
 
 # What each later version of a kind of group's own code puts right. The first version is 1.
 CORRECTIONS = {
+    "networks": [
+        "features were wrong for masked autoencoders, EfficientNet and MobileViT, for settings in "
+        "processor_config.json or above an ONNX file, for untrained MobileNets, for a size that "
+        "is not whole patches, and for some maps with their channels last"
+    ],
     "recognition": [
         "the stored intervals were over splits alone, and copies of an image, or by default its "
         "group, could be in both training and test"

@@ -166,8 +166,12 @@ def _zero_shot(
 ) -> Native | None:
     settings, architecture = _settings(planner, name), architecture_of(planner, name)
     checkpoint = architecture.checkpoint
-    with _naming(name):
-        folder = tokenizer_folder(settings.model, checkpoint) if architecture.reads_text else None
+
+    def fetch() -> Path | None:
+        with _naming(name):
+            return tokenizer_folder(settings.model, checkpoint) if architecture.reads_text else None
+
+    folder = planner.opened(("tokenizer", checkpoint), fetch)
     if folder is None and (settings.prompts or settings.class_names):
         raise InputError(
             f"features.{name}: {settings.model} is not an image-text model with its tokenizer. "

@@ -45,8 +45,9 @@ def test_a_dict_of_arrays_and_tables_runs_and_is_shown(run, tmp_path):
     assert "<h3>" not in results["recognition/r"]._repr_html_()
     assert pickle.loads(pickle.dumps(results)).attrs == results.attrs
 
+    study["datasets"]["d"]["images"] = IMAGES[::-1]
     with pytest.raises(InputError, match="the content differs"):
-        run(study_of(IMAGES[::-1]), tmp_path / "a.zarr")
+        run(study, tmp_path / "a.zarr")
 
 
 def test_tables_of_trials_give_what_their_files_give(tmp_path):

@@ -9,6 +9,8 @@ import torch
 import transformers
 from network_families import FAMILIES, TIMM, VIT, as_if_trained, save, save_timm
 from onnx import helper, numpy_helper
+from PIL import Image
+from safetensors.torch import save_file
 from small_networks import by_hand, export, photographs
 
 from patchyard.methods.networks.checkpoints import NetworkError
@@ -111,6 +113,16 @@ def test_an_untrained_network_whose_signal_would_vanish_is_mended(family, tmp_pa
     np.testing.assert_array_equal(
         network(tmp_path, untrained=True, seed=1).encode(IMAGES), features
     )
+
+
+def test_branches_that_start_at_zero_are_run_as_saved_and_woken_in_a_control(tmp_path):
+    model, transform = save_timm("timm-resnet", tmp_path)
+    for block in model.modules():
+        getattr(block, "zero_init_last", bool)()
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    inputs = torch.stack([transform(Image.fromarray(image)) for image in IMAGES])
+    close(network(tmp_path, layer="logits", crop=True).encode(IMAGES), model(inputs))
+    assert not network(tmp_path, untrained=True).open()[0].dormant
 
 
 def test_saved_weights_under_which_nothing_varies_are_refused(tmp_path):

@@ -1,3 +1,4 @@
+import drawn_faces
 import numpy as np
 import pytest
 from PIL import Image
@@ -53,6 +54,19 @@ def test_every_kind_gives_what_a_study_stores(folder):
             list(stored["image"].values),
         )
         np.testing.assert_array_equal(ours, stored, name)
+
+
+def test_faces_give_what_a_study_stores(tmp_path):
+    drawn_faces.write(tmp_path, per_class=3)
+    keys = {"prepare": "face", "size": 32, "landmarks": str(tmp_path / "points")}
+    study = Study(
+        datasets={"d": {"images": str(tmp_path / "faces"), **keys}},
+        features={"own": {"type": "texture-shape"}},
+        encode={"all": {"dataset": "d"}},
+    )
+    stored = run_serially(study, tmp_path / "a.zarr")["encoded/all/own/encoding"]
+    ours = extract_features(tmp_path / "faces", dataset=keys, type="texture-shape")
+    np.testing.assert_array_equal(ours, stored)
 
 
 def test_files_arrays_and_pictures_give_the_same(folder, capsys):
