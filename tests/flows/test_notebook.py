@@ -46,7 +46,7 @@ def test_a_dict_of_arrays_and_tables_runs_and_is_shown(run, tmp_path):
     assert pickle.loads(pickle.dumps(results)).attrs == results.attrs
 
     study["datasets"]["d"]["images"] = IMAGES[::-1]
-    with pytest.raises(InputError, match="the content differs"):
+    with pytest.raises(InputError, match="dataset images would change"):
         run(study, tmp_path / "a.zarr")
 
 
