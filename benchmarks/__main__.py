@@ -18,6 +18,7 @@ BENCHMARKS = (
     "learners",
     "choices",
     "decisions",
+    "similarity",
     "start",
     "dataflow",
     "growth",

@@ -16,12 +16,14 @@ class Usage:
     seconds: float
     peaks: dict[str, int]
     """The most resident memory of the driver, and of any one process that it started."""
+    processor: float
+    """The seconds that all of them computed for."""
 
 
 def patchyard(*arguments, folder, status=0, **environment):
     """Run a command in a folder, and wait for it."""
     command = [sys.executable, "-m", "patchyard.cli", *map(str, arguments)]
-    peaks = {"driver": 0, "other": 0}
+    peaks, busy = {"driver": 0, "other": 0}, {}
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = psutil.Popen(
@@ -35,8 +37,9 @@ def patchyard(*arguments, folder, status=0, **environment):
                 for each in (process, *process.children(recursive=True)):
                     kind = "driver" if each is process else "other"
                     peaks[kind] = max(peaks[kind], each.memory_info().rss)
+                    busy[each.pid] = sum(each.cpu_times()[:2])
         seconds = time.perf_counter() - start
         if ended != status:
             log.seek(0)
             raise RuntimeError(f"{' '.join(command)} ended with {ended}:\n{log.read()}")
-    return Usage(seconds, peaks)
+    return Usage(seconds, peaks, sum(busy.values()))

@@ -1,6 +1,7 @@
 """Ridge regression, with each group of rows left out in closed form."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -40,10 +41,25 @@ def left_out(basis: Floats, shrinkage: Floats, targets: Floats, groups: Integers
     return residuals
 
 
+class Ridge(NamedTuple):
+    slopes: Floats
+    """(d, t), fitted to all rows."""
+    intercept: Floats
+    predicted: Floats
+    """(n, t), by fits that have not seen the row's own group."""
+
+
 def cross_fitted(
     x: Floats, weights: Floats, groups: Integers, targets: Sequence[Floats]
 ) -> list[Floats]:
-    """For each of the targets (n, t), predictions that have not seen the row's own group.
+    """For each of the targets (n, t), predictions that have not seen the row's own group."""
+    return [each.predicted for each in fit_ridge(x, weights, groups, targets)]
+
+
+def fit_ridge(
+    x: Floats, weights: Floats, groups: Integers, targets: Sequence[Floats]
+) -> list[Ridge]:
+    """A fit for each of the targets (n, t). It is 0 unless two groups have weight.
 
     Minimises Σ weightᵢ ‖yᵢ - xᵢW - b‖² + penalty ‖W‖², with x (n, d). A row of weight 0 is only
     predicted, and its target is never read. Each of the targets takes the penalty with the least
@@ -51,7 +67,8 @@ def cross_fitted(
     """
     rows = np.flatnonzero(weights)
     if len(np.unique(groups[rows])) < 2:
-        return [np.zeros(each.shape) for each in targets]
+        shapes = (((x.shape[1], y.shape[1]), y.shape[1], y.shape) for y in targets)
+        return [Ridge(*map(np.zeros, each)) for each in shapes]
     share, root = weights[rows] / weights[rows].sum(), np.sqrt(weights[rows])[:, None]
     centred = x[rows].astype(np.float64)
     centre = share @ centred
@@ -72,6 +89,7 @@ def cross_fitted(
     errors = np.einsum("pnt,pnt->pt", residuals, residuals)
     best = np.concatenate([np.full(len(own), errors[:, own].sum(1).argmin()) for own in columns])
     slopes = whitening @ (shrinkage[best, 1:].T * (basis[:, 1:].T @ (root * known)))
-    predicted = x @ slopes + (share @ known - centre @ slopes)
+    intercept = share @ known - centre @ slopes
+    predicted = x @ slopes + intercept
     predicted[rows] = known - residuals[best, :, np.arange(len(best))].T / root
-    return [predicted[:, own] for own in columns]
+    return [Ridge(slopes[:, own], intercept[own], predicted[:, own]) for own in columns]

@@ -1,6 +1,6 @@
 """The works that reports cite."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from patchyard.storage.readers.builtin import find_builtin
@@ -51,9 +51,12 @@ def works_in(text: str) -> list[str]:
 
 def cited(text: str, section: Mapping[str, Any]) -> list[str]:
     """The works that a methods paragraph names, and the credit of any built-in trials."""
-    files = (section["trials"] or {}).get("files", [])
+    return [*works_in(text), *credits((section["trials"] or {}).get("files", []))]
+
+
+def credits(files: Sequence[str]) -> list[str]:
     entries = [find_builtin(file) for file in files if file.startswith(BUILTIN)]
-    return [*works_in(text), *(f"{entry.credit}. {entry.terms}." for entry in entries)]
+    return [f"{entry.credit}. {entry.terms}." for entry in entries]
 
 
 def software(version: str) -> str:

@@ -18,7 +18,9 @@ from patchyard.studies.fields import Name, Section
 from patchyard.studies.learning import Learning
 from patchyard.studies.observers import Observers
 from patchyard.studies.problems import describe, suggestion
+from patchyard.studies.ratings import RatingsAnalysis
 from patchyard.studies.recognition import Encode, Predict, Recognition
+from patchyard.studies.similarity import Similarity
 
 
 class Study(Section):
@@ -46,6 +48,10 @@ class Study(Section):
     """Predictions of people's answers among any number of classes, by name."""
     learning: dict[Name, Learning] = {}
     """Comparisons of learning rules with people who learn, by name."""
+    ratings: dict[Name, RatingsAnalysis] = {}
+    """Predictions of people's ratings, by name."""
+    similarity: dict[Name, Similarity] = {}
+    """Predictions of which images people find alike, by name."""
     experiment: Experiment = Experiment()
     """The page that `patchyard experiment` writes."""
 

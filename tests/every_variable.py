@@ -79,6 +79,29 @@ resamples = 100
 by = "block"
 trials.files = "graded.csv"
 
+[ratings.rated]
+dataset = "bars"
+features = "embedded"
+folds = 2
+resamples = 100
+trials = { files = "ratings.csv", keep.subject = ["a", "b"] }
+
+[similarity.rated]
+dataset = "bars"
+features = "embedded"
+readouts = "raw"
+folds = 2
+resamples = 100
+pairs.files = "compared.csv"
+
+[similarity.picked]
+dataset = "bars"
+features = "embedded"
+readouts = "raw"
+folds = 2
+resamples = 100
+triplets.files = "compared.csv"
+
 [learning.people]
 dataset = "bars"
 features = "embedded"
@@ -137,6 +160,11 @@ def write_every_variable(folder):
     ratings = {"subject": np.repeat(list("abc"), len(rows)), "stimulus": np.tile(rows, 3)}
     ratings["rating"] = rng.integers(1, 8, 3 * len(rows))
     pd.DataFrame(ratings).to_csv(folder / "ratings.csv", index=False)
+    compared = dict(
+        zip(["first", "second", "odd"], rng.integers(0, 8, (3, 3 * len(rows))), strict=True)
+    )
+    compared |= {"subject": ratings["subject"], "similarity": ratings["rating"]}
+    pd.DataFrame(compared).to_csv(folder / "compared.csv", index=False)
     people = trials()
     people.assign(strength=1 + people["stimulus"] % 4).to_csv(folder / "graded.csv", index=False)
     taught = people.sample(frac=1, random_state=0).sort_values(["subject", "block"], kind="stable")

@@ -124,7 +124,7 @@ def _refine_stimuli(
             fewest, stimuli.keys = rest["name"].nunique(), {"stimulus_pattern": _FIELDS % fields}
 
 
-def _set_stimuli(proposal: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> None:
+def set_stimuli(proposal: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> None:
     cells = [cell for cell in frame[stimuli.column].unique() if cell]
     example = next(filter(is_picture, cells), cells[0])
     proposal.set("stimulus", stimuli.column, f"it holds {quoted(example)}")
@@ -143,7 +143,7 @@ def guess_counts(proposal: Proposal, frame: pd.DataFrame, stimuli: Stimuli) -> b
         return False
     if len(counts) < 2 or not frame[stimuli.column].is_unique:
         return False
-    _set_stimuli(proposal, frame, stimuli)
+    set_stimuli(proposal, frame, stimuli)
     if ignored := [name for name in rest if name not in counts]:
         proposal.set("ignore", ignored, "these count no class")
     return True
@@ -178,7 +178,7 @@ def guess_trials(proposal: Proposal, table: Sample, stimuli: Stimuli) -> list[st
         truth = frame[column].replace("", None)
     if not stimuli.matched:
         _refine_stimuli(stimuli, frame, subject, truth, others)
-    _set_stimuli(proposal, frame, stimuli)
+    set_stimuli(proposal, frame, stimuli)
     if column:
         proposal.set("truth", column, f"it holds {some(filter(None, frame[column]), 4)}")
     proposal.set("response", _one(answers), f"it holds {some(response.dropna(), 4)}")

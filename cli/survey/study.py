@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from patchyard.cli.survey.answers import find_stimuli, guess_counts, guess_trials, match_stimuli
 from patchyard.cli.survey.images import FoundDataset, find_array, find_pictures
+from patchyard.cli.survey.judgments import guess_judgments, guess_matrix
 from patchyard.cli.survey.proposal import Proposal, comment, fresh_name
 from patchyard.cli.survey.tables import Sample, sample_tables
 from patchyard.storage.files.archives import through_zip
@@ -69,9 +71,17 @@ def propose_study(place: str) -> str:
     choices: dict[str, list[Proposal]] = {}
     for table in (table for table in tables if used.isdisjoint(table.names)):
         name = fresh_name("people", choices)
-        if len(choices) < MOST and (proposals := _choices(name, table, datasets)):
+        if len(choices) < MOST and (
+            proposals := _judgments(name, table, datasets) or _choices(name, table, datasets)
+        ):
             choices[name] = proposals
             used.update(table.names)
+    for file, (dataset, found) in product(arrays[:MOST], datasets.items()):
+        name = fresh_name("people", choices)
+        images = None if file in used else found.images
+        if images and (matrix := guess_matrix(name, f"{folder}/{file}", dataset, images)):
+            choices[name] = [matrix]
+            used.add(file)
     if not datasets and not choices:
         raise InputError(
             f"{folder} has no images, and no table with columns for a stimulus and a response, "
@@ -150,6 +160,14 @@ def _encode(dataset: str) -> Proposal:
         "dataset", dataset, "with no classes and no answers, only features can be computed"
     )
     return proposal
+
+
+def _judgments(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:
+    for dataset, found in datasets.items():
+        if found.images and (guess := guess_judgments(name, table, dataset, found.images)):
+            _note_refusals(*guess, table)
+            return [guess[0]]
+    return []
 
 
 def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:

@@ -1,4 +1,4 @@
-"""Spearman's rank correlation with tied ranks, for many rows at once (section 4.2)."""
+"""Spearman's r with tied ranks (section 4.2), and Pearson's, for many rows at once."""
 
 import numpy as np
 from scipy.special import ndtr
@@ -62,6 +62,21 @@ def spearman(x: Floats, y: Floats, times: Floats | None = None) -> Floats:
     missing, times = np.isnan(x) | np.isnan(y), _unless_ones(times)
     x, y = (_ranks(np.where(missing, np.nan, values), times) for values in (x, y))
     return _cosine(x, y, ~missing, times)
+
+
+def pearson(x: Floats, y: Floats, times: Floats | None = None) -> Floats:
+    """As `spearman`, of the values themselves."""
+    known = ~(np.isnan(x) | np.isnan(y))
+    counts = known if times is None else known * times
+
+    def centred(values: Floats) -> Floats:
+        values = np.where(known, values, 0)
+        total = np.sum(values * counts, axis=-1, keepdims=True)
+        deviations = values - ratio(total, counts.sum(axis=-1, keepdims=True))
+        rounding = 1e-12 * np.abs(values).max(axis=-1, keepdims=True)
+        return np.where(known & (np.abs(deviations) > rounding), deviations, 0)
+
+    return _cosine(centred(x), centred(y), known, times)
 
 
 def spearman_table(xs: Floats, ys: Floats, times: Floats | None = None) -> Floats:

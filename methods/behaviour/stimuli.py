@@ -16,6 +16,7 @@ SPLITS = 10  # random divisions into halves, behind a ceiling
 _FEWEST_RESAMPLES = 50  # of each of those
 Measured = Callable[[Booleans], Sequence[Panel]]
 """Each measure, from nothing but the answers that are picked."""
+Correlation = Callable[[Floats, Floats, Floats], Floats]
 
 
 def _means(panels: Sequence[Panel], copies: Array) -> Floats:
@@ -33,7 +34,9 @@ def correlate(
     )
 
 
-def split_half(measured: Measured, resampling: Resampling) -> Estimate:
+def split_half(
+    measured: Measured, resampling: Resampling, r_of: Correlation = spearman
+) -> Estimate:
     """(measures,): the correlation between random halves of the subjects, averaged over splits.
 
     `measured` is given each half's subjects. Levels that were fitted to all of them would carry one
@@ -45,7 +48,7 @@ def split_half(measured: Measured, resampling: Resampling) -> Estimate:
     halves = np.zeros((SPLITS, resampling.subjects), bool)
     for half in halves:
         half[rng.permutation(present)[::2]] = True
-    r = _between(measured, halves, resampling)
+    r = _between(measured, halves, resampling, r_of)
     whole = measured(np.ones(resampling.subjects, bool))
     noisier = np.array([_noise_of_halves(panel, halves, rng) for panel in whole])
 
@@ -56,7 +59,9 @@ def split_half(measured: Measured, resampling: Resampling) -> Estimate:
     return Estimate(equivalent(r.value, noisier), resampled, r.samples)
 
 
-def split_answers(measured: Measured, stimulus: Integers, resampling: Resampling) -> Estimate:
+def split_answers(
+    measured: Measured, stimulus: Integers, resampling: Resampling, r_of: Correlation = spearman
+) -> Estimate:
     """The same for counts, which have no subjects: each stimulus's answers are dealt into two."""
     rng = resampling.generator("halves")
 
@@ -65,16 +70,18 @@ def split_answers(measured: Measured, stimulus: Integers, resampling: Resampling
         half[np.lexsort((rng.random(len(stimulus)), stimulus))[::2]] = True
         return half
 
-    return _between(measured, (dealt() for _ in range(SPLITS)), resampling)
+    return _between(measured, (dealt() for _ in range(SPLITS)), resampling, r_of)
 
 
-def _between(measured: Measured, halves: Iterable[Booleans], resampling: Resampling) -> Estimate:
+def _between(
+    measured: Measured, halves: Iterable[Booleans], resampling: Resampling, r_of: Correlation
+) -> Estimate:
     """The mean r of each half with the rest. Copies of a resampled subject stay on one side."""
     pair = len(resampling.present) < 3  # one pair of subjects says nothing about other pairs
 
     def between(sides: list[Sequence[Panel]], copies: Floats, times: Floats) -> Floats:
         copies = np.ones((1, copies.shape[1])) if pair else copies
-        return spearman(_means(sides[0], copies), _means(sides[1], copies), times)
+        return r_of(_means(sides[0], copies), _means(sides[1], copies), times)
 
     fewer = replace(resampling, resamples=max(_FEWEST_RESAMPLES, resampling.resamples // 5))
     splits = [fewer.estimate(partial(between, [measured(x), measured(~x)])) for x in halves]

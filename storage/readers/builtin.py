@@ -45,7 +45,9 @@ class File(NamedTuple):
 @dataclass(frozen=True)
 class Builtin:
     name: str
-    kind: Literal["pictures", "cai", "idx", "london", "silhouettes", "digits", "dots", "trials"]
+    kind: Literal[
+        "pictures", "cai", "idx", "london", "silhouettes", "digits", "dots", "materials", "trials"
+    ]
     """How its files are laid out."""
     description: str
     credit: str

@@ -28,72 +28,14 @@ from patchyard.tasks.images.scales import file_scale
 _log = logging.getLogger(__name__)
 
 
-class StoredClassifier:
-    """The classifier of a `[predict.NAME]`, from its results store alone.
+class StoredFit:
+    """Reads new images as the run read those of a finished group, whose `state` is one text."""
 
-    `name` may be left out if the store has one. `model` is the folder or file of its network, if
-    that has moved; it must have the same hash. `classes` lists the labels.
-    """
-
-    def __init__(self, store: Url, name: str | None = None, *, model: Url | None = None) -> None:
-        results = open_results(store)
-        path = _find(results.attrs["groups"], name, store)
-        node: Any = results[path].dataset if f"/{path}" in results.groups else None
-        if node is None or not node.attrs["complete"]:
-            raise InputError(f"{path} of {store} is unfinished or damaged. Run its study again.")
-        if "recipe" not in node.attrs:
-            raise InputError(
-                f"{path} of {store} is from patchyard {node.attrs['release']}, and has no "
-                "classifier. Run its study again with --overwrite."
-            )
+    def __init__(self, results: Any, node: Any, recipe: str, model: Url | None) -> None:
         moved = absolute(os.fspath(model)) if model else None
-        self._recipe = Recipe.read(node.attrs["recipe"], node["state"].item(), moved)
-        weights = np.column_stack([node["weight"].values, node["bias"].values])
-        rest = node["centre"].values, node["held_out_score"].values
-        self._model = LinearModel(node.attrs["classifier"], weights, *rest)
-        self._reject: float = node.attrs["reject"]
+        self._recipe = Recipe.read(recipe, node["state"].item(), moved)
         examples = results[f"datasets/{node.attrs['dataset']}/example_pixels"]
         self._scale = self._recipe.scale or Scale.of(np.asarray(examples))
-        self.classes: list[str] = node["class"].values.tolist()
-
-    def predict(self, images: NewImages, reject: float | None = None) -> Array:
-        """The label of each image, as `label` gives it."""
-        return np.array(self.label(images, reject)["label"], object)
-
-    def label(
-        self, images: NewImages, reject: float | None = None, overrides: Sequence[str] = ()
-    ) -> pd.DataFrame:
-        """A row for each image: `file`, `label`, `score`, and the two best classes.
-
-        `images` is a file, folder, glob or zip, a list of those, or arrays (height, width) or
-        (height, width, 3) as their files would hold them. They are prepared as the run's were.
-        Weak matches get the label "none of these", as do at most the share `reject` of true
-        members; by default that is the study's. `overrides` are keys of a dataset that say how to
-        read the files, such as "landmarks=points", "order=row-major" or "levels=[0,1]".
-        """
-        rate = self._reject if reject is None else reject
-        if rate:
-            check_rate(rate, int(np.isfinite(self._model.held_out).sum()), self.classes, "reject")
-        names, parts = np.array([*self.classes, NO_CLASS], object), []
-        answers: list[str] = []
-        for files, collection, dataset in self._open(images, overrides):
-            answers += files
-            for features in self._recipe.encode(collection, dataset):
-                best, scores = self._model.classify(features, rate)
-                first, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
-                rows = np.arange(len(scores))
-                columns = {
-                    "label": names[best],
-                    "score": scores[rows, first],
-                    "nearest": names[first],
-                }
-                columns |= {"runner_up": names[second], "runner_up_score": scores[rows, second]}
-                parts.append(pd.DataFrame(columns))
-        if not parts:
-            raise InputError("There are no images to label. Give at least one.")
-        table = pd.concat(parts, ignore_index=True)
-        table.insert(0, "file", answers)
-        return table
 
     def _open(
         self, images: NewImages, overrides: Sequence[str]
@@ -149,6 +91,67 @@ class StoredClassifier:
         return dataset.model_copy(update={"levels": (black, white)})
 
 
+class StoredClassifier(StoredFit):
+    """The classifier of a `[predict.NAME]`, from its results store alone.
+
+    `name` may be left out if the store has one. `model` is the folder or file of its network, if
+    that has moved; it must have the same hash. `classes` lists the labels.
+    """
+
+    def __init__(self, store: Url, name: str | None = None, *, model: Url | None = None) -> None:
+        results, node = finished_group(store, "predictions", name)
+        if "recipe" not in node.attrs:
+            raise InputError(
+                f"{store} is from patchyard {node.attrs['release']}, and has no classifier. "
+                "Run its study again with --overwrite."
+            )
+        super().__init__(results, node, node.attrs["recipe"], model)
+        weights = np.column_stack([node["weight"].values, node["bias"].values])
+        rest = node["centre"].values, node["held_out_score"].values
+        self._model = LinearModel(node.attrs["classifier"], weights, *rest)
+        self._reject: float = node.attrs["reject"]
+        self.classes: list[str] = node["class"].values.tolist()
+
+    def predict(self, images: NewImages, reject: float | None = None) -> Array:
+        """The label of each image, as `label` gives it."""
+        return np.array(self.label(images, reject)["label"], object)
+
+    def label(
+        self, images: NewImages, reject: float | None = None, overrides: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """A row for each image: `file`, `label`, `score`, and the two best classes.
+
+        `images` is a file, folder, glob or zip, a list of those, or arrays (height, width) or
+        (height, width, 3) as their files would hold them. They are prepared as the run's were.
+        Weak matches get the label "none of these", as do at most the share `reject` of true
+        members; by default that is the study's. `overrides` are keys of a dataset that say how to
+        read the files, such as "landmarks=points", "order=row-major" or "levels=[0,1]".
+        """
+        rate = self._reject if reject is None else reject
+        if rate:
+            check_rate(rate, int(np.isfinite(self._model.held_out).sum()), self.classes, "reject")
+        names, parts = np.array([*self.classes, NO_CLASS], object), []
+        answers: list[str] = []
+        for files, collection, dataset in self._open(images, overrides):
+            answers += files
+            for features in self._recipe.encode(collection, dataset):
+                best, scores = self._model.classify(features, rate)
+                first, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
+                rows = np.arange(len(scores))
+                columns = {
+                    "label": names[best],
+                    "score": scores[rows, first],
+                    "nearest": names[first],
+                }
+                columns |= {"runner_up": names[second], "runner_up_score": scores[rows, second]}
+                parts.append(pd.DataFrame(columns))
+        if not parts:
+            raise InputError("There are no images to label. Give at least one.")
+        table = pd.concat(parts, ignore_index=True)
+        table.insert(0, "file", answers)
+        return table
+
+
 def check_rate(rate: float, held_out: int, classes: Sequence[str], place: str) -> None:
     """Refuse a rate of false rejections that this many held-out scores cannot calibrate."""
     if NO_CLASS in classes:
@@ -163,14 +166,21 @@ def check_rate(rate: float, held_out: int, classes: Sequence[str], place: str) -
         )
 
 
-def _find(paths: Sequence[str], name: str | None, store: Url) -> str:
-    names = [path.partition("/")[2] for path in paths if path.startswith("predictions/")]
+def finished_group(store: Url, kind: str, name: str | None) -> tuple[Any, Any]:
+    """The store, and its group of `predictions` or of `ratings` with this name, or its only one."""
+    results = open_results(store)
+    noun, section = {"predictions": ("classifier", "predict"), "ratings": ("rating fit", kind)}[
+        kind
+    ]
+    paths = results.attrs["groups"]
+    names = [path.partition("/")[2] for path in paths if path.startswith(f"{kind}/")]
     if not names:
-        raise InputError(
-            f"{store} has no classifier. Add a [predict.NAME] to its study, and run it."
-        )
+        raise InputError(f"{store} has no {noun}. Add a [{section}.NAME] to its study, and run it.")
     if name is None and len(names) > 1:
-        raise InputError(f"{store} has several classifiers. Give the name {' or '.join(names)}.")
+        raise InputError(f"{store} has several {noun}s. Give the name {' or '.join(names)}.")
     if name is not None and name not in names:
-        raise InputError(f'{store} has no classifier "{name}". {suggestion(name, names)}')
-    return f"predictions/{name or names[0]}"
+        raise InputError(f'{store} has no {noun} "{name}". {suggestion(name, names)}')
+    path = f"{kind}/{name or names[0]}"
+    if f"/{path}" not in results.groups or not results[path].attrs["complete"]:
+        raise InputError(f"{path} of {store} is unfinished or damaged. Run its study again.")
+    return results, results[path].dataset

@@ -120,6 +120,11 @@ def _take(array: Rows, rows: Array) -> Array:
     return array.take(rows)
 
 
+def unpacked(kind: Callable[..., T], arrays: Mapping[str, Array]) -> T:
+    """A dataclass from its fields, which `Planner.keep` has kept."""
+    return kind(**arrays)
+
+
 def _itself(value: T) -> T:
     return value
 

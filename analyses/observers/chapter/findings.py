@@ -17,7 +17,14 @@ def findings(node: xr.Dataset) -> list[str]:
         noun = "simulated observers"
     subjects, found = counted(node.sizes.get("subject", 0), noun), []
     if best := best_model(node):
-        found.append(f"{scope}, for the responses of {subjects}, {_answer(node)}.")
+        if node.attrs["answers"] == "ratings":
+            found.append(
+                f"{scope}, for how far the ratings of {subjects} follow the axis between the two "
+                f"classes, {_answer(node)}. No model was fitted to the ratings: a [ratings.NAME] "
+                "section predicts them."
+            )
+        else:
+            found.append(f"{scope}, for the responses of {subjects}, {_answer(node)}.")
         found.append(_measures(node, best, subjects))
     if "d_prime" in node:
         found.append(f"{scope}, {subjects} {_behaviour(node)}.")

@@ -65,6 +65,8 @@ def _open_builtin(name: str, problems: Problems) -> Collection:
     match entry.kind:
         case "pictures":
             images = open_pictures(fetch_listing(name), problems)
+        case "materials":
+            images = open_pictures(fetch_listing(name, ".jpg"), problems)
         case "cai":
             (file,) = fetch_builtin(name, ".mat")
             images = open_collection(Dataset(images=str(file), order="column-major"))

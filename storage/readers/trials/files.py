@@ -58,7 +58,7 @@ def _tables(source: str, fits: Fits) -> list[Location]:
         if find_builtin(source).kind == "dots":
             return dot_tables(source)
         if find_builtin(source).kind not in ("trials", "silhouettes"):
-            raise InputError(f"{source} holds images. Built-in trials are rtnet and silhouettes.")
+            raise InputError(f"{source} holds images. `patchyard data list` names the trials.")
         return [locate(path) for path in fetch_builtin(source, ".csv")]
     listing = list_files(source)
     files = [listing.folder / name for name in listing.names]

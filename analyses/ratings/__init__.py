@@ -1,0 +1,1 @@
+"""Predicting the mean ratings of images, on any number of scales."""

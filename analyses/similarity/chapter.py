@@ -1,0 +1,161 @@
+"""How predictions of similarity are shown."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from patchyard.pages.citations import credits
+from patchyard.pages.content import Chapter, Figure, Table, View, group, study_of
+from patchyard.pages.rankings import against_depth, ranked
+from patchyard.pages.standings import Standing, constant_features, left_out, pictures, tiled
+from patchyard.pages.style import panels
+from patchyard.pages.tables import figure_table
+from patchyard.pages.wording import labels
+from patchyard.studies.wording import counted
+
+_AXES = {
+    "pearson": "Pearson's r with a subject's ratings",
+    "spearman": "Spearman's r",
+    "accuracy": "share of majorities predicted",
+    "log_loss": "log loss (nats an answer)",
+}
+
+
+def _standings(node: xr.Dataset) -> list[Standing]:
+    if node.attrs["kind"] == "pairs":
+        return [
+            Standing(node, "pearson", "r =", "ceiling"),
+            Standing(node, "spearman", "Spearman's r =", "spearman_ceiling"),
+        ]
+    return [
+        Standing(node, "accuracy", "an accuracy of", "ceiling", form=".3f"),
+        Standing(node, "log_loss", "a log loss of", "log_loss_ceiling", True, ".3f"),
+    ]
+
+
+def _tables(node: xr.Dataset) -> list[Table]:
+    both = {each.score.replace("_", " "): each for each in _standings(node)}
+    first = next(iter(both.values()))
+    models = {name: (each.score, each.form) for name, each in both.items()}
+    models["gain over the best baseline"] = f"{first.score}_gain", f"+{first.form}"
+    floors = {name: (f"baseline_{each.score}", each.form) for name, each in both.items()}
+    ceilings = {name: (each.ceiling, each.form) for name, each in both.items()}
+    caption = "How well judgments of held-out images are predicted, with 95% intervals."
+    tables = [
+        figure_table("scores", caption, node, models, "features", "readout"),
+        figure_table("baselines", "The same for the baselines.", node, floors, "baseline"),
+        figure_table(
+            "ceiling", "The noise ceiling: the true similarities' scores.", node, ceilings
+        ),
+    ]
+    return [table for table in tables if len(table.tidy)]
+
+
+def _warnings(node: xr.Dataset) -> Iterator[str]:
+    if "pearson" in node:
+        yield from constant_features(node, "pearson")
+    elif node["accuracy"].isnull().all():
+        yield "accuracy is undefined: no triplet has a majority."
+    if node["ceiling"].isnull():
+        yield "there is no ceiling: no two people judged the same images."
+
+
+def _chapter(results: xr.DataTree, path: str) -> Chapter:
+    node, name = group(results, path), path.partition("/")[2]
+    first, second = _standings(node)
+    noun = "ratings of pairs" if node.attrs["kind"] == "pairs" else "answers to triplets"
+    scope = f"{counted(node.attrs['answers'], noun)} of {node.sizes['stimulus']:,} images"
+    scope += f" by {node.attrs['subjects']:,} subjects" * (node.attrs["subjects"] > 1)
+    findings = [f"For {scope}, {first.verdict()}"]
+    if "ceiling_bound" in node and node["ceiling_bound"].notnull().all():
+        lower, upper = node["ceiling_bound"].values
+        findings.append(
+            f"A subject correlates {lower:.2f} with the mean of the others and {upper:.2f} with "
+            "the mean of all, which are the usual bounds on the ceiling."
+        )
+    figures, tables, models = [], [], first.models
+    if len(models):
+        caption = "How well each model predicts held-out images, with 95% intervals."
+        scales = [each.scale(_AXES[each.score], models) for each in (first, second)]
+        kinds = [int(model["readout"] == "raw") for model in models.models]
+        figures.append(ranked("ranking", models.names, scales, caption, kinds))
+        readouts = {each: node.sel(readout=each) for each in labels(node, "readout")}
+        figures += against_depth(readouts, first.score, _AXES[first.score], "The same by layer.")
+        figures += [_matrices(node, models.names[0]), _disputes(node, models.names[0])]
+        tables.append(models.table(first.score, caption, form=first.form))
+    section = study_of(results)["similarity"][name]
+    files = (section["pairs"] or section["triplets"] or section["matrix"])["files"]
+    rest = [*left_out(node)], _methods(node), credits(files)
+    return Chapter(f"Similarity: {name}", findings, [*figures, _map(node)], tables, *rest)
+
+
+def _methods(node: xr.Dataset) -> str:
+    scores = (
+        "Correlations are with single ratings, standardised within subjects. The noise ceiling is "
+        "the root of the share of their variance that subjects have in common."
+        if node.attrs["kind"] == "pairs"
+        else "Accuracy is the share of triplets whose majority is predicted, without those that "
+        "are tied. The noise ceiling is that of knowing each triplet's true shares of answers, "
+        "under a Dirichlet distribution that matches how often two people agree."
+    )
+    return (
+        "The raw readout is the distance between features that are centred and of unit length. For "
+        "the fitted readout, the training images were embedded by their judgments, ridge "
+        "regression learned that embedding from the features, and distances in it were weighed "
+        f"against the features' own. Groups of images were dealt {node.sizes['deal']} times into "
+        f"{node.attrs['folds']} folds, so that every judgment was predicted by a fit that had seen "
+        "none of its images. The baselines are the fitted readout of each channel's mean and "
+        f"contrast, and of any classes. {scores} Intervals come from resampling subjects and "
+        "images; those of comparisons are corrected for the number of models."
+    )
+
+
+def _matrices(node: xr.Dataset, model: str) -> Figure:
+    figure, (axes,) = panels(1, 2, 3.6)
+    matrices, pairs = node["matrix"].values, node.attrs["kind"] == "pairs"
+    low, high = np.nanpercentile(matrices[0], [1, 99])
+    for ax, title, matrix in zip(axes, ("people", model), matrices, strict=True):
+        drawn = ax.imshow(matrix, cmap="viridis", vmin=low, vmax=high)
+        ax.set(title=title, xlabel="images", xticks=[], yticks=[])
+    axes[0].set_ylabel("images")
+    label = "similarity (standard deviations)" if pairs else "share of answers that chose the pair"
+    figure.colorbar(drawn, ax=axes[1], label=label)
+    caption = (
+        "People's similarities, and the best model's predictions. Images are in one order, which "
+        "puts those that people find alike together. White pairs were not judged."
+    )
+    caption += " A cell is the mean of neighbouring images." * (
+        len(matrices[0]) < node.sizes["stimulus"]
+    )
+    return Figure("matrices", caption, figure)
+
+
+def _map(node: xr.Dataset) -> Figure:
+    figure, ((ax,),) = panels(height=6.5)
+    points, tiles = node["position"].values, pictures(node)
+    half = np.array(tiles[-1].shape[1::-1]) / max(tiles[-1].shape) * (np.ptp(points) or 1) / 30
+    ax.plot(*points.T, ".", color="0.6", markersize=3, zorder=0, rasterized=True)
+    for place in node["mapped"].values[::-1]:
+        corners = np.transpose([points[place] - half, points[place] + half])
+        ax.imshow(tiles[place], extent=corners.ravel(), interpolation="auto")
+    ax.set(xlim=(points[:, 0].min() - half[0], points[:, 0].max() + half[0]), xlabel="longest axis")
+    ax.set(ylim=(points[:, 1].min() - half[1], points[:, 1].max() + half[1]), ylabel="second axis")
+    caption = (
+        "A map of the images from people's judgments alone: those that are found alike lie close "
+        "together. Dots are images that are not pictured."
+    )
+    return Figure("map", caption, figure)
+
+
+def _disputes(node: xr.Dataset, model: str) -> Figure:
+    figure, (axes,) = panels(1, 2, 2.2)
+    for ax, word, places in zip(axes, ("less", "more"), node["disputed"].values, strict=True):
+        ax.imshow(tiled(pictures(node), places.T), interpolation="auto")
+        ax.set_title(f"{word} alike to people")
+        ax.set_axis_off()
+    caption = f"The pairs on which people differ most surely from {model}. Each column is a pair."
+    return Figure("disputed", caption, figure)
+
+
+VIEWS = {"similarity": View(_chapter, _tables, lambda node: [*_warnings(node)], place=36)}

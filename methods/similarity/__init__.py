@@ -1,0 +1,1 @@
+"""Predicting which images people find alike."""
