@@ -24,6 +24,7 @@ from patchyard.tasks.features.networks import plan_native
 from patchyard.tasks.features.plan import plan_encoding
 from patchyard.tasks.images import copies
 from patchyard.tasks.images.decoding import Images, plan_images
+from patchyard.tasks.images.statistics import plan_statistics
 from patchyard.tasks.planning.later import Later, later
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.pieces import Pieces
@@ -100,7 +101,7 @@ class Analysis:
     def _baselines(self) -> Model:
         statistics, race = None, self.section.race
         if self.images:
-            statistics = spaces.plan_statistics(self.planner, self.images, self.design.labels.rows)
+            statistics = plan_statistics(self.planner, self.images, self.design.labels.rows)
         job = fits.fitting_job("fit baselines", self.design, race=race)
         return Model(self._fitted(fits.fit_baselines, job, statistics, race=race), {})
 

@@ -15,12 +15,10 @@ from patchyard.storage.cache import Array, CachedArray, slices
 from patchyard.studies.errors import InputError
 from patchyard.studies.wording import some
 from patchyard.tasks.features.encoding import Encoding, keep_features
-from patchyard.tasks.images.decoding import Images
-from patchyard.tasks.images.distorted import ImageArray
 from patchyard.tasks.planning.later import Later, handle, later
 from patchyard.tasks.planning.mapping import Job
 from patchyard.tasks.planning.planner import Planner
-from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP, per_unit
+from patchyard.tasks.planning.units import GIGABYTE, GIGAFLOP
 
 _COLUMNS = 4096  # of the features, read at once
 _ROWS = 2048  # images that get their coordinates at once
@@ -120,19 +118,3 @@ def _in_order(arrays: Sequence[CachedArray], columns: Array) -> Array:
     """An answer that the network cannot give is as unlikely as its least likely."""
     scores = np.concatenate([array.read() for array in arrays]).astype(np.float64)
     return np.column_stack([scores, scores.min(axis=1)])[:, columns]
-
-
-def plan_statistics(planner: Planner, images: Images, rows: Array) -> Later[Array]:
-    """The mean level and the contrast of these images."""
-    pixels = images.shape[0] * images.shape[1]
-    seconds = 2e-5 + 1e-8 * pixels
-    size = min(len(rows), per_unit(seconds, 16 * pixels))
-    job = Job("measure images", seconds * size, 1 << 26, parts=["image"])
-    array, over = handle(images.array, images.stage), {"start": range(0, len(rows), size)}
-    return planner.map(measure, array, rows, size, over=over, job=job).values("statistics")
-
-
-def measure(images: ImageArray, rows: Array, size: int, start: int) -> xr.Dataset:
-    own = np.arange(start, min(start + size, len(rows)))
-    found = space.level_and_contrast(images.take(rows[own]))
-    return xr.Dataset(along("image statistic", statistics=found), {"image": own})

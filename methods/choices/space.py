@@ -34,9 +34,3 @@ def squared_distances(left: Floats, right: Floats) -> Floats:
     x, y = left - centre, right - centre
     distances: Floats = np.square(x).sum(axis=1)[:, None] + np.square(y).sum(axis=1) - 2 * x @ y.T
     return distances
-
-
-def level_and_contrast(images: Floats) -> Floats:
-    """(image, 2): the mean and the standard deviation of each image's grey levels."""
-    flat = images.reshape(len(images), -1)
-    return np.column_stack([flat.mean(1, dtype=np.float64), flat.std(1, dtype=np.float64)])

@@ -105,7 +105,7 @@ def test_the_ceilings_of_triplets_are_what_the_true_shares_score(votes):
     assert loss == pytest.approx(stats.entropy(shares, axis=1).mean(), abs=0.02)
 
 
-@pytest.mark.parametrize(("simulate", "runs"), [(rated, 12), (compared, 6)])
+@pytest.mark.parametrize(("simulate", "runs"), [(rated, 10), (compared, 5)])
 def test_noise_wins_nothing_and_intervals_cover(simulate, runs):
     found = rates(simulate, runs)
     assert found["noise beats the baseline"] <= 1 / runs

@@ -166,7 +166,7 @@ def test_the_report_draws_each_kind(lab):
 
 
 def test_raters_levels_a_constant_rater_and_unnamed_or_single_raters(tmp_path):
-    _, ratings, pairs, *_ = write(tmp_path)
+    ratings = write(tmp_path)[1]
     bright = ratings[ratings["trait"] == "bright"]
     truth = bright.groupby("stimulus")["rating"].mean()
     # Each sees some of the stimuli, and their levels are far apart.
