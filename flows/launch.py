@@ -14,6 +14,7 @@ from patchyard.flows.checking import Place, finished_notices, is_relative, roote
 from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.flows.clusters.cluster_file import Cluster, Kubernetes, Queue
 from patchyard.flows.clusters.provisioning import import_extra
+from patchyard.flows.server.ownership import own_store, source_of
 from patchyard.storage.files.locations import Location
 from patchyard.storage.files.problems import writable
 from patchyard.storage.readers.study_files import load_study
@@ -34,6 +35,7 @@ class Launch:
     patience: float
     gpus: int | None
     """As the cluster file asks."""
+    source: str
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,9 @@ def launch(
         )
     loaded = load_study(study, overrides or ())
     results, cached = rooted_places(loaded, store, cache, store_root, deployed=deployed)
+    source = source_of(study, loaded, overrides or ())
+    if deployed and not store:
+        results = own_store(results, source)
     lease = Lease(results)
     lease.refuse_if_held()
     planner = Planner(loaded, cached)
@@ -101,4 +106,6 @@ def launch(
             held.enter_context(lease)
 
         client = background.submit(lambda: running.enter_context(choice.connect())).result
-        yield Launch(plan, lease, client, running.close, settings.wait_seconds, settings.gpus)
+        yield Launch(
+            plan, lease, client, running.close, settings.wait_seconds, settings.gpus, source
+        )

@@ -1,4 +1,4 @@
-"""What a run leaves for people: the report, and its link and tables in the Prefect UI."""
+"""What a run leaves for people: the report, and its link and main tables in the Prefect UI."""
 
 import re
 from collections.abc import Mapping
@@ -8,41 +8,61 @@ from typing import Any
 import httpx
 from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.runtime import flow_run
 
-from patchyard.flows.server.form import for_this_run
+from patchyard.flows.server.connection import is_private
+from patchyard.flows.server.form import for_this_run, tag
 from patchyard.storage.cache import fingerprint
 from patchyard.storage.files.locations import Location, locate
+from patchyard.storage.results.reading import open_results, report_of
+from patchyard.tasks.plan import Plan
 
 
 def introduce(study: str, store: Location) -> None:
-    """Tag the run with its study and store, since Prefect's list shows only random names."""
-    with get_client(sync_client=True) as client:
-        client.update_flow_run(flow_run.id, tags=sorted({*flow_run.tags, study, _label(store)}))
+    tag(study, _label(store))
     get_run_logger().info("Study %s, into %s", study, store)
+
+
+def log_skipped(plan: Plan) -> None:
+    for layout in plan.layouts:
+        if count := layout.known.attrs.get("n_skipped"):
+            first = "; ".join(layout.known.attrs["skipped"][:10])
+            get_run_logger().warning("%s: %d skipped (%s)", layout.path, count, first)
 
 
 def announce(store: Location, chapters: Mapping[str, Any] | None) -> None:
     """`chapters` are those of the report that are already drawn. With None, the report stands."""
-    # Matplotlib and xarray are imported here, so that a refused study does not wait for them.
+    # Matplotlib is imported here, so that a refused study does not wait for it.
     from patchyard.pages.report import write_report
-    from patchyard.pages.views import result_tables, warnings
-    from patchyard.storage.results.reading import open_results, report_of
+    from patchyard.pages.views import main_tables, warnings
 
-    results = open_results(store.url)
-    for warning in warnings(results):
-        get_run_logger().warning(for_this_run(warning))
-    label = _label(store)
-    for path, table in result_tables(results):
-        rows = table.shown.astype(str).to_dict("records")
-        caption = _plain(f"{label}, {path}: {table.caption}")
-        create_table_artifact(rows, key=_key(store, f"{path} {table.name}"), description=caption)
     report = report_of(store) if chapters is None else write_report(store.url, printed=chapters)
     get_run_logger().info("Store: %s. Report: %s", store, report)
+    if is_private():  # nobody can open its cards, or read its log
+        return
+    results, label, made = open_results(store.url), _label(store), _cards()
+    for warning in warnings(results):
+        get_run_logger().warning(for_this_run(warning))
     if address := _served_at(store):
-        links = f"[Report]({address}/report.html) · [Tables as CSV]({address}/tables.html)"
-        create_markdown_artifact(links, _key(store, "report"), f"{_plain(label)}: {links}")
-        get_run_logger().info("The report's link is under Artifacts: %s/report.html", address)
+        run = f"?run={results.attrs['run_id']}" if "run_id" in results.attrs else ""
+        pages = {"Report": f"{address}/report.html", "Tables as CSV": f"{address}/tables.html"}
+        links = " · ".join(f"[{name}]({page}{run})" for name, page in pages.items())
+        links += " · [All studies](/results/)"
+        if (key := _key(store, "report")) not in made:
+            create_markdown_artifact(links, key, f"{_plain(label)}: {links}")
+        get_run_logger().info("The report's link is under Artifacts: %s%s", pages["Report"], run)
+    for path, table in main_tables(results):
+        if (key := _key(store, f"{path} {table.name}")) not in made:
+            rows = table.shown.astype(str).to_dict("records")
+            create_table_artifact(rows, key, _plain(f"{label}, {path}: {table.caption}"))
+
+
+def _cards() -> set[str | None]:
+    """The keys of those that this run made before it was paused or retried."""
+    ours = ArtifactFilter.model_validate({"flow_run_id": {"any_": [flow_run.id]}})
+    with get_client(sync_client=True) as client:
+        return {each.key for each in client.read_artifacts(artifact_filter=ours)}
 
 
 def _label(store: Location) -> str:

@@ -24,6 +24,7 @@ from patchyard.tasks.planning.units import Work
 T = TypeVar("T")
 _ARTIFACT_SECONDS = 2.0
 _LOG_SECONDS = 25.0
+_STOPPED = "The run stopped."
 
 
 def _console() -> Console:
@@ -42,9 +43,18 @@ def inform(text: str) -> None:
 
 def as_task(name: str, action: Callable[[], T]) -> T:
     """Run an action as a Prefect task."""
-    results: list[T] = []
-    _task(name, lambda: results.append(action()))()
-    return results[0]
+    outcome = Future[T]()
+
+    def attempt() -> State | None:
+        try:
+            outcome.set_result(action())
+        except Exception as error:  # the flow tells it, once
+            outcome.set_exception(error)
+            return Failed(message=_STOPPED)
+        return None
+
+    _task(name, attempt)(return_state=True)
+    return outcome.result(timeout=0)
 
 
 def _task(name: str, action: Callable[[], State | None]) -> Any:
@@ -100,7 +110,7 @@ class Progress:
             if isinstance(error, Pause):
                 ending.set_result(Cancelled(message="The run was paused."))
             elif error:
-                ending.set_result(Failed(message=f"The run stopped: {error!r}"))
+                ending.set_result(Failed(message=_STOPPED))
             else:  # a repair made the rest of the step needless
                 ending.set_result(None)
         for each in self._tasks:

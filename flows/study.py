@@ -17,20 +17,20 @@ from patchyard.flows.clusters.cluster_file import Cluster
 from patchyard.flows.clusters.gpus import gpus_to_use
 from patchyard.flows.clusters.workers import Workers, admit
 from patchyard.flows.launch import Finished, Launch, launch, saved_study
-from patchyard.flows.outcome import announce, introduce
+from patchyard.flows.outcome import announce, introduce, log_skipped
 from patchyard.flows.progress import Progress, as_task, inform, warn
 from patchyard.flows.server.connection import prefect_server, server_url
 from patchyard.flows.server.form import from_form
+from patchyard.flows.server.ownership import signature
 from patchyard.flows.stages import Runner, hash_inputs
 from patchyard.storage.cache import Entry
 from patchyard.storage.files.s3 import explained
 from patchyard.storage.results.groups import Group
-from patchyard.storage.results.lease import Lease
 from patchyard.storage.results.writing import Draft
 from patchyard.studies.model import Study
 from patchyard.tasks.features.networks import gpu_bytes
 from patchyard.tasks.images.copies import plan_digests, read_digests
-from patchyard.tasks.plan import Plan, make_plan
+from patchyard.tasks.plan import make_plan
 from patchyard.tasks.planning.units import FINISHING
 
 _launched: ContextVar[Launch | Finished | None] = ContextVar("launched", default=None)
@@ -61,7 +61,8 @@ def _run_study(
     Args:
         study: A built-in study's name, such as demo, a study file's path or URL, or a whole study.
             In Python that may be a dict, with arrays and DataFrames in place of files.
-        store: The results store. Default: the study's name with .zarr, in the store root.
+        store: The results store. Default: the study's name with .zarr, in the store root. A
+            deployed run adds a suffix if another study file, or other overrides, have that name.
         cache: The cache. Default: cache, beside the store.
         overrides: Changes to the study, each as KEY=VALUE.
         overwrite: Replace results that the study would change or drop.
@@ -83,8 +84,9 @@ def _run_study(
         else:
             plan = launched.plan
             introduce(plan.planner.study.name, results := plan.store)
+            log_skipped(plan)
             with admit(launched.client(), plan, launched.patience) as admitted:
-                chapters = _execute(plan, admitted, launched.lease, launched.gpus)
+                chapters = _execute(launched, admitted)
             launched.release_cluster()
         with explained(results.url):  # Zarr makes requests of its own
             as_task("write report", partial(announce, results, chapters))
@@ -117,8 +119,9 @@ _run_study.__name__ = _run_study.__qualname__ = "run_study"  # deployments impor
 run_study = _CheckedFlow(_run_study, name="run-study", persist_result=False)
 
 
-def _execute(checked: Plan, workers: Workers, lease: Lease, gpus: int | None) -> dict[str, Any]:
+def _execute(launched: Launch, workers: Workers) -> dict[str, Any]:
     """Fill the store, and return the report's chapters."""
+    checked, lease, gpus = launched.plan, launched.lease, launched.gpus
     planner = checked.planner
     planner.use_hashes(as_task("hash inputs", partial(hash_inputs, workers, list(planner.files))))
     if gpus != 0 and (needed := gpu_bytes(planner)):
@@ -130,7 +133,7 @@ def _execute(checked: Plan, workers: Workers, lease: Lease, gpus: int | None) ->
         plan.refuse_if_too_large(workers.smallest_memory())
         for notice in plan.holdings.notices:
             warn(notice)
-        draft = plan.begin()
+        draft = plan.begin(signature(launched.source))
         filling = {
             path: output.filling(Group(draft.target, path), _markers(draft, path, planner.gpus))
             for output in plan.outputs

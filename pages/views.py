@@ -51,6 +51,16 @@ def result_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
     ]
 
 
+def main_tables(results: xr.DataTree) -> list[tuple[str, Table]]:
+    """The first of each analysis."""
+    answering = [(path, view) for path, view in groups(results) if view.answers]
+    return [
+        (path, table)
+        for path, view in answering
+        for table in tables_of(view, group(results, path))[:1]
+    ]
+
+
 def warnings(results: xr.DataTree) -> list[str]:
     found = damage_warnings(results.attrs)
     places: dict[str, list[str]] = {}

@@ -1,7 +1,7 @@
 """The plan of a whole study: its outputs, and what they will cost."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -52,11 +52,12 @@ class Plan:
         stored = (root_attributes(self.store) or {}).get("groups", ())
         return self.holdings.kept == {layout.path for layout in self.layouts} == set(stored)
 
-    def begin(self) -> Draft:
-        """Start to write the store. Only the holder of its lease may."""
+    def begin(self, signature: Mapping[str, str] | None = None) -> Draft:
+        """Start to write the store. Only the holder of its lease may. The signature says who."""
         assert self.planner.ready
         options: dict[str, Any] = {"overwrite": self.overwrite, "kept": self.holdings.kept}
-        return Draft.begin(self.store, self.layouts, self._attributes(), **options)
+        attrs = {**self._attributes(), **(signature or {})}
+        return Draft.begin(self.store, self.layouts, attrs, **options)
 
     def cost(self) -> Cost:
         """The cost of what is not yet in the store or, once inputs are hashed, in the cache."""

@@ -31,9 +31,9 @@ def know_inputs(planner):
     planner.use_digests(found)
 
 
-def execute(plan):
+def execute(plan, signature=None):
     """Fill a plan's store, and return the stages that had work to do."""
-    draft = plan.begin()
+    draft = plan.begin(signature)
     ran = []
     for output in plan.outputs:
         if output.layout.path not in draft.unfinished:

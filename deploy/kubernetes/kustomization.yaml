@@ -10,3 +10,7 @@ configMapGenerator:
     files: [cluster.toml]
   - name: places
     literals: [STORE_ROOT=/data/runs] # or an s3:// URL
+patches:
+  - target: { kind: PersistentVolumeClaim, name: data }
+    # One of `kubectl get storageclass` that offers ReadWriteMany, such as NFS, CephFS or EFS.
+    patch: '[{ "op": "replace", "path": "/spec/storageClassName", "value": "nfs-client" }]'

@@ -3,6 +3,7 @@ kind: PersistentVolumeClaim
 metadata: { name: data }
 spec:
   accessModes: [ReadWriteMany]
+  storageClassName: shared # kustomization.yaml names yours
   resources: { requests: { storage: 200Gi } }
 ---
 apiVersion: v1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import httpx
@@ -12,6 +13,7 @@ from patchyard.flows.head_start import private_server
 from patchyard.studies.errors import InputError
 
 _START_SECONDS = 300
+_private = ContextVar("private", default=False)
 
 
 def server_url() -> str | None:
@@ -41,6 +43,11 @@ def refuse_unusable_server() -> None:
         ) from None
 
 
+def is_private() -> bool:
+    """Whether the server is the run's own, which ends with it."""
+    return _private.get()
+
+
 @contextmanager
 def using_server(url: str, auth: str) -> Iterator[None]:
     ours: Any = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": auth}
@@ -54,8 +61,12 @@ def prefect_server() -> Iterator[None]:
         refuse_unusable_server()
         yield
     else:
-        with using_server(*_private_server()):
-            yield
+        token = _private.set(True)
+        try:
+            with using_server(*_private_server()):
+                yield
+        finally:
+            _private.reset(token)
 
 
 def _private_server() -> tuple[str, str]:

@@ -55,6 +55,9 @@ def register(
         parameters={key: value for key, value in defaults.items() if value},
         version=version("patchyard"),
         description="Runs a patchyard study. To resume one that stopped, run it again.",
+        # The run checks its parameters. The server would do so inside the transaction that creates
+        # it, which on SQLite and a busy machine is then too slow ever to commit.
+        enforce_parameter_schema=False,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
     cast(RunnerDeployment, deployment).apply()

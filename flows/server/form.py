@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from pathlib import PurePosixPath
+from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import get_run_logger
-from prefect.runtime import deployment
+from prefect import get_client, get_run_logger
+from prefect.runtime import deployment, flow_run
+from prefect.states import Failed
 
 from patchyard.flows.clusters.choice import ClusterChoice
 from patchyard.flows.clusters.cluster_file import Cluster, Scheduler
@@ -36,14 +38,31 @@ def from_form(flow: Callable[P, T]) -> Callable[P, T]:
             return flow(*args, **kwargs)
         call = inspect.signature(flow).bind(*args, **kwargs)
         call.apply_defaults()
+        # As a state, a failure is logged once. Raised, it would be logged at every level.
         try:
             call.arguments.update(as_meant(call.arguments))
             with attended_log():
                 return flow(*call.args, **call.kwargs)
         except InputError as error:
-            raise InputError(*map(naming_fields, error.problems)) from None
+            tag(_study_name(call.arguments["study"]), "refused")
+            return cast(T, Failed(message="\n".join(map(naming_fields, error.problems))))
+        except Exception as error:
+            get_run_logger().exception("The run stopped.")
+            return cast(T, Failed(message=f"{type(error).__name__}: see the log's last entry."))
 
     return filled_in
+
+
+def tag(*tags: str) -> None:
+    """Prefect's list of runs shows only their random names, and their tags."""
+    with get_client(sync_client=True) as client:
+        earlier = set(client.read_flow_run(flow_run.id).tags) - {"refused"}
+        client.update_flow_run(flow_run.id, tags=sorted({*earlier, *tags}))
+
+
+def _study_name(study: Any) -> str:
+    """As far as it can be told of one that may not load."""
+    return str(getattr(study, "name", None) or PurePosixPath(str(study).strip()).stem or "study")
 
 
 def as_meant(fields: dict[str, Any]) -> dict[str, Any]:

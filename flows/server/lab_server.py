@@ -26,6 +26,11 @@ def serve(store_root: str, host: str, port: int, cert: Path | None, key: Path | 
     secret = settings.get_current_settings().server.api.auth_string
     if not (auth := secret and secret.get_secret_value()):
         raise InputError("The server has no password. Set PREFECT_SERVER_API_AUTH_STRING to one.")
+    if not auth.isascii():
+        raise InputError(
+            "PREFECT_SERVER_API_AUTH_STRING has letters that Prefect's UI cannot send. Choose a "
+            "password of ASCII letters, digits and signs."
+        )
     site = ResultsSite(locate(store_root), auth)
     if cert or key:
         try:

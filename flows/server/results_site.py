@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import hmac
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +18,7 @@ from patchyard.storage.files.s3 import StorageError, explained
 from patchyard.storage.results.reading import report_of, root_attributes
 from patchyard.studies.errors import InputError
 
+_DEPTH = 3  # of the folders in which the list of studies looks for stores
 _SCRIPT = (files(__package__) / "sign_in.js").read_text("utf-8")
 _SIGN_IN = (
     '<!doctype html><meta charset="utf-8"><title>patchyard</title>'
@@ -57,24 +60,43 @@ class ResultsSite:
         name, _, file = request.path_params["path"].rpartition("/")
         try:
             with explained():
-                return self._file(name, file, request.query_params.get("table"))
+                return self._file(name, file, request.query_params) if name else self._index(file)
         except FileNotFoundError:
             return PlainTextResponse("The store root has no such report or table.", 404, _HEADERS)
         except (InputError, StorageError, PermissionError) as error:
             return PlainTextResponse(str(error), 409, _HEADERS)
 
-    def _file(self, name: str, file: str, table: str | None) -> Response:
+    def _index(self, file: str) -> Response:
         from patchyard.pages import served  # with Matplotlib, which the server may never need
 
-        match self._store(name), file:
-            case Location() as store, "report.html":
-                text, table = served.report_page(store), None
-            case Location() as store, "tables.html":
-                text, table = served.tables_page(store), "tables"
-            case Location() as store, "tables.csv":
-                text = "\ufeff" + served.tables_csv(store, table)  # tells Excel that it is UTF-8
-            case _:
-                raise FileNotFoundError
+        if file:
+            raise FileNotFoundError
+        return HTMLResponse(served.index_page(dict(self._stores(self.root))), 200, _HEADERS)
+
+    def _stores(self, folder: Location) -> Iterator[tuple[str, Location]]:
+        """By their paths below the root. No store or cache is looked into."""
+        for inner in (folder / name for name in folder.folders() if name != "cache"):
+            name = inner.url.removeprefix((self.root / "").url)
+            with suppress(InputError):  # a store of a later release
+                if store := self._store(name):
+                    yield name, store
+                elif name.count("/") < _DEPTH and not name.endswith((".zarr", ".patchyard")):
+                    yield from self._stores(inner)
+
+    def _file(self, name: str, file: str, query: Mapping[str, str]) -> Response:
+        from patchyard.pages import served
+
+        store, table, run = self._store(name), query.get("table"), query.get("run")
+        if store is None or file not in ("report.html", "tables.html", "tables.csv"):
+            raise FileNotFoundError
+        if run and run != (root := root_attributes(store) or {}).get("run_id"):
+            return HTMLResponse(served.replaced_page(store, root), 410, _HEADERS)
+        if file == "report.html":
+            text, table = served.report_page(store, run, linked="save" not in query), None
+        elif file == "tables.html":
+            text, table = served.tables_page(store, run), "tables"
+        else:
+            text = "\ufeff" + served.tables_csv(store, table)  # tells Excel that it is UTF-8
         kind = file.partition(".")[2]
         saved_as = quote(served.file_name(store, table, f".{kind}"))
         disposition = f"{'attachment' if kind == 'csv' else 'inline'}; filename*=UTF-8''{saved_as}"

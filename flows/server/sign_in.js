@@ -9,7 +9,7 @@ async function load(address, save) {
   const answer = await fetch(address, { headers: { Authorization: `Basic ${password}` } });
   if (answer.status === 401) {
     document.querySelector("form p")?.replaceChildren("That password is wrong.");
-  } else if (!answer.ok) {
+  } else if (!answer.ok && answer.status !== 410) {
     say(await answer.text());
   } else if (save || !answer.headers.get("Content-Type").startsWith("text/html")) {
     const link = document.createElement("a");
@@ -40,7 +40,8 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  localStorage.setItem(KEY, btoa(event.target.password.value.trim()));
+  const bytes = new TextEncoder().encode(event.target.password.value.trim());
+  localStorage.setItem(KEY, btoa(String.fromCharCode(...bytes)));
   start();
 });
 

@@ -120,6 +120,8 @@ def _write_settings(folder: Path, scheduler: str) -> str:
         )
     if not (auth := (folder / "auth").read_text().strip()):
         raise InputError(f"{folder / 'auth'} is empty. Write USER:PASSWORD in it, or delete it.")
+    if not auth.isascii():
+        raise InputError(f"{folder / 'auth'} has letters that Prefect's UI cannot send. Use ASCII.")
     return auth
 
 

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -76,6 +77,10 @@ class Location(ABC):
     def is_folder(self) -> bool:
         """Whether any file lies below."""
         return next(self.walk(), None) is not None
+
+    def folders(self) -> list[str]:
+        """The names of those directly below."""
+        return sorted({name.partition("/")[0] for name, _ in self.walk() if "/" in name})
 
     @abstractmethod
     def read(self) -> bytes: ...
@@ -185,6 +190,9 @@ class Local(Location):
                 except FileNotFoundError:  # a broken link, or a file removed since the listing
                     yield prefix + name, 0
 
+    def folders(self) -> list[str]:
+        return [name for _, names, _ in islice(os.walk(self.url), 1) for name in names]
+
     def changed(self) -> float:
         try:
             return max(((self.path / name).stat().st_mtime for name, _ in self.walk()), default=0)
@@ -274,6 +282,10 @@ class Remote(Location):
         for file in self._request(lambda store: store.list(self.key or None).collect()):
             if name := file["path"][len(self.key) :].lstrip("/"):
                 yield name, file["size"]
+
+    def folders(self) -> list[str]:
+        found = self._request(lambda store: store.list_with_delimiter(self.key or None))
+        return [prefix.rstrip("/").rpartition("/")[2] for prefix in found["common_prefixes"]]
 
     def changed(self) -> float:
         files = self._request(lambda store: store.list(self.key).collect())

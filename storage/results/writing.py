@@ -57,7 +57,7 @@ class Draft:
         wanted = {layout.path: as_stored(layout.definition) for layout in layouts}
         if root.get("complete") and set(kept) == wanted.keys() == set(root["groups"]):
             if not is_same_study(root["study"], Study.model_validate_json(attrs["study"])):
-                _update_root(store, {key: attrs[key] for key in ("name", "study")})
+                _update_root(store, {key: attrs[key] for key in attrs.keys() - {"versions"}})
             return cls(store, store, ())
         touched = stored_definitions(store, complete=True).keys() - set(kept)
         in_place = not root.get("complete") and not touched

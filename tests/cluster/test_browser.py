@@ -3,7 +3,7 @@
 import httpx
 import pandas as pd
 import pytest
-from cluster.lab import completed, listed, of_run, progress, signed_in
+from cluster.lab import completed, listed, of_run, progress, signed_in, start
 from cluster.processes import wait_until
 
 from patchyard.storage import open_results
@@ -11,6 +11,12 @@ from patchyard.storage.files.locations import locate
 
 pytestmark = pytest.mark.cluster
 VARIANT = "/results/ana/small.zarr"
+OWN = """
+title = "Bars of %s"
+datasets.bars.images = "../bars.npz"
+features.pixels.type = "pixels"
+recognition.bars = { dataset = "bars", shots = [1], splits = 3 }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +71,7 @@ def test_a_member_follows_the_link_to_the_report_and_saves_a_table(member, varia
     page.wait_for_url("**/artifacts/artifact/*")
     page.get_by_role("link", name="Report", exact=True).first.click()
     expect(page.get_by_role("link", name="Save report")).to_be_visible()
-    assert page.url.endswith(f"{VARIANT}/report.html")
+    assert page.url.endswith(f"{VARIANT}/report.html?run={variant}")
     page.wait_for_function("() => document.images[0]?.naturalWidth > 0")
     page.get_by_role("link", name="Tables as CSV").click()
     with page.expect_download() as saving:
@@ -83,7 +89,7 @@ def test_a_link_that_is_passed_on_asks_for_the_password(member, variant, stack):
 
     page = member[0].context.browser.new_page()
     page.goto(f"{stack.home}{VARIANT}/report.html")
-    for password, shown in [("admin:mistyped", "password is wrong"), (stack.auth, "Save report")]:
+    for password, shown in [("admin:пароль", "password is wrong"), (stack.auth, "Save report")]:
         expect(page.locator("img")).to_have_count(0)
         page.get_by_label("Password").fill(password)
         page.keyboard.press("Enter")
@@ -127,3 +133,70 @@ def test_the_ui_shows_steps_logs_and_tables(member, deployed, api):
     expect(page.get_by_text("whiten scenes: 1 unit").first).to_be_visible()
     page.goto(f"{home}/artifacts/artifact/{table['id']}")
     expect(page.get_by_role("cell", name="ridge-cv").first).to_be_visible()
+
+
+def follow_report(member, api, run):
+    page, home = member
+    (card,) = [each for each in of_run(api, "artifacts", run) if each["type"] == "markdown"]
+    page.goto(f"{home}/artifacts/artifact/{card['id']}")
+    page.get_by_role("link", name="Report", exact=True).first.click()
+    return page
+
+
+@pytest.fixture(scope="module")
+def namesakes(api, deployed):
+    """The runs of two members' own study.toml, which are submitted together."""
+    inputs = locate("s3://lab/inputs")
+    for who in "ana", "ben":
+        (inputs / f"{who}/study.toml").write((OWN % who).encode())
+    runs = [start(api, study=f"s3://lab/inputs/{who}/study.toml") for who in ("ana", "ben")]
+    return [completed(api, run) for run in runs]
+
+
+def test_members_keep_their_own_results_and_find_them_in_the_list(member, api, namesakes):
+    from playwright.sync_api import expect
+
+    for who, run in zip(("ana", "ben"), namesakes, strict=True):
+        page = follow_report(member, api, run)
+        expect(page.get_by_role("heading", level=1)).to_have_text(f"Bars of {who}")
+    page.get_by_role("link", name="All studies").click()
+    entry = page.locator("dt", has_text="Bars of ana")
+    expect(entry.locator("+ dd")).to_contain_text("s3://lab/inputs/ana/study.toml · 20")
+    expect(entry.locator("+ dd + dd")).to_contain_text("where guessing gives")
+    entry.get_by_role("link").click()
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="Save report").click()
+    assert "tables.html" not in saving.value.path().read_text()
+
+
+def test_a_run_with_overrides_replaces_nothing_unless_it_is_sent_there(member, api, namesakes):
+    from playwright.sync_api import expect
+
+    study, changes = (
+        "s3://lab/inputs/ana/study.toml",
+        ["title=Mine", "recognition.bars.shots=[1,2]"],
+    )
+    completed(api, start(api, study=study, overrides=changes))
+    page = follow_report(member, api, namesakes[0])
+    expect(page.get_by_role("heading", level=1)).to_have_text("Bars of ana")
+    store = page.url.partition("/results/")[2].partition("/")[0]
+    later = completed(api, start(api, study=study, overrides=changes, store=store))
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_have_text("These results were replaced")
+    expect(
+        page.get_by_role("link", name=api.get(f"/flow_runs/{later}").json()["name"])
+    ).to_be_visible()
+
+
+def test_a_run_that_goes_on_after_its_cards_were_made_has_one_set(member, api, namesakes):
+    """As when it is paused while its report is written."""
+    from playwright.sync_api import expect
+
+    run, (page, home) = namesakes[1], member
+    before = len(of_run(api, "artifacts", run))
+    again = {"state": {"type": "SCHEDULED", "name": "AwaitingRetry"}, "force": True}
+    api.post(f"/flow_runs/{run}/set_state", json=again).raise_for_status()
+    assert len(of_run(api, "artifacts", completed(api, run))) == before == 3
+    page.goto(f"{home}/runs/flow-run/{run}")
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_role("heading", name="-report")).to_have_count(1)

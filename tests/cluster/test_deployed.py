@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 from bucket import KEY_ID, SECRET
-from cluster.lab import final_state, listed, start
+from cluster.lab import final_state, listed, of_run, start
 from cluster.processes import PATCHYARD, free_port, started, wait_until
 from small_study import assert_same_results
 
@@ -50,10 +50,15 @@ def test_credentials_are_recorded_nowhere(deployed, api, stack):
 
 
 def test_a_refusal_names_the_forms_fields(deployed, api):
-    run = start(api, study="s3://lab/inputs/small.toml", overrides=["seed=1"])
+    run = start(api, study="s3://lab/inputs/small.toml", store="small.zarr", overrides=["seed=1"])
     state = final_state(api, run)
     assert state["type"] == "FAILED"
     assert 'Give another "store", or "overwrite"' in state["message"]
+    assert api.get(f"/flow_runs/{run}").json()["tags"] == ["refused", "small"]
+    told = wait_until(
+        lambda: [x for x in of_run(api, "logs", run) if "Give another" in x["message"]]
+    )
+    assert len(told) == 1
 
 
 def test_a_cancelled_run_stops_and_resumes(api, run, study, tmp_path):

@@ -46,5 +46,5 @@ def test_a_run_that_fails_ends_its_steps_without_a_traceback_for_each(prefect_ap
             raise OSError("No space left")
 
     failing()
-    assert "Failed(\"The run stopped: OSError('No space left')" in caplog.text
+    assert "Failed('The run stopped.')" in caplog.text
     assert "Traceback" not in caplog.text
