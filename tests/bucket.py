@@ -15,17 +15,21 @@ KEY_ID, SECRET = "DUMMYKEYID0123456789", "dummy-secret-0123456789"
 
 
 class Storage:
-    """`fault` takes a request to the status with which it fails, or to None."""
+    """`fault` takes a request to the status with which it fails, or to None.
+
+    `deliver` takes a request and its answer's bytes to the pieces that are sent.
+    """
 
     def __init__(self):
         self.fault, self.failures = lambda request: None, 0
+        self.deliver = lambda request, body: [body]
         self._moto, self._lock = DomainDispatcherApplication(create_backend_app), threading.Lock()
 
     def __call__(self, environ, respond):
         request = Request(environ)
         with self._lock:  # moto's conditional write is not atomic by itself
             if not (status := self.fault(request)):
-                return list(self._moto(environ, respond))
+                return self.deliver(request, b"".join(self._moto(environ, respond)))
             self.failures += 1
         request.get_data()
         # Like S3's own errors, this one repeats who asked.

@@ -251,9 +251,9 @@ class Remote(Location):
         return "/".join(self.url.split("/")[3:])
 
     @_retried
-    def _request(self, send: Callable[[S3Store], T]) -> T:
+    def _request(self, send: Callable[[S3Store], T], sending: int = 0) -> T:
         with explained(self.url):
-            return send(connect(self.bucket))
+            return send(connect(self.bucket, sending=sending))
 
     def is_file(self) -> bool:
         try:
@@ -296,7 +296,8 @@ class Remote(Location):
 
     def write(self, *parts: bytes | memoryview, exclusive: bool = False) -> None:
         mode: Any = "create" if exclusive else "overwrite"
-        self._request(lambda store: store.put(self.key, b"".join(parts), mode=mode))
+        content = b"".join(parts)
+        self._request(lambda store: store.put(self.key, content, mode=mode), len(content))
 
     def delete(self) -> None:
         keys = [self.key, *((self / name).key for name, _ in self.walk())]

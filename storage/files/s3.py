@@ -31,6 +31,9 @@ _OTHER_IDENTITIES = {
     "AWS_METADATA_ENDPOINT",
     "AWS_SKIP_SIGNATURE",
 }
+STALL_SECONDS = 30
+"""A transfer may take as long as it needs, unless no byte comes for so long."""
+_UNLIMITED = timedelta(days=7)
 _profile_secrets: set[str | None] = set()
 
 
@@ -42,8 +45,12 @@ class RequestTimeout(StorageError):
     """Status 400, with which S3 ends an upload that stalled. obstore takes it for final."""
 
 
-def connect(bucket: str, prefix: str | None = None) -> S3Store:
-    return _client(bucket, prefix, _environment())
+def connect(bucket: str, prefix: str | None = None, *, sending: int = 0) -> S3Store:
+    """No byte comes back during an upload, so the wait grows with the bytes that it is `sending`.
+
+    It doubles with them from a megabyte on, which allows for a link of 35 kB/s.
+    """
+    return _client(bucket, prefix, STALL_SECONDS << (sending >> 20).bit_length(), _environment())
 
 
 def _environment() -> Settings:
@@ -53,10 +60,12 @@ def _environment() -> Settings:
 
 
 @lru_cache(maxsize=256)
-def _client(bucket: str, prefix: str | None, environment: Settings) -> S3Store:
+def _client(bucket: str, prefix: str | None, patience: int, environment: Settings) -> S3Store:
     # obstore reads the AWS_* variables. Plain HTTP is used only if the endpoint says so.
-    retries = {"max_retries": 6, "retry_timeout": timedelta(minutes=1)}
-    options: dict[str, Any] = {"client_options": {"allow_http": True}, "retry_config": retries}
+    client = {"allow_http": True, "timeout": _UNLIMITED, "read_timeout": f"{patience}s"}
+    # It resumes a download that was cut, but only within `retry_timeout` of its start.
+    retries = {"max_retries": 6, "retry_timeout": _UNLIMITED}
+    options: dict[str, Any] = {"client_options": client, "retry_config": retries}
     names = dict(environment).keys()
     # With no identity obstore would ask the cloud's metadata address, and fail slowly elsewhere.
     if not (names >= set(_SECRETS[:2]) or names & _OTHER_IDENTITIES):

@@ -2,15 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from typing import Any
 
 from numcodecs import Zstd
+from zarr.abc.buffer import Buffer, BufferPrototype
+from zarr.abc.store import ByteRequest, Store
+from zarr.storage import WrapperStore
 
 from patchyard.storage.files.locations import METADATA, Location
-from patchyard.storage.results.groups import INVENTORY, Group
+from patchyard.storage.results.groups import INVENTORY, Group, by_variable
+from patchyard.studies.errors import InputError
 
 _DECODED = 1 << 23  # bytes of a variable; a larger one is decoded only if its size has changed
 
@@ -24,28 +28,69 @@ _NEVER_EMPTY = {
 }
 
 
-def damaged_groups(store: Location, root: Mapping[str, Any]) -> dict[str, str]:
-    """The first fault of each finished group that has one."""
-    faults = {
-        path: next(_faults(Group(store, path), root["complete"]), "") for path in root["groups"]
-    }
+class DamagedChunkError(InputError):
+    """A chunk does not match its checksum."""
+
+
+def damaged_groups(
+    store: Location, root: Mapping[str, Any], *, listed_only: bool = False
+) -> dict[str, str]:
+    """The first fault of each finished group that has one.
+
+    With `listed_only`, a variable whose files have the right number and size is not read.
+    """
+    listing, faults = dict(store.walk()), {}
+    consolidated = _consolidated(store) if listed_only else {}
+    for path in root["groups"]:
+        group, inside = Group(store, path), f"{path}/"
+        own = {name[len(inside) :]: listing[name] for name in listing if name.startswith(inside)}
+        known = path in consolidated and METADATA in own
+        attrs = consolidated[path]["attributes"] if known else group.attrs
+        if attrs.get("complete"):
+            decoded = 0 if listed_only and INVENTORY in attrs else _DECODED
+            faults[path] = next(_faults(group, attrs, by_variable(own.items()), decoded), "")
+        elif root["complete"]:
+            faults[path] = f"{group.location / METADATA} is missing or damaged"
     return {path: fault for path, fault in faults.items() if fault}
 
 
-def _faults(group: Group, promised: bool) -> Iterator[str]:
-    attrs = group.attrs
-    if not attrs.get("complete"):
-        if promised:
-            yield f"{group.location / METADATA} is missing or damaged"
-        return
-    files = defaultdict(dict, group.files())
+class CheckedStore(WrapperStore[Store]):
+    """A store that names a damaged chunk of its own groups when that is read."""
+
+    def __init__(self, location: Location, groups: Iterable[str]) -> None:
+        super().__init__(location.zarr(read_only=True))
+        self._location, self._groups = location, set(groups)
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        content = await super().get(key, prototype, byte_range)
+        group, *_, name = key.rsplit("/", 2) if "/" in key else ("", key)
+        ours = group in self._groups and byte_range is None
+        if ours and content is not None and not _decodes(name, content.to_bytes()):
+            raise DamagedChunkError(
+                f"{self._location / key} is truncated or damaged. Run its study again to repair it."
+            )
+        return content
+
+
+def _consolidated(store: Location) -> dict[str, Any]:
+    """The metadata of every node, which the root of a complete store repeats."""
+    root = json.loads((store / METADATA).read())
+    return dict((root.get("consolidated_metadata") or {}).get("metadata", {}))
+
+
+def _faults(
+    group: Group, attrs: Mapping[str, Any], listed: dict[str, dict[str, int]], decoded: int
+) -> Iterator[str]:
+    files = defaultdict(dict, listed)
     recorded = json.loads(attrs[INVENTORY]) if INVENTORY in attrs else _implied(group, files)
     suspects = []
     for variable, (count, size) in recorded.items():
         found = files[variable]
         if len(found) < count:
             yield f"{group.location / variable} lacks {count - len(found):,} of its {count:,} files"
-        if size != sum(found.values()) or size < _DECODED:
+        if size != sum(found.values()) or size < decoded:
             suspects += [group.location / f"{variable}/{name}" for name in found]
     with ThreadPoolExecutor(16 if group.store.disk() is None else 1) as readers:
         for file, whole in zip(suspects, readers.map(_is_whole, suspects), strict=True):
@@ -68,10 +113,17 @@ def _implied(group: Group, files: Mapping[str, Mapping[str, int]]) -> dict[str, 
 
 def _is_whole(file: Location) -> bool:
     try:
-        if file.name == METADATA:
-            json.loads(file.read())
-        elif file.name.partition(".")[0] == "c":
-            Zstd().decode(file.read())
-    except (FileNotFoundError, RuntimeError, ValueError):
+        return _decodes(file.name, file.read())
+    except FileNotFoundError:
+        return False
+
+
+def _decodes(name: str, content: bytes) -> bool:
+    try:
+        if name == METADATA:
+            json.loads(content)
+        elif name.partition(".")[0] == "c":
+            Zstd().decode(content)
+    except (RuntimeError, ValueError):
         return False
     return True

@@ -1,7 +1,7 @@
 """One group of the results store: the driver creates it, and workers put whole chunks in it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from math import prod
@@ -57,6 +57,16 @@ def write_attributes(node: Location, attrs: Mapping[str, Any]) -> None:
     (node / METADATA).write(files[METADATA].to_bytes())
 
 
+def by_variable(listing: Iterable[tuple[str, int]]) -> dict[str, dict[str, int]]:
+    """The size of each file of each variable, from a group's listing."""
+    found: dict[str, dict[str, int]] = {}
+    for path, size in listing:
+        variable, _, name = path.partition("/")
+        if name and not name.startswith("."):
+            found.setdefault(variable, {})[name] = size
+    return found
+
+
 @dataclass(frozen=True)
 class Group:
     """A handle on a group, small enough to send to workers."""
@@ -87,12 +97,7 @@ class Group:
 
     def files(self) -> dict[str, dict[str, int]]:
         """The size of each file of each variable."""
-        found: dict[str, dict[str, int]] = {}
-        for path, size in self.location.walk():
-            variable, _, name = path.partition("/")
-            if name and not name.startswith("."):
-                found.setdefault(variable, {})[name] = size
-        return found
+        return by_variable(self.location.walk())
 
     def finish(self) -> None:
         inventory = {name: [len(own), sum(own.values())] for name, own in self.files().items()}

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from patchyard.storage.files.locations import Location, locate
-from patchyard.storage.results.damage import damaged_groups
+from patchyard.storage.results.damage import CheckedStore, DamagedChunkError, damaged_groups
 from patchyard.storage.results.groups import read_attributes
 from patchyard.storage.results.variables import FORMAT_VERSION
 from patchyard.studies.errors import InputError
@@ -69,7 +69,12 @@ def open_results(url: str | os.PathLike[str]) -> "xarray.DataTree":
     A group that has lost data is left out with a warning, and named in `attrs["damaged"]`.
     A notebook shows its main tables.
     """
-    tree = _open(url)
+    store = current(locate(url))
+    try:
+        # On a disk it costs little to read every small chunk. On S3 each is a request.
+        tree = _open(store, listed_only=store.disk() is None)
+    except DamagedChunkError:  # of labels, which xarray reads as it opens
+        tree = _open(store, listed_only=False)
     # On this tree alone: a part or a copy of it is no longer a store.
     vars(tree)["_repr_html_"] = partial(_in_notebook, tree)
     return tree
@@ -80,33 +85,33 @@ def _in_notebook(tree: "xarray.DataTree") -> str:
     return str(import_module("patchyard.pages.notebook").as_html(tree))
 
 
-def _open(url: str | os.PathLike[str]) -> "xarray.DataTree":
+def _open(store: Location, *, listed_only: bool) -> "xarray.DataTree":
     import xarray
 
-    store = current(locate(url))
     attrs = root_attributes(store)
     if attrs is None:
         raise InputError(
             f"{store} is not a patchyard results store. Give the .zarr folder that a run named."
         )
-    if damaged := damaged_groups(store, attrs):
+    if damaged := damaged_groups(store, attrs, listed_only=listed_only):
         attrs |= {"complete": False, "damaged": damaged}
         warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=3)
+    source: Any = CheckedStore(store, attrs["groups"]) if listed_only else None
     if attrs["complete"]:
-        source: Any = store.zarr(read_only=True)
+        source = source or store.zarr(read_only=True)
         return _with_object_labels(xarray.open_datatree(source, consolidated=None, **_OPENING))
     # A listing could meet a group that is half made, so only whole ones are opened.
     whole = [p for p in attrs["groups"] if read_attributes(store / p) and p not in damaged]
-    tree = open_groups(store, whole)
+    tree = open_groups(store, whole, source)
     tree.attrs = attrs
     return tree
 
 
-def open_groups(store: Location, paths: Sequence[str]) -> "xarray.DataTree":
+def open_groups(store: Location, paths: Sequence[str], source: Any = None) -> "xarray.DataTree":
     """Some groups of a store that may still be being written."""
     import xarray
 
-    source: Any = store.zarr(read_only=True)
+    source = source or store.zarr(read_only=True)
     nodes = {p: xarray.open_dataset(source, group=p, consolidated=False, **_OPENING) for p in paths}
     root = xarray.Dataset(attrs=root_attributes(store))
     return _with_object_labels(xarray.DataTree.from_dict({"/": root, **nodes}))

@@ -3,6 +3,8 @@
 import os
 import pickle
 import re
+import socket
+import time
 import traceback
 
 import numpy as np
@@ -156,3 +158,34 @@ def test_a_profiles_secrets_are_in_no_error_and_no_pickle(s3, profiles, monkeypa
     monkeypatch.setenv("AWS_PROFILE", "mistyped")
     with pytest.raises(InputError, match=r"mistyped.* Check AWS_PROFILE"):
         FILE.read()
+
+
+def test_a_download_that_is_cut_goes_on_from_where_it_was(s3, monkeypatch):
+    content, ranges = np.random.default_rng(0).bytes(300_000), []
+    FILE.write(content)
+
+    def cut(request, body):
+        ranges.append(request.headers.get("Range"))
+        yield body[:100_000]
+        if len(body) > 100_000:
+            request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+
+    monkeypatch.setattr(s3, "deliver", cut)
+    assert FILE.read() == content
+    assert ranges == [None, "bytes=100000-299999", "bytes=200000-299999"]
+
+
+def test_a_download_may_take_longer_than_any_wait_within_it(s3, monkeypatch):
+    FILE.write(b"slowly")
+    ranges = []
+
+    def drip(request, body):
+        ranges.append(request.headers.get("Range"))
+        for byte in body:
+            time.sleep(0.5)
+            yield bytes([byte])
+
+    monkeypatch.setattr("patchyard.storage.files.s3.STALL_SECONDS", 2)
+    monkeypatch.setattr(s3, "deliver", drip)
+    assert FILE.read() == b"slowly"
+    assert ranges.count(None) == 1
