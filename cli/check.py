@@ -78,12 +78,16 @@ def _write_sheet(plan: "Plan", sheet: str | None) -> str:
     from patchyard.storage.files.listing import SHEET_SUFFIX
     from patchyard.storage.files.locations import locate
     from patchyard.storage.files.problems import writable
+    from patchyard.tasks.images.decoding import plan_shown_images
     from patchyard.tasks.images.preview import preview
 
     stem = plan.store.name.removesuffix(".zarr")
     target = locate(sheet) if sheet else plan.store.parent / (stem + SHEET_SUFFIX)
-    names = plan.planner.study.datasets
-    picture = contact_sheet_png({name: preview(plan.planner, name) for name in names})
+    blocks = {}
+    for name in plan.planner.study.datasets:
+        height, width = plan_shown_images(plan.planner, name).shape
+        blocks[f"{name}, as analysed at {height}×{width}"] = preview(plan.planner, name)
+    picture = contact_sheet_png(blocks)
     with writable(f"the contact sheet {target}"):
         target.write(picture)
     return target.url

@@ -30,7 +30,7 @@ def draw_images(axes: Array, images: Titled, levels: tuple[float, float] | None 
 
 
 def contact_sheet_png(datasets: Mapping[str, Titled]) -> bytes:
-    """One picture with a block for each dataset.
+    """One picture with a block for each dataset, under its heading.
 
     Pillow pastes it together: Matplotlib takes minutes to lay out a thousand axes.
     """
@@ -56,7 +56,7 @@ def _block(
     step, rows = above + size[1] + _LINE, -(-len(images) // ACROSS)
     block = Image.new("RGB", (ACROSS * _CELL, _HEADING + rows * step), "white")
     pen = ImageDraw.Draw(block)
-    pen.text((8, 10), f"{name}, as analysed at {height}×{width}", "black", heading)
+    pen.text((8, 10), name, "black", heading)
     for place, (title, _) in enumerate(images):
         left, top = 8 + place % ACROSS * _CELL, _HEADING + place // ACROSS * step
         pen.text((left, top), _shortened(title), "black", small, spacing=_LINE - 12)

@@ -284,7 +284,7 @@ def _tapped(
     checkpoint, preprocessing = architecture.checkpoint, architecture.preprocessing
     rows = np.arange(len(images)) if rows is None else rows
     levels = settings.levels or plan_levels(planner, images.name)
-    taps, seconds = _taps(planner, name), views * seconds_per_image(architecture)
+    taps, seconds = _taps(planner, name), images.seconds + views * seconds_per_image(architecture)
     layers = [(architecture.layers[layer], grid) for layer, grid in taps]
     widths = [layer.width(grid) for layer, grid in layers]
     size = 4 * views * (sum(widths) + 3 * prod(images.array.shape[1:]))

@@ -16,11 +16,14 @@ from patchyard.storage.readers.images.derived import derive
 from patchyard.storage.results.definitions import CONTENT, NOTES, members
 from patchyard.studies.datasets import Dataset, Derived
 from patchyard.studies.errors import InputError
-from patchyard.tasks.images.distorted import DistortedArray, ImageArray, plan_distortions
+from patchyard.tasks.images.distorted import ImageArray, plan_distortions
 from patchyard.tasks.images.faces import SIDE, Alignment, Faces, plan_alignment, plan_preparation
+from patchyard.tasks.images.photographs import Photographs, are_photographs, plan_files
 from patchyard.tasks.images.steps import STEP_KEYS, applied_settings, steps_of
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit, per_unit
+
+_VERSION = 2  # of the code that decodes images and applies their steps
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Images:
     @property
     def seconds(self) -> float:
         """The rough cost of an image, beyond that of reading it."""
-        return self.array.seconds if isinstance(self.array, DistortedArray) else 0.0
+        return 0.0 if isinstance(self.array, CachedArray) else self.array.seconds
 
     @cached_property
     def in_colour(self) -> "Images":
@@ -202,12 +205,16 @@ def _decoded(
     dataset = planner.study.source(name)
     collection, channels = planner.collection(dataset), 3 if colour else 1
     seconds = channels * decoding_seconds(collection)
-    rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
-    steps = shape, applied_settings(dataset), colour
-    stage = planner.stage("images", 2, [], definition["images"], steps, rows, collection.seekable)
-    image_shape = (*shape, 3) if colour else shape
-    array = stage.entry.array("images", (len(collection), *image_shape), rows)
+    identity = definition["images"], (shape, applied_settings(dataset), colour)
+    whole = (len(collection), *shape, 3) if colour else (len(collection), *shape)
     convert = partial(as_analysed, shape=shape, dataset=dataset)
+    if are_photographs(collection, shape):
+        files = plan_files(planner, collection, _VERSION, decoding_seconds(collection))
+        photographs = Photographs(files.entry, whole, convert)
+        return Images(name, collection, photographs, files.part(*identity), definition)
+    rows = per_unit(seconds, 16 * channels * shape[0] * shape[1], most=2048)
+    stage = planner.stage("images", _VERSION, [], *identity, rows, collection.seekable)
+    array = stage.entry.array("images", whole, rows)
     largest = int(collection.shapes.prod(axis=1).max())
     pixel_bytes = sum(step.pixel_bytes for step in steps_of(dataset))
     memory = channels * (collection.reader_bytes + pixel_bytes * largest)

@@ -14,6 +14,7 @@ from patchyard.methods.scales import Levels
 from patchyard.storage.cache import Array, CachedArray
 from patchyard.storage.readers.images import Collection
 from patchyard.storage.readers.images.derived import image_numbers
+from patchyard.tasks.images.photographs import Photographs
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner
 from patchyard.tasks.planning.units import Stage, Unit
@@ -44,7 +45,7 @@ class Distorting:
 class DistortedArray:
     """Stands for an array of the cache that would hold every copy."""
 
-    source: CachedArray
+    source: CachedArray | Photographs
     numbers: CachedArray
     distorting: Distorting
 
@@ -59,13 +60,14 @@ class DistortedArray:
     def seconds(self) -> float:
         """The rough cost of one copy."""
         steps = max(len(effective(each)) for each in self.distorting.conditions)
-        return steps * (1e-4 + 3e-8 * prod(self.shape[1:]))
+        decoding = self.source.seconds if isinstance(self.source, Photographs) else 0
+        return decoding + steps * (1e-4 + 3e-8 * prod(self.shape[1:]))
 
     def take(self, rows: ArrayLike) -> Array:
         return self.distorting.copies(rows, self.source.take, self.numbers.take)
 
 
-ImageArray = CachedArray | DistortedArray
+ImageArray = CachedArray | Photographs | DistortedArray
 
 
 def plan_distortions(

@@ -1,11 +1,12 @@
 """Images of a dataset as they will be analysed, without a cluster or a cache."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 
 import numpy as np
 
 from patchyard.methods.faces.alignment import poorly_aligned
-from patchyard.storage.cache import Array
+from patchyard.storage.cache import Array, slices
 from patchyard.storage.readers.images import Scattered
 from patchyard.storage.readers.images.derived import image_numbers
 from patchyard.storage.readers.trials.opaque import file_digest
@@ -15,6 +16,8 @@ from patchyard.tasks.images.faces import preparing
 from patchyard.tasks.planning.planner import Planner
 
 EXAMPLES = 24
+_HELD_PIXELS = 1 << 22
+_SIDE = 256  # or more, of a thumbnail
 
 
 def spread(count: int, most: int) -> Array:
@@ -47,13 +50,26 @@ def analysed_now(
     return [face.image for face in faces], poorly_aligned(np.array([face.score for face in faces]))
 
 
+def _thumbnail(image: Array) -> Array:
+    """The means of square blocks of a large image."""
+    block = max(1, min(max(image.shape[:2]) // _SIDE, *image.shape[:2]))
+    height, width = (side // block for side in image.shape[:2])
+    whole = image[: height * block, : width * block]
+    return np.asarray(whole.reshape(height, block, width, block, *image.shape[2:]).mean((1, 3)))
+
+
 def preview(planner: Planner, name: str) -> list[tuple[str, Array]]:
-    """The title and pixels of a dataset's examples."""
+    """The title and pixels of a dataset's examples, made smaller if they are large."""
     images = plan_shown_images(planner, name).shown
     names, labels = images.collection.names, images.collection.labels
     rows = example_rows(images, EXAMPLES)
-    # Other noise than the run's looks the same, and spares reading every file.
-    pixels, flags = analysed_now(planner, images, rows, sha256=str)
+    pixels: list[Array] = []
+    flags: list[bool] = []
+    for part in slices(len(rows), max(1, _HELD_PIXELS // prod(images.shape))):
+        # Other noise than the run's looks the same, and spares reading every file.
+        own, poor = analysed_now(planner, images, rows[part], sha256=str)
+        pixels += map(_thumbnail, own)
+        flags += poor.tolist()
     if images.conditions:
         titles = (label.replace(", ", "\n") for label in images.conditions)
         return list(zip(titles, pixels, strict=True))

@@ -97,9 +97,14 @@ def _tiff_header(file: Location, stream: IO[bytes]) -> Header:
 
 
 def read_picture(file: Location, colour: bool) -> NDArray[Any]:
+    with decoding(file, "an image"):
+        content = file.read()
+    return decode_picture(content, file, colour)
+
+
+def decode_picture(content: bytes, file: Location, colour: bool) -> NDArray[Any]:
     convert, mode = (to_colour, "RGB") if colour else (to_grey, "L")
     with decoding(file, "an image"), warnings.catch_warnings(action="ignore"):
-        content = file.read()
         try:
             image = _open(file, io.BytesIO(content))
         except UnidentifiedImageError:
