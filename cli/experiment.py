@@ -24,8 +24,9 @@ def experiment(
     from patchyard.pages.experiment.library import find_library
     from patchyard.storage.files.problems import writable
     from patchyard.studies.wording import some
-    from patchyard.tasks.images.stimuli import copy_lists, experiment_stimuli
+    from patchyard.tasks.images.stimuli import copy_lists, experiment_stimuli, with_training
 
+    loaded = with_training(loaded)
     folder, settings = output.resolve(), loaded.experiment
     check_folder(folder)
     library, stimuli = find_library(settings.jspsych), experiment_stimuli(loaded)
@@ -34,8 +35,9 @@ def experiment(
     pictures = ((each.name, each.pixels) for each in shown)
     spare = [each.name for each in shown if each.spare]
     copies = copy_lists(shown, loaded.seed)
+    labels = {each.name: each.label for each in shown}
     with writable(f"the folder {folder}"):
-        export_page(folder, pictures, keys, settings, library, loaded.seed, spare, copies)
+        export_page(folder, pictures, keys, settings, library, loaded.seed, spare, copies, labels)
         key = write_key(folder, [(each.name, each.image, each.label) for each in shown])
     if poor := [each.image for each in shown if each.poorly_aligned]:
         tell(f"warning: these faces aligned poorly, and are still shown: {some(poor)}.")
@@ -46,7 +48,14 @@ def experiment(
         answers = f"none, but a button for each of {len(keys):,} classes"
     count = len(shown) - len(spare)
     noun = "stimulus" if count == 1 else "stimuli"
-    show(f"Each subject sees {min(settings.trials, len(copies) or count):,} of {count:,} {noun}.")
+    tested = min(settings.trials, len(copies) or count)
+    if settings.training:
+        show(
+            f"Each subject has {settings.training:,} trials with feedback, then {tested:,} without."
+        )
+        answers = f"{', '.join(keys)}; for classes that are drawn for each subject"
+    else:
+        show(f"Each subject sees {tested:,} of {count:,} {noun}.")
     if copies:
         show(
             f"Number the subjects: every {len(copies[0][1])} in a row see each image at each level."

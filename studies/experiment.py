@@ -6,6 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from patchyard.studies.fields import Count, Label, Name, Section, Source
 
+TRAINING = 120  # trials, by default
+
 Seconds = Annotated[float, Field(ge=0, le=600)]
 Key = Annotated[str, Field(pattern=r"^([a-z0-9]|arrow(left|right|up|down))$")]
 
@@ -14,15 +16,23 @@ class Experiment(Section):
     """By default Graf & Wichmann's experiment. It has no effect on the results of a run."""
 
     dataset: Name | None = None
-    """The stimuli. Default: the dataset of `observers` and `choices`, or the study's only one."""
+    """The stimuli. Default: that of `observers`, `choices` and `learning`, or the only one."""
     stimuli: Source | list[Label] | None = None
     """Show only these images: a list of names, or a table of them. Default: all."""
     colour: bool | None = None
     """Show the images in colour. Default: if some representation sees them so."""
     trials: Count = 148
     """Stimuli for each subject, drawn at random. A smaller dataset is shown whole."""
+    training: int | None = Field(None, ge=0, le=4000, strict=True)
+    """Trials with feedback before those, under neutral class names. Default: 120 if the study has
+    `[learning.*]`, and else none."""
+    examples: Count | None = None
+    """Images of each class that training goes through. Default: up to half of the class."""
+    feedback: float = Field(1.0, gt=0, le=60)
+    """Seconds for which the true class is shown after a trial of training."""
     practice: int = Field(5, ge=0, le=1000, strict=True)
-    """Practice trials, which are not saved. They use left-over stimuli, if there are any."""
+    """Practice trials, which are not saved. They use left-over stimuli, if there are any.
+    A page with `training` has none."""
     fixation: Seconds = 0.5
     """Seconds of fixation cross before each stimulus."""
     rise: Seconds = 0.5

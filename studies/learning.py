@@ -22,6 +22,9 @@ RuleName = Annotated[str, AfterValidator(_known)]
 class LearningTrials(Trials):
     """Choices in the order shown. A row with no answer still teaches, and is not scored."""
 
+    truth: Label | None = None
+    """The column of true classes, which may differ between subjects. Default: `truth` if present;
+    else the dataset's labels."""
     feedback: Literal[True] | dict[str, Several[Label]] | None = None
     """The rows after which the truth was shown, in the form of `keep`, or `true` for all.
     Default: the 1s of a column `feedback`, if there is one; else all."""

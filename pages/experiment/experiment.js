@@ -15,7 +15,7 @@ async function preload(names) {
 }
 
 // What will happen, from the settings, so that it stays true whatever `instructions` says.
-function outline(pictures, practice, host) {
+function outline(pictures, practice, taught, host) {
   const { rise, plateau, fall, mask, grace } = settings.timing;
   const time = (length) => counted(Number(length.toFixed(3)), "second");
   const means = !keyName(settings.keys[0][0]) ? "its button" : "its key, or its button if there is one";
@@ -27,9 +27,10 @@ function outline(pictures, practice, host) {
       mask && "A pattern of noise follows, which you can ignore.",
     ),
     sentences(
-      `Choose what the picture shows, with ${means}.`,
+      `Choose ${settings.training ? "its category" : "what the picture shows"}, with ${means}.`,
       grace ? `You have until ${time(grace)} after the ${mask ? "noise" : "picture"} has gone.` : "Answer before it has gone.",
       settings.confidence && `Then rate how sure you are, from 1 (unsure) to ${settings.confidence} (sure).`,
+      taught && `For the first ${counted(taught, "picture")}, you are then told the right answer.`,
       host.ending,
     ),
   ];
@@ -37,7 +38,10 @@ function outline(pictures, practice, host) {
 
 function notice(id, ...lines) {
   const keys = settings.keys.filter(([key]) => keyName(key)).map(([key, label]) => `${keyName(key)}: ${label}`);
-  const reminder = keys.length > 4 ? keys.map((each) => each.replace(": ", ":\u00a0")).join(" · ") : keys.join("\n");
+  let reminder = keys.length > 4 ? keys.map((each) => each.replace(": ", ":\u00a0")).join(" · ") : keys.join("\n");
+  if (settings.training && settings.keys.every(([key, label]) => keyName(key) === label)) {
+    reminder = `The categories, and their keys: ${settings.keys.map(([, label]) => label).join(", ")}`;
+  }
   return { type: Prompt, id, lines: [...lines, reminder], options: [[" ", "Go on (space bar)"]] };
 }
 
@@ -52,18 +56,22 @@ function rating(record, ...lines) {
 }
 
 // One stimulus and what follows it. `log` is told of its showing, of each field, and of its end.
-function trial(pictures, log) {
-  let answered = false;
+// `truth` is given if the subject is to be told it.
+function trial(pictures, log, truth) {
+  let answered = false, response;
   // jsPsych copies the objects in a trial's description, but not functions.
   const presentation = {
     type: Presentation,
     pictures: () => pictures,
     keeper: () => log,
-    on_finish: (data) => ({ answered } = data),
+    on_finish: (data) => ({ answered, response } = data),
   };
+  const onShown = () => log.record({ feedback: 1 });
+  const feedback = { type: Feedback, pictures: () => pictures, truth, response: () => response, onShown };
   const timeline = [
     presentation,
     { timeline: [rating(log.record)], conditional_function: () => answered && settings.confidence },
+    ...(truth ? [feedback] : []),
     { timeline: [notice("missed", "Too slow.")], conditional_function: () => !answered },
   ];
   return { timeline, on_timeline_finish: log.end };
@@ -84,15 +92,37 @@ function oneCopyEach({ shuffle, randomInt }, session) {
   return [...shuffle(names.slice(0, settings.trials)), ...names.slice(settings.trials)];
 }
 
-// The stimuli that this subject has yet to answer, and those for practice.
+// All trials of a subject who learns: rounds of some examples of each class, and then a test, of
+// which a third is old examples where there are enough of both. Names go to classes at random.
+function lesson({ shuffle }, order) {
+  const { trials, examples, classes } = settings.training;
+  const names = shuffle([...new Set(settings.keys.map(([, name]) => name))]);
+  const truths = new Map(classes.flatMap((own, n) => own.map((stimulus) => [stimulus, names[n]])));
+  const studied = names.flatMap((name) => {
+    const own = order.filter((stimulus) => truths.get(stimulus) === name);
+    return own.slice(0, examples ?? Math.ceil(Math.min(own.length / 2, trials / names.length)));
+  });
+  const rounds = Array.from({ length: Math.ceil(trials / studied.length) }, () => shuffle(studied));
+  const training = rounds.flat().slice(0, trials);
+  const old = new Set(training);
+  const room = settings.trials - Math.min(old.size, Math.floor(settings.trials / 3));
+  const novel = order.filter((stimulus) => !old.has(stimulus)).slice(0, room);
+  const test = shuffle([...novel, ...shuffle([...old])].slice(0, settings.trials));
+  const row = (phase) => (stimulus) => ({ stimulus, phase, truth: truths.get(stimulus) });
+  return [...training.map(row("training")), ...test.map(row("test"))];
+}
+
+// The trials that this subject has yet to answer, and the stimuli for practice.
 function draw({ randomization }, session) {
   randomization.setSeed(`${settings.seed}/${session.subject}`);
   const order = settings.copies ? oneCopyEach(randomization, session) : randomization.shuffle(settings.stimuli);
+  if (settings.training) return [lesson(randomization, order).slice(session.rows.length), []];
   const done = new Set(session.rows.map((row) => row.stimulus));
   const left = order.filter((name) => !done.has(name)).slice(0, Math.max(0, settings.trials - done.size));
   const unused = [...order.slice(settings.trials), ...settings.spare];
   const spare = unused.length ? unused : order.reverse();
-  return [left, Array.from({ length: session.begun ? 0 : settings.practice }, (_, n) => spare[n % spare.length])];
+  const trials = left.map((stimulus) => ({ stimulus }));
+  return [trials, Array.from({ length: session.begun ? 0 : settings.practice }, (_, n) => spare[n % spare.length])];
 }
 
 async function main() {
@@ -103,7 +133,8 @@ async function main() {
   const session = await chooseSession(host);
   session.claim(host.run);
   const jsPsych = initJsPsych();
-  const [stimuli, practice] = draw(jsPsych, session);
+  const [trials, practice] = draw(jsPsych, session);
+  const stimuli = trials.map(({ stimulus }) => stimulus);
   const images = await preload([...practice, ...stimuli, ...settings.masks]);
   const pictures = (name, n) => [images.get(name), images.get(settings.masks[n % settings.masks.length])];
   const timeline = [];
@@ -118,7 +149,8 @@ async function main() {
     timeline.push(rating(record, `Your last answer was: ${last.response}.`));
   }
   if (stimuli.length) {
-    timeline.push(notice("instructions", ...settings.instructions, ...outline(stimuli.length, practice.length, host)));
+    const taught = trials.filter(({ phase }) => phase === "training").length;
+    timeline.push(notice("instructions", ...settings.instructions, ...outline(stimuli.length, practice.length, taught, host)));
     if (practice.length) {
       const unsaved = { showing() {}, record() {}, end() {} };
       timeline.push(notice("practice", `First, ${counted(practice.length, "picture")} for practice.`));
@@ -127,15 +159,20 @@ async function main() {
     const start = done ? `Subject ${session.subject} goes on after trial ${done}.` : "Now the experiment starts.";
     timeline.push(notice("ready", start, `${counted(stimuli.length, "picture")} to go.`));
   }
-  stimuli.forEach((stimulus, n) => {
+  trials.forEach(({ stimulus, phase, truth }, n) => {
     const index = done + n;
     const facts = { stimulus, page: settings.id, jspsych: jsPsych.version() };
+    // Feedback counts once it is on the screen, which a reload can prevent.
+    if (phase) Object.assign(facts, { phase, truth, feedback: 0 });
+    if (index === settings.training?.trials) {
+      timeline.push(notice("test", "From now on you are not told the right answer. Use what you have learned."));
+    }
     const record = (fields) => {
       const time = session.rows[index]?.time ?? new Date().toISOString();
       session.record(index, { ...facts, time, ...fields });
     };
     const log = { showing: () => session.showing(stimulus), record, end: () => host.keep(session, index) };
-    timeline.push(trial(pictures(stimulus, index), log));
+    timeline.push(trial(pictures(stimulus, index), log, phase === "training" && truth));
   });
 
   if (timeline.length) {

@@ -7,9 +7,10 @@ import json
 import re
 import shutil
 import string
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -28,6 +29,7 @@ SCRIPTS = ("elements.js", "session.js", "screens.js", "start.js", "hosts.js", "e
 SMALLEST_WIDTH = 256
 MASKS = 8
 MOST_ANSWERS = 1000
+NEUTRAL = string.ascii_uppercase  # the names of classes that are to be learned
 
 
 def answer_keys(settings: Experiment, classes: Sequence[str]) -> dict[str, str]:
@@ -35,6 +37,15 @@ def answer_keys(settings: Experiment, classes: Sequence[str]) -> dict[str, str]:
 
     More classes than letters have buttons alone, whose keys are `button1`, `button2` and so on.
     """
+    if settings.training:
+        taught = set(settings.responses.values()) if settings.responses and classes else classes
+        if not 1 < len(taught) <= len(NEUTRAL):
+            raise InputError(
+                f"experiment.training: a page teaches 2 to {len(NEUTRAL)} classes, not "
+                f'{len(taught):,}. Give the dataset "labels", or choose classes with "responses".'
+            )
+        if not settings.responses:  # an initial would tell the class
+            return dict(zip(NEUTRAL.lower(), classes, strict=False))
     if settings.responses:
         if unknown := [
             label for label in settings.responses.values() if classes and label not in classes
@@ -77,11 +88,12 @@ def export_page(
     seed: int,
     spare: Collection[str] = (),
     copies: Sequence[tuple[int, Sequence[str]]] = (),
+    labels: Mapping[str, str] = {},
 ) -> None:
     """Write the page for 8-bit stimuli under their opaque names. Files of others are left alone.
 
     The stimuli named in `spare` are for practice only. Of each list of `copies`, a subject
-    sees one.
+    sees one. A page with training needs each stimulus's class, in `labels`.
     """
     check_folder(folder)
     pictures, means, width = {}, [], SMALLEST_WIDTH
@@ -104,6 +116,8 @@ def export_page(
     }
     if copies:
         design["copies"] = copies
+    if settings.training:
+        design |= _training(settings, keys, {name: labels[name] for name in names})
     # By this a browser knows that the page has changed since a session began.
     identity = hashlib.sha256(json.dumps(design, sort_keys=True).encode())
     for name in names:
@@ -133,6 +147,27 @@ def export_page(
         (folder / name).write_bytes(content)
 
 
+def _training(settings: Experiment, keys: dict[str, str], labels: dict[str, str]) -> dict[str, Any]:
+    """The page knows which stimuli belong together, and not what the dataset calls them."""
+    neutral = dict(zip(dict.fromkeys(keys.values()), NEUTRAL, strict=False))
+    classes = {label: [name for name in labels if labels[name] == label] for label in neutral}
+    if empty := [label for label, own in classes.items() if not own]:
+        raise InputError(
+            f'experiment.stimuli: none is of the class "{empty[0]}", which could not be learned. '
+            'List some, or choose the classes with "responses".'
+        )
+    return {
+        "keys": [(key, neutral[label]) for key, label in keys.items()],
+        "training": {
+            "trials": settings.training,
+            "examples": settings.examples,
+            "feedback": settings.feedback,
+            "again": not (settings.exposure or settings.mask),
+            "classes": sorted(classes.values()),
+        },
+    }
+
+
 def _png(image: Array) -> bytes:
     Image.fromarray(image).save(buffer := io.BytesIO(), "png")
     return buffer.getvalue()
@@ -148,6 +183,8 @@ def _timing(settings: Experiment) -> dict[str, float]:
 def _instructions(settings: Experiment) -> list[str]:
     """The study's paragraphs. The default speaks of fading and of a rating, which may not come."""
     default = settings.instructions == Experiment().instructions
+    if default and settings.training:
+        return ["You will learn to sort pictures into categories. At first you can only guess."]
     if default and (settings.exposure or not settings.confidence):
         return ["Decide what each picture shows, and answer as fast as you can."]
     return re.split(r"\n\s*\n", settings.instructions.strip())

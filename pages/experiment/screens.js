@@ -1,4 +1,4 @@
-// The two jsPsych plugins of the experiment.
+// The jsPsych plugins of the experiment.
 "use strict";
 
 // Contrast, from 0 to 1, at `t` seconds from onset: a raised cosine around a plateau.
@@ -47,6 +47,26 @@ class Prompt {
   }
 }
 
+// The true class, under the picture unless that was meant to be brief.
+class Feedback {
+  static info = { name: "feedback", version: "1", parameters: {}, data: {} };
+
+  async trial(display, { pictures, truth, response, onShown }) {
+    const stage = element("div", { id: "stage" });
+    if (settings.training.again) {
+      stage.append(element("img", { id: "again", alt: "", src: pictures()[0].src, width: settings.width }));
+    }
+    const verdict = !response() ? "" : response() === truth ? "Right. " : "Wrong. ";
+    const text = element("p", { id: "feedback" }, `${verdict}That was ${truth}.`);
+    display.replaceChildren(element("div", { id: "trial" }, stage, text));
+    const frames = new Frames();
+    await frames.next();
+    onShown();
+    await frames.hold(settings.training.feedback);
+    return {};
+  }
+}
+
 // A fixation cross, a stimulus under the envelope, and perhaps a mask. An answer cuts neither short.
 // `keeper` hears of the showing before it, and of the answer at once, so a reload loses neither.
 class Presentation {
@@ -69,10 +89,9 @@ class Presentation {
 
     const onset = frames.now;
     frames.longest = 0;
-    let answered = false;
+    let response;
     const answer = ({ key, device, at }) => {
-      answered = true;
-      const response = new Map(keys).get(key);
+      response = new Map(keys).get(key);
       log.record({ response, rt: seconds(at - onset), key: device === "keyboard" ? key : null, device });
     };
     // A failure to record it comes up again at the end of the trial.
@@ -87,9 +106,9 @@ class Presentation {
     }
     stage.replaceChildren();
     given.longest_frame = seconds(frames.longest);
-    await frames.hold(timing.grace, () => answered);
+    await frames.hold(timing.grace, () => response !== undefined);
     choice.close();
     log.record(given);
-    return { answered };
+    return { answered: response !== undefined, response };
   }
 }

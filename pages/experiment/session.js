@@ -19,6 +19,7 @@ class Session {
     "trial", "key", "longest_frame", "time", "jspsych",
     "device", "exposure", "mask", "showings", "rated_late", "page", "session_uuid",
   ];
+  static LEARNING = ["phase", "truth", "feedback"];
 
   // `name` is the page's id, the subject and, from a second sitting on, its number.
   constructor(name) {
@@ -95,10 +96,14 @@ class Session {
     localStorage.removeItem(Session.RELEASED + this.name);
   }
 
+  get columns() {
+    return [...Session.COLUMNS, ...(this.rows[0]?.phase ? Session.LEARNING : [])];
+  }
+
   // A trial with every column, as it leaves the browser.
   whole(index) {
     const row = { ...this.rows[index], session_uuid: this.state.id };
-    return Object.fromEntries(Session.COLUMNS.map((column) => [column, row[column] ?? null]));
+    return Object.fromEntries(this.columns.map((column) => [column, row[column] ?? null]));
   }
 
   csv() {
@@ -109,7 +114,7 @@ class Session {
       return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
     };
     const lines = this.rows.map((_, index) => Object.values(this.whole(index)).map(cell));
-    return [Session.COLUMNS, ...lines].map((line) => line.join(",") + "\n").join("");
+    return [this.columns, ...lines].map((line) => line.join(",") + "\n").join("");
   }
 
   download() {

@@ -50,7 +50,9 @@ function sameName(one, other) {
 }
 
 // A page that was exported again can take over a session, unless it has other pictures altogether.
+// What was learned on one page would be wrong on another.
 function resumable(session) {
+  if (settings.training || session.rows[0]?.phase) return session.page === settings.id;
   const seen = [...session.rows.map((row) => row.stimulus), ...Object.keys(session.state.showings)];
   return session.page === settings.id || seen.some((name) => settings.stimuli.includes(name));
 }

@@ -14,6 +14,7 @@ from patchyard.storage.readers.images.derived import copies_each
 from patchyard.storage.readers.stimulus_list import listed_rows
 from patchyard.storage.readers.trials.opaque import opaque_names
 from patchyard.studies.errors import InputError
+from patchyard.studies.experiment import TRAINING
 from patchyard.studies.model import Study
 from patchyard.studies.problems import suggestion
 from patchyard.studies.wording import some
@@ -21,6 +22,8 @@ from patchyard.tasks.images.decoding import Images, plan_shown_images
 from patchyard.tasks.images.preview import analysed_now
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner, places
+
+_OF_PEOPLE = "observers", "choices", "learning"
 
 
 @dataclass(frozen=True)
@@ -132,9 +135,20 @@ def copy_lists(stimuli: Sequence[Stimulus], seed: int) -> list[tuple[int, list[s
     return sorted(lists, key=lambda each: each[1])
 
 
+def with_training(study: Study) -> Study:
+    """With the default of `training` settled. Unsaved practice would teach, so it goes."""
+    training = study.experiment.training
+    if training is None:
+        training = TRAINING if study.learning else 0
+    if study.experiment.examples and not training:
+        raise InputError('experiment.examples is for training. Set "training", or remove it.')
+    settled = {"training": training, "practice": 0 if training else study.experiment.practice}
+    return study.model_copy(update={"experiment": study.experiment.model_copy(update=settled)})
+
+
 def experiment_stimuli(study: Study) -> StimulusPool:
     """Only the dataset is read, since the trials that the study names may not exist yet."""
-    people = [each for kind, _, each in study.analyses() if kind in ("observers", "choices")]
+    people = [each for kind, _, each in study.analyses() if kind in _OF_PEOPLE]
     observed = {each.datasets["dataset"] for each in people if "dataset" in each.datasets}
     chosen = study.experiment.dataset
     names = [chosen] if chosen else list(observed or study.datasets)

@@ -12,6 +12,7 @@ from patchyard.storage.readers.trials.choices import ChoiceReader, gather_choice
 from patchyard.storage.readers.trials.events import is_picture
 from patchyard.storage.readers.trials.order import doubt_order, put_in_order
 from patchyard.storage.readers.trials.reading import Gathered, TrialTable
+from patchyard.storage.readers.trials.sheet import Sheet, optional
 from patchyard.storage.readers.trials.stimuli import StimulusIndex
 from patchyard.studies.errors import InputError
 from patchyard.studies.learning import LearningTrials
@@ -48,9 +49,8 @@ def read_learning_trials(
     further = [column for column in dict.fromkeys(columns) if column not in conditions]
     found = gather_choices(reader, [*conditions, *further], unless_absent=further)
 
-    found.answers = found.answers.assign(
-        task=_tasks(found, section), feedback=_feedback(found, section)
-    )
+    found.answers = found.answers.assign(task=_tasks(found, section))
+    found.answers = found.answers.assign(feedback=_feedback(found, section))
     doubt_order(found, section)
     _doubt_if_shown_again(found)
     dropped = found.tally.dropped
@@ -67,8 +67,19 @@ class _Reader(ChoiceReader):
     needs_answers = False
     foils = "are not scored"
 
+    def __init__(self, section: LearningTrials, stimuli: StimulusIndex) -> None:
+        super().__init__(section, stimuli)
+        self._of_dataset = self.labels
+        if section.truth is None:
+            self.needs["truth"] = optional("truth", None)
+
     def arrange(self, found: Gathered) -> None:
         put_in_order(found, self.section)
+
+    def choose_rows(self, sheet: Sheet) -> None:
+        """Also take a file's own truths if it has any."""
+        super().choose_rows(sheet)
+        self.labels = None if sheet.has(self.needs["truth"]) else self._of_dataset
 
     def unanswered(self, cell: str, truth: str, where: str) -> tuple[str, int] | None:
         """It may have been studied, so a picture that the dataset lacks is not passed over."""
@@ -146,9 +157,10 @@ def _flagged(found: Gathered) -> "pd.Series[bool]":
             f'{found.where(first)}: the column "feedback" holds {quoted(cells[first])}, not 1 or '
             f"0. {remedy}"
         )
-    shown, right = flags.astype(bool), frame["response"] == frame["truth"]
-    wrong = found.answered() & ~right
-    if wrong.any() and (shown & right).any() and not (shown & wrong).any():
+    shown = flags.astype(bool)
+    wrong = found.answered() & (frame["response"] != frame["truth"])
+    resumed = shown & wrong.groupby([frame["subject"], frame["task"]]).cummax()
+    if resumed.any() and not (shown & wrong).any():
         raise InputError(
             f'{found.where(wrong.idxmax())}: the column "feedback" is 0 for every wrong answer, so '
             f"it may say whether an answer was right. {remedy}"
