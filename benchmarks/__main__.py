@@ -19,6 +19,7 @@ BENCHMARKS = (
     "choices",
     "decisions",
     "similarity",
+    "learning",
     "start",
     "dataflow",
     "growth",

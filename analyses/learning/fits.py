@@ -19,11 +19,13 @@ from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array, CachedArray
 from patchyard.tasks.features.encoding import Unkept
 
-Features = CachedArray | Unkept
-"""A row for each stimulus."""
+Features = CachedArray | Unkept | None
+"""A row for each stimulus; or none, for learning by rote."""
 
 
 def _gram(course: Course, features: Features, subject: int) -> Array:
+    if features is None:
+        return lessons.rote_gram(course.image[course.trials_of(subject)])
     stimuli, shown = np.unique(course.stimulus[course.trials_of(subject)], return_inverse=True)
     return lessons.gram_of(features.take(stimuli), shown)
 

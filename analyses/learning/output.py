@@ -26,7 +26,7 @@ from patchyard.tasks.features.plan import plan_encoding, sweep_coordinates
 from patchyard.tasks.images import copies
 from patchyard.tasks.images.decoding import plan_images
 from patchyard.tasks.planning.later import Later, handle, later
-from patchyard.tasks.planning.mapping import Job
+from patchyard.tasks.planning.mapping import Job, Over
 from patchyard.tasks.planning.outputs import ALL, Output, Results
 from patchyard.tasks.planning.pieces import Pieces
 from patchyard.tasks.planning.planner import Planner
@@ -36,6 +36,7 @@ from patchyard.tasks.trials.stored import dropped_variables, keep_trials, store_
 
 _STEP = 2e-9  # seconds for one trial and class at one point of a grid
 _PAIR = 4e-8  # seconds for one rule and one pair of a subject's trials
+_RESAMPLED = "log_loss", "log_loss_samples"
 _BEHAVIOUR = {"rule", "consistency", "variability", "guessers", "own_answers"}
 
 
@@ -63,6 +64,8 @@ class _Analysis:
         groups = copies.clusters(planner, images)
         self.cells = plan_cells(place, section.kinds, design.trials, known, groups)
         self.count, self.options = len(design.trials), known.options.shape[1]
+        self.seen = len(np.unique(known.subject * len(known.rows) + known.stimulus))
+        """The stimuli, counted once for each subject who saw them."""
 
         self.course = later(Course.of, planner.keep(partial(dict, vars(known))))
         self.trials = keep_trials(planner, design.trials.labels, lambda: design.trials)
@@ -77,7 +80,7 @@ class _Analysis:
         if self.generator not in self.planner.study.representations:
             known = some(self.planner.study.representations)
             raise InputError(f"{self.place}.simulate.features: choose one of {known}.")
-        features, job = self._features(self.generator, "simulate learners", passes=5)
+        features, job = self._features(self.generator, "simulate learners", passes=3)
         keys = learners.model_dump(include=_BEHAVIOUR)
         drawn = self._batches(fits.simulate, features, keys, self.planner.study.seed, job=job)
         self.course = later(fits.answered, self.course, drawn.values("answer"))
@@ -88,27 +91,28 @@ class _Analysis:
         job = replace(job, parts=("trial", "subject"), reading=2e-7 * self.count)
         return self.planner.map(function, self.course, *args, over=over, job=job)
 
-    def _features(self, name: str, step: str, passes: int) -> tuple[Later[fits.Features], Job]:
+    def _features(self, name: str | None, step: str, passes: int) -> tuple[Later[Any] | None, Job]:
         """The features, and the cost of a batch's Gram matrices and of so many rules on them.
 
         They are kept if subjects share stimuli, and otherwise encoded as they are needed.
         """
-        known, encoding = self.known, plan_encoding(self.planner, self.section.dataset, name)
-        seen = len(np.unique(known.subject * len(known.rows) + known.stimulus))
-        features: Later[fits.Features]
-        if seen > 2 * len(known.rows):
-            kept, encoded = keep_features(self.planner, encoding, known.rows), 0
-            features = handle(kept.array, kept.stage)
-        else:
-            encoding, encoded = encoding.of_rows(known.rows, 1), seen
-            encode = handle(encoding.encode, encoding.stage)
-            features = later(_unkept, encode, self.course, encoding.width)
+        known, width, seconds = self.known, 0, 0.0
+        features: Later[Any] | None = None
+        if name:
+            encoding = plan_encoding(self.planner, self.section.dataset, name)
+            width = encoding.width
+            if self.seen > 2 * len(known.rows):
+                kept = keep_features(self.planner, encoding, known.rows)
+                features = handle(kept.array, kept.stage)
+            else:
+                encoding, seconds = encoding.of_rows(known.rows, 1), self.seen * encoding.seconds
+                encode = handle(encoding.encode, encoding.stage)
+                features = later(_unkept, encode, self.course, width)
         lengths = np.diff(known.starts).astype(float)
-        pair = passes * _PAIR + encoding.width * GIGAFLOP / 1e9
-        seconds = encoded * encoding.seconds + pair * np.sum(lengths**2)
-        width = min(lengths.max(), len(known.rows)) * encoding.width
-        memory = 100 * self.count + 24 * lengths.max() ** 2 + 12 * width
-        return features, Job(step, float(seconds) / (len(known.batches) - 1), float(memory))
+        seconds += (passes * _PAIR + width * GIGAFLOP / 1e9) * float(np.sum(lengths**2))
+        longest = float(lengths.max())
+        memory = 24 * longest**2 + 12 * width * min(longest, len(known.rows))
+        return features, Job(step, seconds / (len(known.batches) - 1), memory)
 
     def _following(self, job: Job, grids: Mapping[str, Grid], kept: int = 0) -> Job:
         """With the cost of a batch at every point of these grids, and `kept` floats a trial."""
@@ -133,57 +137,61 @@ class _Analysis:
         priors = self._priors(self._batches(fits.follow_curves, job=job), CURVES)
         return self._batches(fits.predict_baselines, priors, job=job)
 
-    def _rules(self, name: str, baselines: Pieces) -> Pieces:
+    def _rules(self, name: str | None, baselines: Pieces) -> Pieces:
+        """The predictions from these features, or by rote from none."""
         grids = self.grids
         features, job = self._features(name, "follow learners", len(grids))
         job = self._following(job, grids, 25 * len(grids))
         followed = self._batches(fits.follow_rules, features, grids, job=job)
-        given = followed.without(*grids).apart("batch"), baselines.apart("batch")
+        own = followed.without(*grids).apart("batch"), baselines.apart("batch")
+        priors = self._priors(followed, grids)
         job = self._following(Job("predict answers"), grids, 2 * len(grids))
-        return self._batches(
-            fits.predict_rules, *given, self._priors(followed, grids), grids, job=job
-        )
+        return self._batches(fits.predict_rules, *own, priors, grids, job=job)
 
     def results(self) -> Iterator[Pieces]:
-        planner, section, rules = self.planner, self.section, len(self.grids)
+        baselines = self._baselines()
+        predictions = {name: self._rules(name, baselines) for name in self.names}
+        size = 4 * len(self.grids) * self.count * (self.options + 2)
+        job = Job("store predictions", 0.2 + 1e-8 * size, 6 * size, size, cached=False)
+        store = partial(self.planner.map, job=job)
+        yield store(scores.baseline_details, self.course, baselines.joined())
+        details = {
+            name: store(scores.rule_details, self.course, each.without("pooled").joined())
+            for name, each in predictions.items()
+        }
+        yield Pieces.of("features", details).chunked(features=1)
+        yield from self._scores(predictions, baselines, size)
+
+    def _scores(
+        self, rules: Mapping[str, Pieces], baselines: Pieces, size: int
+    ) -> Iterator[Pieces]:
+        """`size` is that of one representation's predictions."""
+        planner, section, known = self.planner, self.section, self.known
         cells = later(Cells.of, planner.keep(partial(dict, vars(self.cells))))
         given = self.course, cells, self.trials, section.resamples, planner.study.seed
         scoring = later(scores.Scoring, *given)
-        every = {"condition": [ALL, *self.design.trials.labels.conditions]}
-        size = 4 * rules * self.count * (self.options + 2)
-        drawn = len(self.known.subjects) + len(self.known.rows)
-        seconds = 0.2 + 2e-6 * self.count + 2e-8 * section.resamples * drawn
-        job = Job(
-            "score rules", seconds, 300 * (self.count + rules * drawn) + 16 * size, reading=0.2
+        drawn = len(known.subjects) + min(len(known.rows), self.seen - len(known.rows))
+        seconds = 0.2 + 2e-6 * self.count + 1e-7 * section.resamples * drawn
+        memory = 300 * (self.count + len(self.grids) * drawn) + 16 * size
+        job, comparing = (
+            Job("score rules", seconds, memory, reading=0.1),
+            Job("compare models", 0.1),
         )
-        storing = Job("store predictions", 0.2 + 1e-8 * size, 6 * size, size, cached=False)
+        every = {"condition": [ALL, *self.design.trials.labels.conditions]}
+        floors = [x.only("predicted").joined() for x in (baselines, self._rules(None, baselines))]
+        yield planner.map(scores.score_baselines, scoring, *floors, over=every, job=job)
 
-        baselines = self._baselines()
-        floors = baselines.only("predicted").joined()
-        yield planner.map(scores.score_baselines, scoring, floors, over=every, job=job)
-        yield planner.map(scores.baseline_details, self.course, baselines.joined(), job=storing)
+        def each(function: Any, *args: Any, over: Over) -> Pieces:
+            own = {name: x.without("posterior").joined() for name, x in rules.items()}
+            run = partial(planner.map, function, scoring, over=over, job=job)
+            return Pieces.of("features", {name: run(x, *args) for name, x in own.items()})
 
-        scored, stored, early = {}, {}, {}
-        for name in self.names:
-            predictions = self._rules(name, baselines)
-            own = predictions.without("posterior").joined()
-            scored[name] = planner.map(
-                scores.score_rules, scoring, own, floors, self.models, over=every, job=job
-            )
-            details = predictions.without("pooled").joined()
-            stored[name] = planner.map(scores.rule_details, self.course, details, job=storing)
-            if section.simulate:
-                over = {"length": self.lengths}
-                early[name] = planner.map(
-                    scores.score_lengths, scoring, own, ALL, over=over, job=job
-                )
-        yield Pieces.of("features", stored).chunked(features=1)
-        together, comparing = Pieces.of("features", scored), Job("compare models", 0.1)
-        yield together.without("log_loss", "log_loss_samples")
-        losses = together.only("log_loss", "log_loss_samples").joined()
+        scored = each(scores.score_rules, *floors, self.models, over=every)
+        yield scored.without(*_RESAMPLED)
+        losses = scored.only(*_RESAMPLED).joined()
         yield planner.map(scores.compare_rules, losses, over=["condition"], job=comparing)
         if section.simulate:
-            losses = Pieces.of("features", early).joined()
+            losses = each(scores.score_lengths, ALL, over={"length": self.lengths}).joined()
             yield planner.map(scores.plan_sizes, losses, section.simulate.subjects, job=comparing)
 
     @property
@@ -198,13 +206,8 @@ def _unkept(encode: Any, course: Course, width: int) -> Unkept:
 
 
 def _known(analysis: _Analysis) -> xr.Dataset:
-    design, course, cells, section = (
-        analysis.design,
-        analysis.known,
-        analysis.cells,
-        analysis.section,
-    )
-    labels, table = design.trials.labels, design.table
+    design, course, cells = analysis.design, analysis.known, analysis.cells
+    section, labels, table = analysis.section, design.trials.labels, design.table
     settings = (x for grid in analysis.grids.values() for x in fits.settings_of(grid))
     coords: Variables = {
         "subject": labels.subjects,

@@ -86,34 +86,43 @@ def _subject_means(course: Course, values: Array) -> Array:
     return np.array([cell_means(subjects, shape, each) for each in values])
 
 
-def score_baselines(scoring: Scoring, baselines: xr.Dataset, condition: str) -> xr.Dataset:
-    """And people's own accuracy."""
+def score_baselines(
+    scoring: Scoring, baselines: xr.Dataset, rote: xr.Dataset, condition: str
+) -> xr.Dataset:
+    """And people's own accuracy. `rote` has the rules' predictions without features."""
     scored = _Scored(scoring, condition)
     loss = scored.means.overall(scored.loss(baselines))
     found = estimates("baseline", baseline_log_loss=loss.with_ends())
+    found |= estimates("rule", rote_log_loss=scored.means.overall(scored.loss(rote)).with_ends())
     known = np.where(scoring.course.truth[scored.rows] >= 0, 0, -1)
     accuracy = scored.means.within(scored.right[None], known, 1)[0, 0]
     found |= estimates("", accuracy=accuracy.with_ends(FRACTION))
     for name, dim, each in scored.by_part(scored.right[None]):
         found |= estimates(dim, **{f"{name}_accuracy": each[0].with_ends(FRACTION)})
-    return xr.Dataset(found, {"baseline": baselines["baseline"]})
+    return xr.Dataset(found, {"baseline": baselines["baseline"], "rule": rote["rule"]})
 
 
 def score_rules(
-    scoring: Scoring, rules: xr.Dataset, baselines: xr.Dataset, models: int, condition: str
+    scoring: Scoring,
+    rules: xr.Dataset,
+    baselines: xr.Dataset,
+    rote: xr.Dataset,
+    models: int,
+    condition: str,
 ) -> xr.Dataset:
     """Those of one representation. `models` is the number of rules × representations."""
     scored, cells = _Scored(scoring, condition), scoring.cells
     loss, floors = scored.loss(rules), scored.loss(baselines)
-    shape = len(loss), len(floors)
     pooled = rules["pooled"].values[..., scored.rows]
-    paired = np.concatenate([floors - loss[:, None], floors - pooled]).reshape(-1, loss.shape[1])
-    means = scored.means.overall(np.concatenate([loss, paired]))
-    gain, added = (
-        means[len(loss) :].with_ends(comparisons=models).reshape(3, 2, *shape).swapaxes(0, 1)
-    )
-    found = resampled("rule", log_loss=means[: len(loss)])
-    found |= estimates("rule baseline", gain=gain, added=added)
+
+    def paired(gains: Array) -> Array:
+        means = scored.means.overall(gains.reshape(-1, gains.shape[-1]))
+        return means.with_ends(comparisons=models).reshape(3, *gains.shape[:-1])
+
+    found = resampled("rule", log_loss=scored.means.overall(loss))
+    found |= estimates("rule", rote_gain=paired(scored.loss(rote) - loss))
+    found |= estimates("rule baseline", gain=paired(floors - loss[:, None]))
+    found |= estimates("rule baseline", added=paired(floors - pooled))
 
     expected = chance_of(rules["predicted"].values, scoring.course.truth)[:, scored.rows]
     parts = (len(cells.blocks) + len(cells.kinds)) * (1 + len(scoring.trials.labels.conditions))

@@ -24,6 +24,8 @@ LEARNING = Schema(
         "baseline_log_loss": ("the same for a baseline", NATS),
         "gain": ("the baseline's log loss less the rule's; intervals hold for all models", NATS),
         "added": ("the same for the rule combined with that baseline", NATS),
+        "rote_log_loss": ("log loss of a rule that knows only which images are the same", NATS),
+        "rote_gain": ("that less `log_loss`; intervals hold for all models", NATS),
         "accuracy": "share of people's answers that are right",
         "learning_accuracy": "the same in a block of the trials with feedback",
         "transfer_accuracy": "the same for a kind of stimulus without feedback",

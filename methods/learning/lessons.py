@@ -31,7 +31,7 @@ CURVES: Mapping[str, Grid] = {
         "temperature": (1,),
     },
 }
-"""The baselines that know the truth. `habit` has all that a rule can learn without features."""
+"""The baselines that know the truth. `habit` also follows the subject's own answers."""
 BASELINES = "guess", *CURVES
 NO_LEARNING = 0.1  # of the way from guessing to being always right
 
@@ -142,6 +142,12 @@ def earlier_sums(values: Array, keys: Integers) -> Array:
     sums: Array = np.empty_like(before)
     sums[order] = before - before[np.searchsorted(keys[order], keys[order])]
     return sums
+
+
+def rote_gram(image: Integers) -> Floats:
+    """That of features which tell only whether two trials show the same image."""
+    gram: Floats = np.equal.outer(image, image).astype(float)
+    return gram
 
 
 def gram_of(features: Floats, shown: Integers) -> Floats:

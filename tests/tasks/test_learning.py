@@ -135,10 +135,18 @@ def test_a_simulation_finds_its_rule_and_features_and_plans_an_experiment(tmp_pa
     assert "delta on pixels is best" in told.findings[0]
     assert told.findings[0].startswith("Simulated")
     assert (node["gain_high"].sel(features="noise", baseline="curve") < 0).all()
+    assert (node["rote_gain_low"].sel(features="noise") < 0).all()
     needed = node["subjects_needed"].sel(length=150)
     assert needed.sel(features="noise").max() < needed.sel(features="pixels", rule="exemplar") < 60
     right = node["trial_response"] == node["trial_truth"]
     assert right.mean() == pytest.approx(node["accuracy"].item())
+
+
+def test_features_of_noise_are_not_said_to_help_where_images_repeat(tmp_path):
+    keys = 'features = "pixels", subjects = 20, trials = 120, stimuli_per_class = 3'
+    results = run(tmp_path, f'features = "noise"\nsimulate = {{ {keys} }}')
+    assert "no model clearly helps" in chapter(results).findings[0]
+    assert (results["learning/people"]["rote_log_loss"] < np.log(3) - 0.1).all()
 
 
 def test_too_many_trials_of_one_subject_are_refused(tmp_path):

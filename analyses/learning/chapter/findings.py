@@ -14,6 +14,7 @@ from patchyard.pages.wording import ends, labels, listed, within
 from patchyard.studies.wording import counted
 
 _UNIT = " nats a trial"
+_PLURALS = {"rule": "rules", "features": "representations"}
 
 
 def findings(
@@ -22,22 +23,20 @@ def findings(
     best, name = node.sel(dict(models.models[0])), models.names[0]
     gain = {x: ends(best.sel(baseline=x), "gain") for x in labels(node, "baseline")}
     added = {x: ends(best.sel(baseline=x), "added") for x in ("curve", "habit")}
-    # A model helps if it knows something that the truth and a subject's habits do not.
-    useful = gain["habit"][1] > 0 or added["habit"][1] > 0
-    reach = f"has a log loss of {models.scores[0, 0]:.3f}{_UNIT}"
+    # Features of noise also tell repeated images apart, so a model must do better than by rote.
+    rote = ends(best, "rote_gain")
+    useful, reach = rote[1] > 0, f"has a log loss of {models.scores[0, 0]:.3f}{_UNIT}"
     yield f"In predicting each next answer, {models.verdict(reach, form=NATS, useful=useful)}."
-    if useful and node.sizes["features"] > 1 and node.sizes["rule"] > 1:
-        yield (
-            _leaders(models, "rule", "rules")
-            + " "
-            + _leaders(models, "features", "representations")
-        )
+    leaders = [_leaders(models, dim) for dim in _PLURALS if node.sizes[dim] > 1]
+    if len(leaders) > (1 if useful else 0):
+        yield " ".join(leaders)
     yield (
         f"Against a learning curve that knows the right answer, {name} gains "
         f"{within(*gain['curve'], form='+.3f', unit=_UNIT)}, and combined with it adds "
         f"{within(*added['curve'], form='+.3f')}. If that curve also knows each subject's habits, "
         f"the gain is {within(*gain['habit'], form='+.3f')}, and the rule adds "
-        f"{within(*added['habit'], form='+.3f')}."
+        f"{within(*added['habit'], form='+.3f')}. Over the same rule without features, which "
+        f"learns each image by rote, it gains {within(*rote, form='+.3f')}."
     )
     yield _failures(best, name)
     never = int((node["never_learned"] > 0.5).sum())
@@ -50,8 +49,8 @@ def findings(
         yield _plan(node, models, made)
 
 
-def _leaders(models: Comparison, dim: str, plural: str) -> str:
-    each = models.among(dim)
+def _leaders(models: Comparison, dim: str) -> str:
+    each, plural = models.among(dim), _PLURALS[dim]
     first, tied = each.models[0][dim], [each.models[place][dim] for place in each.tied]
     if not tied:
         return f"Of the {plural}, {first} is best."

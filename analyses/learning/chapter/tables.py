@@ -69,16 +69,18 @@ def _gains(node: xr.Dataset) -> Table:
         "gain over curve": ("gain", "curve"),
         "gain over habit": ("gain", "habit"),
         "added to curve": ("added", "curve"),
-        "added to habit": ("added", "habit"),
+        "gain over rote": ("rote_gain", "rote"),
     }
     for heading, (figure, baseline) in headings.items():
-        frame = rows(estimate(node.sel(baseline=baseline), figure, "value"), "features", "rule")
+        own = node.sel(baseline=baseline) if "baseline" in node[figure].dims else node
+        frame = rows(estimate(own, figure, "value"), "features", "rule")
         numbers = frame[["value", "low", "high"]].to_numpy()
         shown[heading] = [bracketed(*each, form="+.3f") for each in numbers]
         frames.append(frame.assign(figure=figure, baseline=baseline))
     caption = (
         "Nats a trial that each rule gains over a baseline which knows the truth, and that it adds "
-        "when the two are combined. The intervals of a column hold together."
+        "when the two are combined. By rote, a rule has no features. The intervals of a "
+        "column hold together."
     )
     table = frames[0][["features", "rule"]].assign(**shown)
     return Table("gains", caption, table, pd.concat(frames, ignore_index=True))

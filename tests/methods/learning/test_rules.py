@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
+from simulated_learning import Experiment
 
 from patchyard import methods
 from patchyard.methods.learning import lessons, prediction
@@ -182,3 +183,13 @@ def test_intervals_hold_for_other_subjects_and_stimuli(shared):
         _, low, high = means.overall(values[None]).with_ends()[:, 0]
         covered.append(low < 0 < high)
     assert 0.9 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("rule", ["prototype", "exemplar", "delta"])
+def test_the_rule_and_features_of_simulated_learners_win(rule):
+    assert Experiment(30, 200, 40).recovery(rule, (4, 1), seed=0)[0]
+
+
+def test_features_of_noise_seldom_beat_a_baseline():
+    runs = [Experiment(8, 48, 12).with_noise(seed) for seed in range(10)]
+    assert (np.sum(runs, axis=0) <= 1).all()
