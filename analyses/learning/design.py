@@ -154,7 +154,7 @@ def plan_design(place: str, section: Learning, images: Collection, seed: int) ->
     )
     if table.missed.all():
         raise InputError(f'{place}: no trial has an answer to predict. Check "response".')
-    trials, rows = reading.code_table(place, table, images)
+    trials, rows = reading.code_table(place, table, images, votes=False)
     shown = np.lexsort((rows, trials.subject))  # missed trials go back to their places
     trials, frame = trials[shown], table.frame.iloc[rows[shown]]
     scored = trials.conditions[trials.response >= 0]

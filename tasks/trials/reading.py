@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from patchyard.methods.behaviour.agreement import sole
-from patchyard.methods.behaviour.means import tally
 from patchyard.methods.labelled import texts
 from patchyard.methods.seeding import generator
 from patchyard.storage.cache import Array
@@ -29,8 +27,13 @@ def coded(values: "pd.Series[str]", names: Sequence[str] | Array = ()) -> tuple[
     return known, pd.Index(known).get_indexer(pd.Index(values)).astype(np.int32)
 
 
-def code_table(place: str, table: TrialTable, images: Collection | None) -> tuple[Trials, Array]:
-    """The trials, and the table's row for each. A subject's missed trials come after the rest."""
+def code_table(
+    place: str, table: TrialTable, images: Collection | None, *, votes: bool = True
+) -> tuple[Trials, Array]:
+    """The trials, and the table's row for each. A subject's missed trials come after the rest.
+
+    With `votes`, there must be room to count every answer to every stimulus.
+    """
     frame = table.frame
     subjects, subject = coded(frame["subject"])
     check_count(place, len(subjects), MAX_SUBJECTS, "subjects", 'Check "subject".')
@@ -42,9 +45,12 @@ def code_table(place: str, table: TrialTable, images: Collection | None) -> tupl
         rows = np.full(len(stimuli), -1)
     said = frame["response"] if "response" in frame else pd.Series([None] * len(frame))
     classes = coded(pd.concat([frame["truth"], said]))[0]
-    check_votes(place, len(stimuli), classes)
+    if votes:
+        check_votes(place, len(stimuli), classes)
     response, given = coded(said, classes)[1], coded(frame["truth"], classes)[1]
-    true_class = sole(tally((stimulus, given), (len(stimuli), len(classes))) > 0)
+    true_class, known = np.full(len(stimuli), -1), given >= 0
+    true_class[stimulus[known]] = given[known]
+    true_class[stimulus[known & (given != true_class[stimulus])]] = -1
 
     columns, codes = {}, np.empty((len(frame), table.conditions.shape[1]), np.int32)
     for index, column in enumerate(table.conditions.columns):

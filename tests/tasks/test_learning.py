@@ -1,8 +1,12 @@
 """The learning analysis, from a study to its chapter."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 from serial import plan_of, run_serially
 
@@ -147,6 +151,38 @@ def test_features_of_noise_are_not_said_to_help_where_images_repeat(tmp_path):
     results = run(tmp_path, f'features = "noise"\nsimulate = {{ {keys} }}')
     assert "no model clearly helps" in chapter(results).findings[0]
     assert (results["learning/people"]["rote_log_loss"] < np.log(3) - 0.1).all()
+
+
+def test_one_subject_who_only_studied_and_was_then_tested_gets_a_chapter(tmp_path):
+    table = people().query("subject == 2")
+    table = table.assign(response=table["response"].where(table["phase"] == 2))
+    results = run(tmp_path, TRIALS, table)
+    assert results["learning/people"].attrs["scored"] == 12
+    assert (results["learning/people"]["log_loss"] < np.log(2)).all()
+    assert [each.name for each in chapter(results).figures] == ["ranking", "transfer", "subjects"]
+
+
+def test_the_examples_of_the_manual_run_on_distorted_images_too(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/learning.md").read_text("utf-8")
+    study, plan = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "stimuli").mkdir()
+    for number, point in enumerate(POINTS[:60]):
+        pixels = np.kron(120 + 20 * point, np.ones((8, 8))).astype(np.uint8)
+        Image.fromarray(pixels).save(tmp_path / f"stimuli/{'abc'[number % 3]}{number}.png")
+    table = people().assign(stimulus=lambda x: [f"{'abc'[n % 3]}{n}.png" for n in x["stimulus"]])
+    table.rename(columns={"group": "condition"}).to_csv(tmp_path / "trials.csv", index=False)
+    faint = '[datasets.faint]\nof = "patterns"\ndistort = [{ contrast = [1, 0.5] }]\n'
+    (tmp_path / "study.toml").write_text(study + plan + faint)
+    changes = [
+        "datasets.patterns.labels.pattern='^(.)'",
+        "features.blurred.sweep.blur=[2]",
+        "learning.plan.dataset=faint",
+        "learning.plan.simulate.features=blurred-2",
+        "learning.plan.simulate.subjects=3",
+    ]
+    results = run_serially(tmp_path / "study.toml", tmp_path / "store.zarr", *changes)
+    assert (results["learning/people"]["log_loss"] < np.log(2)).all()
+    assert results["learning/plan"]["length"].values.tolist() == [30, 60, 120, 240]
 
 
 def test_too_many_trials_of_one_subject_are_refused(tmp_path):

@@ -69,7 +69,7 @@ def _methods(name: str, node: xr.Dataset, section: Mapping[str, Any]) -> Iterato
     yield (
         f"Each had a temperature and a lapse rate{bias}. Predictions were averaged over a grid of "
         "all parameters, weighted by the subject's earlier answers and by a prior that EM learned "
-        "from the subjects of nine other folds. The baseline curve knew the truth, and was right "
+        "from the subjects of other folds. The baseline curve knew the truth, and was right "
         "with a chance that rose exponentially from guessing; habit added the subject's bias and "
         "their earlier answers to the same image. By rote, a rule knew only which images were the "
         "same. A rule and a baseline were combined by a "

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
+from scipy.stats import ttest_1samp, zscore
 from simulated_learning import Experiment
 
 from patchyard import methods
 from patchyard.methods.learning import lessons, prediction
 from patchyard.methods.learning.lessons import Lesson
 from patchyard.methods.learning.rules import RULES
-from patchyard.methods.learning.scores import TrialMeans
+from patchyard.methods.learning.scores import TrialMeans, subjects_needed
 
 
 def examples(seed=0, trials=40):
@@ -183,6 +184,16 @@ def test_intervals_hold_for_other_subjects_and_stimuli(shared):
         _, low, high = means.overall(values[None]).with_ends()[:, 0]
         covered.append(low < 0 < high)
     assert 0.9 <= np.mean(covered) <= 0.99
+
+
+def test_the_subjects_needed_have_the_stated_power_in_a_t_test():
+    rng, each = np.random.default_rng(0), np.arange(400)
+    leads = np.outer([1, 1], zscore(rng.normal(size=400))) + np.array([[0.5], [0.02]])
+    means = TrialMeans.of(each, each, 0 * each, each, 4000, 0).overall(leads)
+    needed, unsure = subjects_needed(means, 400, comparisons=3)
+    tests = ttest_1samp(rng.normal(0.5, 1, (int(needed), 4000)), 0)
+    assert np.mean(tests.pvalue < 0.05 / 3) == pytest.approx(0.8, abs=0.04)
+    assert np.isnan(unsure)
 
 
 @pytest.mark.parametrize("rule", ["prototype", "exemplar", "delta"])
