@@ -8,6 +8,7 @@ from patchyard.studies.fields import Count, Label, Name, Section, Source
 
 TRAINING = 120  # trials, by default
 
+Task = Literal["classes", "ratings", "pairs", "triplets"]
 Seconds = Annotated[float, Field(ge=0, le=600)]
 Key = Annotated[str, Field(pattern=r"^([a-z0-9]|arrow(left|right|up|down))$")]
 
@@ -15,14 +16,17 @@ Key = Annotated[str, Field(pattern=r"^([a-z0-9]|arrow(left|right|up|down))$")]
 class Experiment(Section):
     """By default Graf & Wichmann's experiment. It has no effect on the results of a run."""
 
+    task: Task | None = None
+    """What subjects give: a picture's class, its `ratings`, the similarity of `pairs`, or the odd
+    one of `triplets`. Default: what the study's analyses read, and classes if any reads them."""
     dataset: Name | None = None
-    """The stimuli. Default: that of `observers`, `choices` and `learning`, or the only one."""
+    """The stimuli. Default: that of the analyses which read the task, or the only one."""
     stimuli: Source | list[Label] | None = None
     """Show only these images: a list of names, or a table of them. Default: all."""
     colour: bool | None = None
     """Show the images in colour. Default: if some representation sees them so."""
     trials: Count = 148
-    """Stimuli for each subject, drawn at random. A smaller dataset is shown whole."""
+    """Stimuli, pairs or triplets for each subject, drawn at random. Fewer are all shown."""
     training: int | None = Field(None, ge=0, le=4000, strict=True)
     """Trials with feedback before those, under neutral class names. Default: 120 if the study has
     `[learning.*]`, and else none."""
@@ -32,7 +36,7 @@ class Experiment(Section):
     """Seconds for which the true class is shown after a trial of training."""
     practice: int = Field(5, ge=0, le=1000, strict=True)
     """Practice trials, which are not saved. They use left-over stimuli, if there are any.
-    A page with `training` has none."""
+    Training and judgments have none."""
     fixation: Seconds = 0.5
     """Seconds of fixation cross before each stimulus."""
     rise: Seconds = 0.5
@@ -51,6 +55,12 @@ class Experiment(Section):
     """The class that each key answers: letters, digits or `arrowleft`. Default: the initials."""
     confidence: Annotated[int, Field(ge=2, le=9, strict=True)] | Literal[False] = 3
     """Steps of the confidence scale, from 1 (unsure), or `false` for no rating."""
+    scales: dict[Label, Label] | None = None
+    """For ratings, each scale's name and question, as in `{ warm = "How warm is this face?" }`."""
+    steps: int = Field(7, ge=2, le=9, strict=True)
+    """Steps of the scale for ratings and pairs, from 1."""
+    ends: tuple[Label, Label] = ("not at all", "very")
+    """What the lowest and the highest rating mean. Those of pairs always rise with similarity."""
     width: Count | None = None
     """Width of the stimulus on the screen in CSS pixels. Default: its own, and at least 256."""
     instructions: str = (

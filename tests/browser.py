@@ -127,6 +127,11 @@ def answer(page, choose=lambda name: ("f", 1)):
     return name
 
 
+def slowly(page, key="f"):
+    """A faster median would be refused as implausible."""
+    return answer(page, lambda name: wait(page, 30) or (key, 2))
+
+
 def rows(download):
     return list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8"))))
 

@@ -2,6 +2,7 @@
 "use strict";
 
 const settings = JSON.parse(document.getElementById("settings").textContent);
+const touch = matchMedia("(pointer: coarse)").matches;
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -41,8 +42,19 @@ function meant(event, keys) {
   return [event.key, place?.[1]].map((key) => key?.toLowerCase()).find((key) => keys.includes(key));
 }
 
+function numbered(steps) {
+  return Array.from({ length: steps }, (_, step) => [`${step + 1}`, `${step + 1}`]);
+}
+
+// A screen waits for this before it takes an answer, lest a double tap answer two screens.
+async function doubleTapOver() {
+  while (performance.now() - Options.lastTap < 500) await new Promise(requestAnimationFrame);
+}
+
 // A row of buttons for [key, label] pairs, each of which its key also presses.
 class Options {
+  static lastTap = -Infinity;
+
   constructor(options, { hints = false } = {}) {
     const make = ([key, label]) => {
       const hint = hints && keyName(key) && keyName(key) !== label ? [element("small", {}, keyName(key))] : [];
@@ -53,11 +65,19 @@ class Options {
     this.listening = new AbortController();
   }
 
+  // Shrink the buttons until all are in view, or as small as a finger allows.
+  fit() {
+    for (let step = 1; step <= 10 && this.row.scrollHeight > this.row.clientHeight; step++) {
+      this.row.style.setProperty("--tight", step / 10);
+    }
+  }
+
   // Resolves with the first option chosen from now on, how, and when.
   chosen() {
     const signal = this.listening.signal;
     return new Promise((resolve) => {
       const choose = (key, device) => {
+        if (device !== "keyboard") Options.lastTap = performance.now();
         resolve({ key, device, at: performance.now() });
         this.buttons.get(key).className = "chosen";
         this.close();

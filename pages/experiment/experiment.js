@@ -8,17 +8,26 @@ async function preload(names) {
       const id = settings.masks.includes(name) ? "mask" : "stimulus";
       const image = element("img", { id, alt: "", width: settings.width, draggable: false });
       image.onload = () => resolve([name, image]);
-      image.onerror = () => reject(new Error(`stimuli/${name} did not load`));
+      image.onerror = () => reject(name);
       image.src = `stimuli/${encodeURIComponent(name)}`;
     });
-  return new Map(await Promise.all([...new Set(names)].map(load)));
+  try {
+    return new Map(await Promise.all([...new Set(names)].map(load)));
+  } catch (name) {
+    // Trying again is no reload, which JATOS may forbid.
+    const advice = "Check your connection and try again. If that fails too, tell the experimenter.";
+    await new Promise((resolve) => {
+      show("failed", ...paragraphs(`The picture ${name} did not load.`, advice), button("retry", "Try again", resolve));
+    });
+    return preload(names);
+  }
 }
 
 // What will happen, from the settings, so that it stays true whatever `instructions` says.
 function outline(pictures, practice, taught, host) {
   const { rise, plateau, fall, mask, grace } = settings.timing;
   const time = (length) => counted(Number(length.toFixed(3)), "second");
-  const means = !keyName(settings.keys[0][0]) ? "its button" : "its key, or its button if there is one";
+  const means = touch || !keyName(settings.keys[0][0]) ? "its button" : "its key, or its button if there is one";
   const sentences = (...parts) => parts.filter(Boolean).join(" ");
   return [
     sentences(
@@ -33,6 +42,7 @@ function outline(pictures, practice, taught, host) {
       taught && `For the first ${counted(taught, "picture")}, you are then told the right answer.`,
       host.ending,
     ),
+    Session.warning,
   ];
 }
 
@@ -42,6 +52,7 @@ function notice(id, ...lines) {
   if (settings.training && settings.keys.every(([key, label]) => keyName(key) === label)) {
     reminder = `The categories, and their keys: ${settings.keys.map(([, label]) => label).join(", ")}`;
   }
+  if (touch) return { type: Prompt, id, lines, options: [[" ", "Go on"]] };
   return { type: Prompt, id, lines: [...lines, reminder], options: [[" ", "Go on (space bar)"]] };
 }
 
@@ -50,7 +61,7 @@ function rating(record, ...lines) {
     type: Prompt,
     id: "confidence",
     lines: [...lines, "How sure are you?", `1 (unsure) to ${settings.confidence} (sure)`],
-    options: Array.from({ length: settings.confidence }, (_, step) => [`${step + 1}`, `${step + 1}`]),
+    options: numbered(settings.confidence),
     on_finish: ({ key }) => record({ confidence: Number(key) }),
   };
 }
@@ -116,6 +127,7 @@ function lesson({ shuffle }, order) {
 function draw({ randomization }, session) {
   randomization.setSeed(`${settings.seed}/${session.subject}`);
   const order = settings.copies ? oneCopyEach(randomization, session) : randomization.shuffle(settings.stimuli);
+  if (settings.judgments) return [judgments(randomization, order).slice(session.rows.length), []];
   if (settings.training) return [lesson(randomization, order).slice(session.rows.length), []];
   const done = new Set(session.rows.map((row) => row.stimulus));
   const left = order.filter((name) => !done.has(name)).slice(0, Math.max(0, settings.trials - done.size));
@@ -125,17 +137,7 @@ function draw({ randomization }, session) {
   return [trials, Array.from({ length: session.begun ? 0 : settings.practice }, (_, n) => spare[n % spare.length])];
 }
 
-async function main() {
-  if (typeof initJsPsych === "undefined") {
-    throw new Error('jsPsych did not load. Without internet, set "jspsych" in the study\'s [experiment]');
-  }
-  const host = await findHost();
-  const session = await chooseSession(host);
-  session.claim(host.run);
-  const jsPsych = initJsPsych();
-  const [trials, practice] = draw(jsPsych, session);
-  const stimuli = trials.map(({ stimulus }) => stimulus);
-  const images = await preload([...practice, ...stimuli, ...settings.masks]);
+function classTimeline(trials, practice, images, session, host, common) {
   const pictures = (name, n) => [images.get(name), images.get(settings.masks[n % settings.masks.length])];
   const timeline = [];
 
@@ -148,20 +150,20 @@ async function main() {
     };
     timeline.push(rating(record, `Your last answer was: ${last.response}.`));
   }
-  if (stimuli.length) {
+  if (trials.length) {
     const taught = trials.filter(({ phase }) => phase === "training").length;
-    timeline.push(notice("instructions", ...settings.instructions, ...outline(stimuli.length, practice.length, taught, host)));
+    timeline.push(notice("instructions", ...settings.instructions, ...outline(trials.length, practice.length, taught, host)));
     if (practice.length) {
       const unsaved = { showing() {}, record() {}, end() {} };
       timeline.push(notice("practice", `First, ${counted(practice.length, "picture")} for practice.`));
       timeline.push(...practice.map((name, n) => trial(pictures(name, n), unsaved)));
     }
     const start = done ? `Subject ${session.subject} goes on after trial ${done}.` : "Now the experiment starts.";
-    timeline.push(notice("ready", start, `${counted(stimuli.length, "picture")} to go.`));
+    timeline.push(notice("ready", start, `${counted(trials.length, "picture")} to go.`));
   }
   trials.forEach(({ stimulus, phase, truth }, n) => {
     const index = done + n;
-    const facts = { stimulus, page: settings.id, jspsych: jsPsych.version() };
+    const facts = { ...common, stimulus };
     // Feedback counts once it is on the screen, which a reload can prevent.
     if (phase) Object.assign(facts, { phase, truth, feedback: 0 });
     if (index === settings.training?.trials) {
@@ -174,7 +176,24 @@ async function main() {
     const log = { showing: () => session.showing(stimulus), record, end: () => host.keep(session, index) };
     timeline.push(trial(pictures(stimulus, index), log, phase === "training" && truth));
   });
+  return timeline;
+}
 
+async function main() {
+  if (typeof initJsPsych === "undefined") {
+    throw new Error('jsPsych did not load. Without internet, the experimenter sets "jspsych" in the study\'s [experiment]');
+  }
+  const host = await findHost();
+  const session = await chooseSession(host);
+  session.claim(host, settings.judgments && judgmentColumns());
+  const jsPsych = initJsPsych();
+  const [trials, practice] = draw(jsPsych, session);
+  const stimuli = trials.flatMap(({ stimulus, names }) => names ?? [stimulus]);
+  const images = await preload([...practice, ...stimuli, ...settings.masks]);
+  const facts = { page: settings.id, jspsych: jsPsych.version(), link: `${host.link}` };
+  const timeline = settings.judgments
+    ? judgmentTimeline(trials, images, session, host, facts)
+    : classTimeline(trials, practice, images, session, host, facts);
   if (timeline.length) {
     document.body.replaceChildren();
     await jsPsych.run(timeline);
@@ -182,10 +201,15 @@ async function main() {
   await host.finish(session, { justNow: timeline.length > 0 });
 }
 
-document.body.style.background = `rgb(${settings.grey} ${settings.grey} ${settings.grey})`;
+function stopped(error) {
+  if (error instanceof Superseded) {
+    return show("superseded", "This session has been resumed or deleted in another tab. You can close this one.");
+  }
+  const lines = paragraphs(`The experiment has stopped: ${error.message}.`, "Try again. If that fails too, tell the experimenter.");
+  show("failed", ...lines, button("retry", "Try again", () => location.reload()), savedSessions());
+}
+
+document.body.style.setProperty("--grey", `rgb(${settings.grey} ${settings.grey} ${settings.grey})`);
+document.body.style.background = "var(--grey)";
 document.body.style.color = settings.grey < 118 ? "white" : "black";
-main().catch((error) =>
-  error instanceof Superseded
-    ? show("superseded", "This session has been resumed or deleted in another tab. You can close this one.")
-    : show("failed", `The experiment has stopped: ${error.message}.`),
-);
+main().catch(stopped);

@@ -19,13 +19,22 @@ from PIL import Image
 from patchyard.methods.arrays import Array
 from patchyard.methods.noise import pink_noise
 from patchyard.methods.seeding import generator
+from patchyard.pages.experiment.judgments import PICTURES, judgments
 from patchyard.pages.experiment.library import Library
 from patchyard.pages.exports import defused
 from patchyard.storage.readers.trials.opaque import PAGE_MARKER
 from patchyard.studies.errors import InputError
 from patchyard.studies.experiment import Experiment
 
-SCRIPTS = ("elements.js", "session.js", "screens.js", "start.js", "hosts.js", "experiment.js")
+SCRIPTS = (
+    "elements.js",
+    "session.js",
+    "screens.js",
+    "start.js",
+    "hosts.js",
+    "judgments.js",
+    "experiment.js",
+)
 SMALLEST_WIDTH = 256
 MASKS = 8
 MOST_ANSWERS = 1000
@@ -116,6 +125,8 @@ def export_page(
     }
     if copies:
         design["copies"] = copies
+    if settings.task in PICTURES:
+        design["judgments"] = judgments(settings)
     if settings.training:
         design |= _training(settings, keys, {name: labels[name] for name in names})
     # By this a browser knows that the page has changed since a session began.
@@ -183,6 +194,8 @@ def _timing(settings: Experiment) -> dict[str, float]:
 def _instructions(settings: Experiment) -> list[str]:
     """The study's paragraphs. The default speaks of fading and of a rating, which may not come."""
     default = settings.instructions == Experiment().instructions
+    if default and settings.task in PICTURES:
+        return ["You will judge pictures by how they look. No answer is wrong. Take your time."]
     if default and settings.training:
         return ["You will learn to sort pictures into categories. At first you can only guess."]
     if default and (settings.exposure or not settings.confidence):

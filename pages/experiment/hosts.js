@@ -1,8 +1,18 @@
 // Where the trials go: to JATOS if it serves the page, and otherwise to a file.
 "use strict";
 
+// What a link may call the subject: our own name, then Prolific's, Pavlovia's and Mechanical Turk's.
+const SUBJECT_PARAMETERS = ["subject", "PROLIFIC_PID", "participant", "workerId"];
+
+function subjectIn(link) {
+  const name = SUBJECT_PARAMETERS.map((key) => link.get(key)).find(Boolean) ?? "";
+  // In a link + means a space, which an e-mail address cannot have.
+  return name.includes("@") ? name.trim().replaceAll(" ", "+") : name;
+}
+
 class FileHost {
-  subject = new URLSearchParams(location.search).get("subject") ?? "";
+  link = new URLSearchParams(location.search);
+  subject = subjectIn(this.link);
   ending = "At the end, your answers are saved as a file on this device.";
 
   keep() {}
@@ -17,8 +27,10 @@ class FileHost {
 
 // A result is JSON Lines, a trial a line, so that results joined end to end are still one table.
 class JatosHost {
-  subject = String(jatos.urlQueryParameters?.subject || `worker-${jatos.workerId}`);
+  link = new URLSearchParams(jatos.urlQueryParameters);
+  subject = subjectIn(this.link) || `worker-${jatos.workerId}`;
   run = `${jatos.studyResultId}`;
+  component = `${jatos.componentId}`;
   ending = "Your answers are sent to the study's server.";
   sending = [];
 
@@ -33,14 +45,17 @@ class JatosHost {
   }
 
   async finish(session) {
-    show("sending", ...paragraphs("Sending your answers…"));
+    // jatos.js goes on trying a dead link for minutes.
+    const save = button("save", "Save the answers", () => session.download());
+    const slow = "If this takes long, save them and send the file to the experimenter.";
+    show("sending", ...paragraphs("Sending your answers…", slow), save);
     await Promise.all(this.sending);
     try {
       await jatos.submitResultData(session.rows.map((_, index) => JatosHost.line(session, index)).join(""));
     } catch {
       const advice = "Your answers could not be sent. Try again, or save them and send the file to the experimenter.";
       const retry = button("retry", "Try again", () => this.finish(session));
-      return show("unsent", ...paragraphs(advice), retry, button("save", "Save the answers", () => session.download()));
+      return show("unsent", ...paragraphs(advice), retry, save);
     }
     show("finished", ...paragraphs("Your answers have been sent. Thank you."));
     jatos.startNextComponent(); // after the last component, this ends the study
@@ -50,7 +65,10 @@ class JatosHost {
 // JATOS alone serves jatos.js.
 async function findHost() {
   if (typeof jatos === "undefined") return new FileHost();
-  show("loading", "Connecting…");
-  await new Promise((resolve) => jatos.onLoad(resolve));
-  return new JatosHost();
+  return new Promise((resolve) => {
+    const slow = "If this takes long, you can go on without the server, and send a file to the experimenter afterwards.";
+    const offline = button("offline", "Go on without it", () => resolve(new FileHost()));
+    show("connecting", ...paragraphs("Connecting…", slow), offline);
+    jatos.onLoad(() => resolve(new JatosHost()));
+  });
 }

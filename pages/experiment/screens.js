@@ -41,6 +41,7 @@ class Prompt {
   static info = { name: "prompt", version: "1", parameters: {}, data: {} };
 
   async trial(display, { id, lines, options }) {
+    await doubleTapOver();
     const choice = new Options(options);
     display.replaceChildren(element("section", { id }, ...paragraphs(...lines), choice.row));
     return { key: (await choice.chosen()).key };
@@ -80,10 +81,12 @@ class Presentation {
     choice.row.classList.toggle("optional", keys.length === 2);
     const stage = element("div", { id: "stage" }, element("div", { id: "fixation" }, "+"));
     display.replaceChildren(element("div", { id: "trial" }, stage, choice.row));
+    choice.fit();
     await Promise.all([image.decode(), mask?.decode()]);
     const frames = new Frames();
     await frames.next();
     await frames.hold(timing.fixation);
+    await doubleTapOver();
     log.showing();
     await frames.next();
 

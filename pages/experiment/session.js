@@ -9,15 +9,26 @@ function randomId() {
 
 class Superseded extends Error {}
 
+// Where the browser forbids storage, the trials last as long as the tab.
+function findStorage() {
+  try {
+    return localStorage ?? null;
+  } catch {
+    return null;
+  }
+}
+
 class Session {
   static PREFIX = "patchyard-session/";
   // Pages of release 1.0 keep bare rows here, and may still be in use in the same browser.
   static RELEASED = "patchyard-experiment/";
   static TAB = randomId();
+  static storage = findStorage();
+  static warning = !Session.storage && "This browser lets the page keep nothing, so do not reload or close it before the end.";
   static COLUMNS = [
     "subject", "stimulus", "response", "rt", "confidence",
     "trial", "key", "longest_frame", "time", "jspsych",
-    "device", "exposure", "mask", "showings", "rated_late", "page", "session_uuid",
+    "device", "exposure", "mask", "showings", "rated_late", "page", "link", "session_uuid",
   ];
   static LEARNING = ["phase", "truth", "feedback"];
 
@@ -31,7 +42,7 @@ class Session {
 
   // Sessions of earlier exports are listed too: exporting again must not hide anyone's trials.
   static all() {
-    const keys = Object.keys(localStorage).filter((key) => key.startsWith(Session.PREFIX) || key.startsWith(Session.RELEASED));
+    const keys = Object.keys(Session.storage ?? {}).filter((key) => key.startsWith(Session.PREFIX) || key.startsWith(Session.RELEASED));
     const names = new Set(keys.map((key) => key.slice(key.indexOf("/") + 1)));
     return [...names].sort().map((name) => new Session(name)).filter((session) => session.begun);
   }
@@ -45,7 +56,7 @@ class Session {
   }
 
   load() {
-    const stored = (key) => JSON.parse(localStorage.getItem(key));
+    const stored = (key) => JSON.parse(Session.storage?.getItem(key) ?? null);
     this.state = stored(this.key) ?? { rows: stored(Session.RELEASED + this.name) ?? [], showings: {} };
   }
 
@@ -57,22 +68,23 @@ class Session {
     return this.rows.length > 0 || Object.keys(this.state.showings).length > 0;
   }
 
-  // From now on only this tab may write the session. `run` is the JATOS study run, if any.
-  claim(run) {
+  // From now on only this tab may write the session. Judgments have `columns` of their own.
+  claim({ run, component }, columns) {
     this.load();
-    Object.assign(this.state, { tab: Session.TAB, run, id: this.state.id ?? randomId() });
+    Object.assign(this.state, { tab: Session.TAB, run, component, columns, id: this.state.id ?? randomId() });
     try {
-      localStorage.setItem(this.key, JSON.stringify(this.state));
+      Session.storage?.setItem(this.key, JSON.stringify(this.state));
     } catch {
-      throw new Error("this browser's storage is full. Download and delete the trials kept in it");
+      throw new Error("this browser's storage is full. Download and delete some of the trials kept in it");
     }
   }
 
   save() {
-    if (JSON.parse(localStorage.getItem(this.key))?.tab !== Session.TAB) throw new Superseded();
+    if (!Session.storage) return;
+    if (JSON.parse(Session.storage.getItem(this.key))?.tab !== Session.TAB) throw new Superseded();
     this.state.time = new Date().toISOString();
     try {
-      localStorage.setItem(this.key, JSON.stringify(this.state));
+      Session.storage.setItem(this.key, JSON.stringify(this.state));
     } catch (error) {
       // A storage that fills up must not end the session, which is saved whole at its end.
       if (error.name !== "QuotaExceededError") throw error;
@@ -92,12 +104,12 @@ class Session {
   }
 
   forget() {
-    localStorage.removeItem(this.key);
-    localStorage.removeItem(Session.RELEASED + this.name);
+    Session.storage.removeItem(this.key);
+    Session.storage.removeItem(Session.RELEASED + this.name);
   }
 
   get columns() {
-    return [...Session.COLUMNS, ...(this.rows[0]?.phase ? Session.LEARNING : [])];
+    return this.state.columns ?? [...Session.COLUMNS, ...(this.rows[0]?.phase ? Session.LEARNING : [])];
   }
 
   // A trial with every column, as it leaves the browser.

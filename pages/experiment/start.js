@@ -1,7 +1,7 @@
 // Who the subject is, and whether a session of theirs goes on.
 "use strict";
 
-const SUBJECT = "[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N} _.'’\\-]{0,63}";
+const SUBJECT = "[\\p{L}\\p{N}][\\p{L}\\p{M}\\p{N} _.'’@+\\-]{0,99}";
 
 function progress(session) {
   const time = new Date(session.state.time ?? session.rows.at(-1).time);
@@ -31,7 +31,7 @@ function savedSessions() {
 function askName(value) {
   const input = element("input", {
     id: "subject", value, pattern: ` *${SUBJECT}`, required: true, autocomplete: "off",
-    title: "At most 64 letters, digits, spaces and - _ . ', starting with a letter or a digit",
+    title: "At most 100 letters, digits, spaces and - _ . ' @ +, starting with a letter or a digit",
   });
   const form = element("form", {}, element("label", {}, "Subject", input), element("button", {}, "Start"));
   show("start", form, savedSessions());
@@ -50,9 +50,10 @@ function sameName(one, other) {
 }
 
 // A page that was exported again can take over a session, unless it has other pictures altogether.
-// What was learned on one page would be wrong on another.
+// Training and judgments follow a list of trials, which another page would draw otherwise.
 function resumable(session) {
-  if (settings.training || session.rows[0]?.phase) return session.page === settings.id;
+  const listed = settings.training || settings.judgments || session.rows[0]?.phase || session.state.columns;
+  if (listed) return session.page === settings.id;
   const seen = [...session.rows.map((row) => row.stimulus), ...Object.keys(session.state.showings)];
   return session.page === settings.id || seen.some((name) => settings.stimuli.includes(name));
 }
@@ -77,8 +78,11 @@ function askToResume(earlier) {
 }
 
 async function chooseSession(host) {
-  const reloaded = host.run && Session.all().find((each) => each.state.run === host.run && resumable(each));
+  // The components of one JATOS run are one person's, and each has a session of its own.
+  const run = Session.all().filter((each) => host.run && each.state.run === host.run);
+  const reloaded = run.find((each) => each.state.component === host.component && resumable(each));
   if (reloaded) return reloaded;
+  if (run.length) return Session.fresh(settings.id, run[0].subject);
   for (let given = host.subject; ; given = "") {
     const valid = new RegExp(`^${SUBJECT}$`, "u").test(given);
     const name = (valid ? given : await askName(given)).trim().normalize();

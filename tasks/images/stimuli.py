@@ -13,8 +13,9 @@ from patchyard.storage.files.listing import natural
 from patchyard.storage.readers.images.derived import copies_each
 from patchyard.storage.readers.stimulus_list import listed_rows
 from patchyard.storage.readers.trials.opaque import opaque_names
+from patchyard.studies.analysis import AnalysisSection
 from patchyard.studies.errors import InputError
-from patchyard.studies.experiment import TRAINING
+from patchyard.studies.experiment import TRAINING, Task
 from patchyard.studies.model import Study
 from patchyard.studies.problems import suggestion
 from patchyard.studies.wording import some
@@ -23,7 +24,7 @@ from patchyard.tasks.images.preview import analysed_now
 from patchyard.tasks.images.scales import plan_levels
 from patchyard.tasks.planning.planner import Planner, places
 
-_OF_PEOPLE = "observers", "choices", "learning"
+_OF_CLASSES = "observers", "choices", "learning"
 
 
 @dataclass(frozen=True)
@@ -135,20 +136,43 @@ def copy_lists(stimuli: Sequence[Stimulus], seed: int) -> list[tuple[int, list[s
     return sorted(lists, key=lambda each: each[1])
 
 
-def with_training(study: Study) -> Study:
-    """With the default of `training` settled. Unsaved practice would teach, so it goes."""
-    training = study.experiment.training
+def _tasks(study: Study) -> dict[Task, list[AnalysisSection]]:
+    """The analyses that read each task's answers."""
+    similarity = study.similarity.values()
+    return {
+        "classes": [each for kind, _, each in study.analyses() if kind in _OF_CLASSES],
+        "ratings": list(study.ratings.values()),
+        "pairs": [each for each in similarity if each.pairs],
+        "triplets": [each for each in similarity if each.triplets],
+    }
+
+
+def _default_task(study: Study) -> Task:
+    read = [task for task, analyses in _tasks(study).items() if analyses]
+    if study.experiment.scales:
+        return "ratings"
+    if not read or "classes" in read:
+        return "classes"
+    if len(read) > 1:
+        raise InputError(f'experiment: set "task" to one of {", ".join(read)}.')
+    return read[0]
+
+
+def with_defaults(study: Study) -> Study:
+    """With `task` and `training` settled. Unsaved practice would teach, so it goes."""
+    task, training = study.experiment.task or _default_task(study), study.experiment.training
     if training is None:
-        training = TRAINING if study.learning else 0
+        training = TRAINING if study.learning and task == "classes" else 0
     if study.experiment.examples and not training:
         raise InputError('experiment.examples is for training. Set "training", or remove it.')
-    settled = {"training": training, "practice": 0 if training else study.experiment.practice}
+    practice = 0 if training or task != "classes" else study.experiment.practice
+    settled = {"task": task, "training": training, "practice": practice}
     return study.model_copy(update={"experiment": study.experiment.model_copy(update=settled)})
 
 
 def experiment_stimuli(study: Study) -> StimulusPool:
     """Only the dataset is read, since the trials that the study names may not exist yet."""
-    people = [each for kind, _, each in study.analyses() if kind in _OF_PEOPLE]
+    people = _tasks(study)[study.experiment.task or "classes"]
     observed = {each.datasets["dataset"] for each in people if "dataset" in each.datasets}
     chosen = study.experiment.dataset
     names = [chosen] if chosen else list(observed or study.datasets)

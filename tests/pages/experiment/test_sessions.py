@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from browser import (
     STIMULI,
     answer,
@@ -150,3 +151,40 @@ def test_a_storage_that_fills_up_does_not_end_the_session(context, tmp_path):
         try { for (;;) localStorage.setItem(n++, "x".repeat(size)); } catch {}
     }""")
     assert [row["confidence"] for row in finish(page, 2)] == ["1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("query", "subject"),
+    [
+        ("PROLIFIC_PID=5f3a9c0b1d2e3f4a5b6c7d8e&STUDY_ID=1", "5f3a9c0b1d2e3f4a5b6c7d8e"),
+        ("subject=ann+lab@example.org", "ann+lab@example.org"),
+        ("PROLIFIC_PID=abc&subject=s01", "s01"),
+    ],
+)
+def test_the_id_in_a_link_is_kept(context, tmp_path, query, subject):
+    page = context.new_page()
+    page.goto(f"{(export(tmp_path, trials=1) / 'index.html').as_uri()}?{query}")
+    go_on(page, "instructions", "ready")
+    (row,) = finish(page, 1)
+    assert row["subject"] == subject
+    assert row["link"] == query.replace("@", "%40")
+
+
+def test_a_browser_that_forbids_storage_says_so_and_saves_the_file(context, tmp_path):
+    context.add_init_script("""Object.defineProperty(window, "localStorage", {
+      get() { throw new DOMException("Access is denied", "SecurityError"); },
+    })""")
+    page = open_page(context, export(tmp_path, trials=2), "ann@example.org")
+    assert "do not reload" in reach(page, "#instructions")
+    go_on(page, "instructions", "ready")
+    assert [row["subject"] for row in finish(page, 2)] == ["ann@example.org"] * 2
+
+
+def test_a_picture_that_did_not_load_can_be_tried_again(context, tmp_path):
+    picture = export(tmp_path) / "stimuli" / "07.png"
+    aside = picture.rename(tmp_path / "aside.png")
+    page = open_page(context, tmp_path, "ann")
+    assert "07.png did not load" in reach(page, "#failed")
+    aside.rename(picture)
+    click(page, "#retry")
+    assert "20 pictures" in reach(page, "#instructions")

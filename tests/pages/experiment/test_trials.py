@@ -203,8 +203,3 @@ def test_the_pinned_release_is_the_one_on_npm_and_no_other_runs(context, tmp_pat
     assert page.get_attribute("section", "id") == ("failed" if tampered else "start")
     assert ("Open Sans" in page.evaluate("getComputedStyle(document.body).fontFamily")) != tampered
     assert json.loads((JSPSYCH / "package.json").read_text())["version"] == VERSION
-
-
-def test_a_missing_picture_stops_the_session_before_it_starts(context, tmp_path):
-    (export(tmp_path) / "stimuli" / "07.png").unlink()
-    assert "07.png did not load" in reach(open_page(context, tmp_path, "ann"), "#failed")
