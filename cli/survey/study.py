@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -69,9 +69,12 @@ def propose_study(place: str) -> str:
                 datasets[name] = found
     used = {name for found in datasets.values() for name in found.used}
     choices: dict[str, list[Proposal]] = {}
+    tables.sort(key=lambda table: table.untimed)
     for table in (table for table in tables if used.isdisjoint(table.names)):
         name = fresh_name("people", choices)
-        if len(choices) < MOST and (
+        if _offer_as_models(table, choices.values()):
+            used.update(table.names)
+        elif len(choices) < MOST and (
             proposals := _judgments(name, table, datasets) or _choices(name, table, datasets)
         ):
             choices[name] = proposals
@@ -162,6 +165,17 @@ def _encode(dataset: str) -> Proposal:
     return proposal
 
 
+def _offer_as_models(table: Sample, analyses: Iterable[list[Proposal]]) -> bool:
+    """Answers with no times, beside people's with times, are left for the user to place."""
+    for analysis, trials in (proposals for proposals in analyses if len(proposals) == 2):
+        columns = [trials.keys.get(key) for key in ("stimulus", "response")]
+        if table.untimed and "rt" in trials.keys and all(c in list(table.frame) for c in columns):
+            analysis.note("SETTLE: these files have no times, and are not counted as people's.")
+            analysis.offer("models", list(table.sources), 'if people, add them to "files" instead')
+            return True
+    return False
+
+
 def _judgments(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> list[Proposal]:
     for dataset, found in datasets.items():
         if found.images and (guess := guess_judgments(name, table, dataset, found.images)):
@@ -189,6 +203,8 @@ def _choices(name: str, table: Sample, datasets: dict[str, FoundDataset]) -> lis
         return [analysis, counts]
     if (conditions := guess_trials(trials, table, stimuli)) is None:
         return []
+    if table.untimed:
+        analysis.note('SETTLE: no answer has a time. Saved models belong under "models", not here.')
     if conditions:
         analysis.offer("by", conditions[:8], "keep those that are conditions, to report them apart")
     _note_refusals(

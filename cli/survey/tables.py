@@ -24,7 +24,7 @@ from patchyard.storage.readers.tables.cells import (
     tidy,
 )
 from patchyard.storage.readers.tables.grids import SUFFIXES
-from patchyard.storage.readers.tables.headers import Need, find_header
+from patchyard.storage.readers.tables.headers import Need, find_header, likely_columns
 from patchyard.storage.readers.trials.files import extension
 from patchyard.studies.errors import InputError
 from patchyard.studies.tables import TableFormat
@@ -48,6 +48,12 @@ class Sample:
     """Paths or a glob for these files, and for those like them that were not read."""
     files: Sequence[str] = ()
     """The paths of those that were read."""
+
+    @property
+    def untimed(self) -> bool:
+        """It has a column for times and none in it, as networks' answers saved like people's do."""
+        times = likely_columns("rt", list(self.frame))
+        return bool(times) and not self.frame[times].to_numpy().any()
 
 
 def sample_tables(folder: Location, names: Sequence[str]) -> tuple[list[Sample], list[str]]:
@@ -100,7 +106,8 @@ def _sort_into(alike: list[list[Sample]], table: Sample) -> None:
     if table.frame.empty or len(columns) < 2:
         return
     for same in alike:
-        if 3 * len(columns & set(same[0].frame)) > 2 * len(columns | set(same[0].frame)):
+        shared, either = columns & set(same[0].frame), columns | set(same[0].frame)
+        if 3 * len(shared) > 2 * len(either) and table.untimed == same[0].untimed:
             same.append(table)
             return
     alike.append([table])

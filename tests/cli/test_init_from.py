@@ -218,3 +218,14 @@ def test_a_folder_with_nothing_to_study_is_refused(cli, arguments, message):
     outcome = cli("init", *arguments)
     assert (outcome.status, outcome.out) == (2, "")
     assert re.search(message, outcome.err)
+
+
+def test_saved_networks_are_not_counted_as_people(draft):
+    pictures("lab/images", NAMES)
+    for name, rt in (("alexnet", "NaN"), ("subject-01", 0.6), ("subject-02", 0.7), ("vgg", "NaN")):
+        answers = CLASSES if name == "subject-02" else ANSWERS
+        table(f"lab/data/test_{name}.csv", subj=name, image=NAMES, response=answers, rt=rt)
+    assert set(trials_of(draft())["subject"]) == {"subject-01", "subject-02"}
+    offered = Path("elsewhere/study.toml").read_text("utf-8").replace("# models =", "models =")
+    files = tomllib.loads(offered)["choices"]["people"]["models"]
+    assert [Path(file).name for file in files] == ["test_alexnet.csv", "test_vgg.csv"]

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from browser import JSPSYCH, click, export, go_on, open_page, reach, rows, sign_in, wait
+from browser import JSPSYCH, click, export, go_on, open_page, reach, rows, sign_in
 from PIL import Image
 
 from patchyard.storage.readers.images import open_collection
@@ -69,7 +69,7 @@ def test_each_scale_is_a_block_of_the_same_pictures(sit, tmp_path):
             for _ in range(5):
                 (name,) = shown(page)
                 light = reach(page, "#question") == "How light?"
-                wait(page, 30)
+                page.evaluate("clock.now += 500")
                 page.keyboard.press(str(1 + numbers[name] if light else 7 - numbers[name]))
     assert {row["rt"] for row in rows(download)} == {"0.5"}
     study, images = saved_twice(download, tmp_path)
