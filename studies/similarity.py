@@ -73,7 +73,10 @@ class Triplets(Comparisons):
 class Matrices(Comparisons):
     """Matrices, one or a subject each: tables, arrays, or MATLAB's structs or cells of them."""
 
-    unused: ClassVar[tuple[str, ...]] = (*Comparisons.unused, "subject", "keep", "confirm")
+    unused: ClassVar[tuple[str, ...]] = (
+        *Comparisons.unused,
+        *("subject", "keep", "confirm", "header_rows"),
+    )
 
     holds: Literal["similarity", "dissimilarity"]
     """Whether higher values mean more alike or less."""

@@ -102,6 +102,9 @@ def test_the_direction_of_a_scale_is_never_guessed(read):
     text = "first,second,rating a,b,1 a,c,2"
     with pytest.raises(InputError, match='under "similarity" if higher means more alike'):
         read(Pairs, text)
+    with pytest.raises(InputError) as refusal:
+        read(Pairs, "one,second,similarity a,b,1")
+    assert "dissimilarity" not in str(refusal.value)
     assert read(Pairs, text, dissimilarity="rating").value.tolist() == [-1, -2]
     assert read(Pairs, text.replace("rating", "Similarity")).value.tolist() == [1, 2]
 

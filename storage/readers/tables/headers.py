@@ -191,7 +191,10 @@ def check_columns(file: Location, header: Heading, needs: Sequence[Need]) -> Non
                 f'"{need.key}"{headless}.'
             )
     if problems:
-        guesses = {need.key: _likeliest(need, names) for need in absent}
+        # A column that another key reads is no candidate: "similarity" is near "dissimilarity".
+        taken = {loose(column) for need in needs if need.key != "keep" for column in need.columns}
+        free = [name for name in names if loose(name) not in taken]
+        guesses = {need.key: _likeliest(need, free) for need in absent}
         if keys := [f"{key} = {quoted(name)}" for key, name in guesses.items() if name]:
             problems[-1] += f" Try {', '.join(keys)}."
         error = NoColumns(*problems)
