@@ -87,6 +87,12 @@ class Matrices(Comparisons):
     order: Literal["natural", "alphabetical"] | None = None
     """The order of that default, where it matters: natural has 2.png before 10.png."""
 
+    @model_validator(mode="after")
+    def _one_list_of_codes(self) -> Self:
+        if self.codes_by_column:
+            raise ValueError('every column of a matrix is alike, so give "missing" as one list')
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _has_a_direction(cls, keys: Any) -> Any:

@@ -15,11 +15,11 @@ from patchyard.methods.labelled import along, estimates, resampled, resamples_of
 from patchyard.methods.ratings import Rated
 from patchyard.methods.seeding import generator
 from patchyard.methods.standings import CORRELATION, standings
-from patchyard.storage.cache import Array, CachedArray, Entry, fingerprint
+from patchyard.storage.cache import Array, CachedArray, Entry
 from patchyard.storage.files.limits import check_count
 from patchyard.storage.readers.trials import TrialTable
 from patchyard.storage.readers.trials.ratings import read_scales
-from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
+from patchyard.storage.results.definitions import NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.errors import InputError
 from patchyard.studies.ratings import RatingsAnalysis
@@ -133,7 +133,7 @@ def plan(planner: Planner, name: str, section: RatingsAnalysis) -> list[Output]:
         "seed": study.seed,
         "dataset": images.definition,
         "features": members({each: x.definition for each, x in encodings.items()}),
-        "answers": {CONTENT: fingerprint(scales, rows, vars(own))},
+        "answers": table.ledger,
         NOTES: notes(known, "features", "n_dropped"),
     }
     sizes = {"feature": max(each.width for each in encodings.values())}

@@ -13,10 +13,10 @@ from patchyard.methods.behaviour.bootstrap import Resampling
 from patchyard.methods.labelled import along, texts
 from patchyard.methods.seeding import generator
 from patchyard.methods.similarity.judgments import Judgments, deal, independent_units, testing_folds
-from patchyard.storage.cache import Array, fingerprint
+from patchyard.storage.cache import Array
 from patchyard.storage.files.limits import check_count
 from patchyard.storage.readers.similarity import Judged, read_similarity
-from patchyard.storage.results.definitions import CONTENT, NOTES, members, notes
+from patchyard.storage.results.definitions import NOTES, members, notes
 from patchyard.storage.results.groups import Layout
 from patchyard.studies.errors import InputError
 from patchyard.studies.similarity import Similarity
@@ -157,7 +157,7 @@ def plan(planner: Planner, name: str, section: Similarity) -> list[Output]:
         "dataset": images.definition,
         "features": members({each: x.definition for each, x in encodings.items()}),
         "readout": members(section.readouts),
-        "answers": {CONTENT: fingerprint(rows, vars(analysis.own))},
+        "answers": analysis.judged.ledger,
         NOTES: notes(known, "features", "readout", "n_dropped"),
     }
     layout = Layout(f"similarity/{name}", SIMILARITY, definition, known)

@@ -10,7 +10,7 @@ import numpy as np
 
 from patchyard.methods.behaviour.agreement import majorities, majority_of_the_rest
 from patchyard.methods.behaviour.levels import Panel, remove_conditions
-from patchyard.storage.cache import Array, fingerprint
+from patchyard.storage.cache import Array
 from patchyard.tasks.planning.outputs import ALL
 
 _NAMES = "subjects", "stimuli", "classes"
@@ -188,15 +188,6 @@ class Trials:
             Panel.of(each, self.subject, self.stimulus, shape, scaled=measure != "error")
             for measure, each in zip(self.labels.measures, values, strict=True)
         ]
-
-    def hash_answers(self) -> str:
-        """Of all but the conditions, which a study may add to."""
-        labels, answers = self.labels, self._columns | {"conditions": None}
-        return fingerprint(labels.subjects, labels.stimuli, labels.classes, answers)
-
-    def hash_conditions(self) -> dict[str, str]:
-        columns = zip(self.labels.columns.items(), self.conditions.T, strict=True)
-        return {column: fingerprint(values, codes) for (column, values), codes in columns}
 
 
 def _right(response: Array, truth: Array) -> Array:

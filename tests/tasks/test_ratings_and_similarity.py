@@ -191,6 +191,21 @@ def test_raters_levels_a_constant_rater_and_unnamed_or_single_raters(tmp_path):
     assert sum("there is no ceiling" in each for each in warnings(results)) == 2
 
 
+def test_one_more_subject_extends_the_store_and_a_changed_answer_names_its_file(lab, tmp_path):
+    _, ratings, pairs, *_ = write(tmp_path)
+    for name, table in {"ratings": ratings, "pairs": pairs}.items():
+        table[table["subject"] < SUBJECTS - 1].to_csv(tmp_path / f"{name}.csv", index=False)
+    study = example("ratings.md") + "".join(example("similarity.md").partition("[similarity")[1:])
+    run(tmp_path, study)
+    write(tmp_path)
+    extended = run(tmp_path, study)
+    for path in "ratings/traits", "similarity/alike":
+        assert extended[path]["pearson"].equals(lab[1][path]["pearson"])
+    pairs.assign(similarity=pairs["similarity"] + 1).to_csv(tmp_path / "pairs.csv", index=False)
+    with pytest.raises(InputError, match=r'"pairs\.csv" have changed'):
+        run(tmp_path, study)
+
+
 def test_ratings_that_cannot_be_told_from_their_raters_are_refused(tmp_path):
     ratings = write(tmp_path)[1]
     ratings.assign(subject=ratings.index).to_csv(tmp_path / "ratings.csv", index=False)

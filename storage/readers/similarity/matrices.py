@@ -47,6 +47,7 @@ def read_matrices(stimuli: StimulusIndex) -> Judged:
     reader = _MatrixReader(stimuli)
     section, parts, lines, cells = reader.section, [], list[str](), 0
     names: list[str] = []
+    sources: list[str] = []
     with Problems() as problems:
         files = list_tables(section.files, _may_hold_one, problems)
         for file, name in files.items():
@@ -55,6 +56,7 @@ def read_matrices(stimuli: StimulusIndex) -> Judged:
                     cells += matrix.values.size
                     limits.check_count(file, cells, limits.TABLE_CELLS, "cells", _FEWER)
                     names.append(matrix.subject + f" {len(names) + 1}" * (matrix.subject in names))
+                    sources.append(file.url)
                     parts.append(_pairs(matrix, file))
     shown, value = (np.concatenate(each) for each in zip(*parts, strict=True))
     codes = np.arange(len(parts)).repeat([len(values) for _, values in parts])
@@ -63,7 +65,8 @@ def read_matrices(stimuli: StimulusIndex) -> Judged:
         first, second = (quoted(stimuli.collection.names[row]) for row in shown[place])
         lines = [f"{names[codes[place]]}: {first} and {second}, {section.holds} {value[place]:g}"]
     value = value if section.holds == "similarity" else -value
-    judged = Judged("pairs", pd.Categorical.from_codes(codes, names), shown, value, {}, lines)
+    subject, source = pd.Categorical.from_codes(codes, names), pd.Categorical(sources)[codes]
+    judged = Judged("pairs", subject, source, shown, value, {}, lines)
     return judged.without((shown < 0).any(axis=1), LACKING)
 
 
@@ -218,7 +221,7 @@ class _MatrixReader:
         return Matrix(subject, self._numbers(file, body, lines[1:], rows, columns), rows, columns)
 
     def _has_value(self, cells: Array) -> bool:
-        return not all(is_missing(cell, self.section.missing) for cell in cells)
+        return not all(is_missing(cell, self.section.codes) for cell in cells)
 
     def _has_text(self, cells: Array) -> bool:
         return self._has_value(np.array([cell for cell in cells if not is_number(cell)]))
@@ -247,7 +250,7 @@ class _MatrixReader:
     ) -> Array:
         cells = np.where((rows[:, None] == columns) & (columns >= 0), "", cells)
         codes, distinct = pd.factorize(cells.ravel())
-        present = [cell for cell in distinct if not is_missing(cell, self.section.missing)]
+        present = [cell for cell in distinct if not is_missing(cell, self.section.codes)]
         try:
             values = parse_numbers(present, self.section.decimal)
         except BadNumber as error:

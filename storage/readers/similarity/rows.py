@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from patchyard.storage.readers.tables.cells import KeptCells
 from patchyard.storage.readers.trials.reading import Gathered, read_sheets
 from patchyard.storage.readers.trials.sheet import Sheet, optional
 from patchyard.storage.readers.trials.stimuli import LACKING, StimulusIndex
+from patchyard.storage.results.ledger import Ledger
 from patchyard.studies.errors import InputError
 from patchyard.studies.similarity import Pairs, Triplets
 from patchyard.studies.wording import quoted, some
@@ -46,6 +48,7 @@ class Judged:
     kind: str
     """A key of `ROLES`, which says what the columns of `shown` are."""
     subject: pd.Categorical
+    file: pd.Categorical
     shown: NDArray[Any]
     """(entry, 2 or 3): rows of the dataset."""
     value: NDArray[np.float64]
@@ -58,8 +61,15 @@ class Judged:
         if not entries.any():
             return self
         kept, dropped = ~entries, Counter(self.dropped) + Counter({reason: int(entries.sum())})
-        own = self.subject[kept].remove_unused_categories(), self.shown[kept], self.value[kept]
+        subject, file = self.subject[kept].remove_unused_categories(), self.file[kept]
+        own = subject, file, self.shown[kept], self.value[kept]
         return Judged(self.kind, *own, dropped, self.lines)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """For a group's definition."""
+        table = pd.DataFrame(self.shown, columns=ROLES[self.kind]).assign(value=self.value)
+        return Ledger(table, self.subject.tolist(), self.file.tolist())
 
     def informative(self, where: str) -> "Judged":
         ordered = np.sort(self.shown, axis=1)
@@ -216,9 +226,8 @@ class _RowReader:
         ]
         value = -value if self.direction == "dissimilarity" else value
         shown = answers[roles].to_numpy(np.int32)
-        return Judged(
-            self.kind, pd.Categorical(answers["subject"]), shown, value, table.dropped, lines
-        )
+        subject, file = pd.Categorical(answers["subject"]), pd.Categorical(found.origins["source"])
+        return Judged(self.kind, subject, file, shown, value, table.dropped, lines)
 
 
 def _materials(stimuli: StimulusIndex) -> Judged:
@@ -231,7 +240,8 @@ def _materials(stimuli: StimulusIndex) -> Judged:
     triplets, votes = (np.vstack([part[key] for part in parts]) for key in ("answers", "agreement"))
     shown, value = rows[np.vstack([triplets, triplets[:, [0, 2, 1]]])], votes.T.ravel() * 1.0
     shown, value = shown[value > 0], value[value > 0]
-    judged = Judged("reference", pd.Categorical(["materials"] * len(value)), shown, value)
+    everyone = pd.Categorical(["materials"] * len(value))
+    judged = Judged("reference", everyone, everyone, shown, value)
     return judged.without((shown < 0).any(axis=1), LACKING)
 
 
