@@ -74,7 +74,9 @@ def test_changed_pixels_are_refused_until_overwritten(run, study):
     before = open_results(store)["datasets/bars"]["example_pixels"].values
     images, labels = bars(seed=5)
     np.savez(study.parent / "bars.npz", images=images, labels=labels)
-    with pytest.raises(InputError, match="images would change: the content differs"):
+    with pytest.raises(
+        InputError, match=r"images would change: the content of \S*bars\.npz differs"
+    ):
         run(study, store)
     assert np.array_equal(open_results(store)["datasets/bars"]["example_pixels"], before)
     replaced = run(study, store, overwrite=True)

@@ -207,7 +207,13 @@ def test_a_trial_may_take_several_rows(read, pets):
         "2.png,,0.1,\n+,,,\n<p>Which?</p>,,,\n3.png,,0.1,\n<p>Which?</p>,cat,0.6,\n"
     )
     table = read(text.replace("cat,9", ",9"), pets)
-    found = table.frame[["stimulus", "response", "rt", "confidence"]].fillna(0).to_numpy().tolist()
+    found = (
+        table.frame[["stimulus", "response", "rt", "confidence"]]
+        .astype(object)
+        .fillna(0)
+        .to_numpy()
+        .tolist()
+    )
     assert found == [
         ["cat/1.png", "dog", 0.5, 4],
         ["dog/2.png", 0, 0, 0],

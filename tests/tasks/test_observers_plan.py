@@ -99,6 +99,6 @@ def test_one_group_and_too_many_stimuli_are_refused(tmp_path):
     with pytest.raises(InputError, match="all 40 stimuli are in one group"):
         plan(study)
     labels = np.resize(["across", "down"], 5000)
-    np.savez(tmp_path / "many.npz", images=np.zeros((5000, 4, 4), np.uint8), labels=labels)
+    np.savez(tmp_path / "many.npz", images=np.tile(np.eye(4), (5000, 1, 1)), labels=labels)
     with pytest.raises(InputError, match="5,000 stimuli exceed the limit of 4,096"):
         plan(study, "datasets.bars={images='many.npz'}")

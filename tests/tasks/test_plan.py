@@ -27,7 +27,7 @@ def plan(study, *overrides):
 def test_cost_grows_with_the_dataset_and_not_its_square(tmp_path):
     study, costs = write_study(tmp_path, MANY), []
     for count in (7_000, 70_000):
-        images = np.zeros((count, 8, 8), np.uint8)
+        images = np.tile(np.eye(8, dtype=np.uint8), (count, 1, 1))
         np.savez(tmp_path / "many.npz", images=images, labels=np.arange(count) % 10)
         costs.append(plan(study).cost())
     small, large = costs
