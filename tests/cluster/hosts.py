@@ -17,7 +17,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-_KEPT = ("PATH", "PYTHONPATH", "LANG", "NUMBA_CACHE_DIR")
+_KEPT = ("PATH", "PYTHONPATH", "LANG", "NUMBA_CACHE_DIR", "OPENBLAS_")  # its kernels round apart
 
 
 class Network:
@@ -47,10 +47,10 @@ class Network:
         _write_certificates(self.disk, self.address)
 
     def start(self, host, *command, env=None):
-        """Start a program with none of our environment but the way to our code."""
+        """Start a program with none of our environment but what finds our code and its BLAS."""
         mount = 'mount --bind "$0/$1" "$0" && cd "$0" && shift && exec "$@"'
         there = ["ip", "netns", "exec", self._space(host), "sh", "-c", mount, self.disk, host]
-        own = {name: None for name in os.environ if name not in _KEPT}
+        own = {name: None for name in os.environ if not name.startswith(_KEPT)}
         own |= {"HOME": self.disk, "SSL_CERT_FILE": self.disk / "ca.pem", "DO_NOT_TRACK": 1}
         log = self.folder / f"{host}-{uuid.uuid4().hex[:4]}.log"
         process = self._running.enter_context(started([*there, *command], log, own | (env or {})))

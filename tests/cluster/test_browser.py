@@ -169,6 +169,7 @@ def test_members_keep_their_own_results_and_find_them_in_the_list(member, api, n
     assert "tables.html" not in saving.value.path().read_text()
 
 
+@pytest.mark.thorough
 def test_a_run_with_overrides_replaces_nothing_unless_it_is_sent_there(member, api, namesakes):
     from playwright.sync_api import expect
 
@@ -188,6 +189,7 @@ def test_a_run_with_overrides_replaces_nothing_unless_it_is_sent_there(member, a
     ).to_be_visible()
 
 
+@pytest.mark.thorough
 def test_a_run_that_goes_on_after_its_cards_were_made_has_one_set(member, api, namesakes):
     """As when it is paused while its report is written."""
     from playwright.sync_api import expect
