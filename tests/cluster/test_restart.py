@@ -91,7 +91,7 @@ def test_a_paused_run_goes_on_after_a_restart(before, restarted, member, undistu
     assert "FAILED" not in {task["state_type"] for task in listed(stack.client, "task_runs")}
 
     (link,) = [a for a in of_run(stack.client, "artifacts", run) if a["type"] == "markdown"]
-    assert "(/results/small.zarr/report.html)" in link["data"]
+    assert f"(/results/small.zarr/report.html?run={run})" in link["data"]
     assert "<img" in stack.client.get(f"{stack.home}/results/small.zarr/report.html").text
 
 
