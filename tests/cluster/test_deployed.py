@@ -61,6 +61,7 @@ def test_a_refusal_names_the_forms_fields(deployed, api):
     assert len(told) <= 2  # Prefect logs the final state, and then its own exception for it
 
 
+@pytest.mark.thorough
 def test_a_cancelled_run_stops_and_resumes(api, run, study, tmp_path):
     whole = tomllib.loads(study.read_text().replace('"bars.npz', f'"{study.parent}/bars.npz'))
     whole["features"]["sparse"]["scenes"] = str(study.parent / "scenes.npz")

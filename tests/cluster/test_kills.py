@@ -45,6 +45,7 @@ def test_a_killed_worker_costs_nothing_and_a_killed_scheduler_ends_the_run(
     assert_same_results(run(study, store), undisturbed)
 
 
+@pytest.mark.thorough
 def test_a_frozen_workers_units_run_elsewhere_and_its_return_harms_nothing(
     driver, undisturbed, tmp_path
 ):

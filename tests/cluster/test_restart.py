@@ -95,6 +95,7 @@ def test_a_paused_run_goes_on_after_a_restart(before, restarted, member, undistu
     assert "<img" in stack.client.get(f"{stack.home}/results/small.zarr/report.html").text
 
 
+@pytest.mark.thorough
 def test_a_failed_run_can_be_retried_after_a_restart(before, restarted, member, undisturbed):
     press(member, before.failed, "Retry")
     completed(restarted.client, before.failed)
