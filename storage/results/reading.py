@@ -96,9 +96,10 @@ def _open(store: Location, *, listed_only: bool) -> "xarray.DataTree":
     if damaged := damaged_groups(store, attrs, listed_only=listed_only):
         attrs |= {"complete": False, "damaged": damaged}
         warnings.warn("\n".join(damage_warnings(attrs)), DamageWarning, stacklevel=3)
-    source: Any = CheckedStore(store, attrs["groups"]) if listed_only else None
+    source: Any = (
+        CheckedStore(store, attrs["groups"]) if listed_only else store.zarr(read_only=True)
+    )
     if attrs["complete"]:
-        source = source or store.zarr(read_only=True)
         return _with_object_labels(xarray.open_datatree(source, consolidated=None, **_OPENING))
     # A listing could meet a group that is half made, so only whole ones are opened.
     whole = [p for p in attrs["groups"] if read_attributes(store / p) and p not in damaged]
